@@ -1,0 +1,74 @@
+"""Clones from the user's columns, and the role of each cell in a fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import _log
+from .._core.arrays import Array
+from .._core.links import MIN_CLONES, Links
+from .columns import NO_BARCODE, Labels, column, listed
+
+ROLES = ("ancestor", "source", "descendant", "target", "other")
+PROJECTED = "projected"
+
+
+@dataclass(frozen=True)
+class Clones:
+    """A clone is a barcode within a replicate. A cell that lacks either has none."""
+
+    codes: Array
+    barcodes: Labels
+    replicates: Labels
+
+    @classmethod
+    def read(cls, adata: AnnData, clone_key: str, replicate_key: str | None) -> "Clones":
+        in_obsm = isinstance(clone_key, str) and clone_key in adata.obsm and clone_key not in adata.obs.columns
+        if in_obsm or np.ndim(clone_key) == 2:
+            given = repr(clone_key) if in_obsm else "matrix"
+            raise ValueError(
+                f"`clone_key` must name a column of adata.obs, and {given} is a cell x clone matrix. "
+                f"Run `c2s.pp.add_clones(adata, {given})` first, then pass clone_key='clone'."
+            )
+        barcodes = Labels.of(column(adata, clone_key, "clone_key"), NO_BARCODE)
+        if replicate_key is None:
+            return cls(barcodes.codes, barcodes, Labels(np.zeros(adata.n_obs, "i1"), np.array(["all"], object)))
+        replicates = Labels.sorted_of(column(adata, replicate_key, "replicate_key"))
+        known = (barcodes.codes >= 0) & (replicates.codes >= 0)
+        codes = np.full(adata.n_obs, -1, "i4")
+        codes[known] = pd.factorize(barcodes.codes[known].astype("i8") * len(replicates.names) + replicates.codes[known])[0]
+        return cls(codes, barcodes, replicates)
+
+    def link(self, is_source: Array, is_target: Array) -> Links:
+        return Links.find(self.codes, self.replicates.codes, is_source, is_target)
+
+
+def check_links(links: Links, clones: Clones, params: dict) -> None:
+    """Refuse links that are too few to test, and warn of a label that looks like a placeholder."""
+    clone_key, replicate_key = params["clone_key"], params["replicate_key"]
+    counts = clones.barcodes.counts()
+    if not len(counts):
+        raise ValueError(f"No cell has a barcode in {clone_key!r}. Pass the `clone_key` that holds the clones.")
+    if (n_linked := int(links.linked.sum())) < MIN_CLONES:
+        within = f" within one replicate of {replicate_key!r}" if replicate_key else ""
+        raise ValueError(
+            f"{f'Only {n_linked} clones' if n_linked else 'No clone'} in {clone_key!r} can be seen at both the source "
+            f"({listed(params['source'])}) and the target ({listed(params['target'])}) of {params['time_key']!r}{within}, "
+            f"and holding clones out takes at least {MIN_CLONES}. Choose other or more times for `source` and `target` "
+            "(`c2s.pl.clones` shows which share clones), and check that a clone has the same name at every time"
+            + (" and that each replicate spans the times." if replicate_key else ".")
+        )
+    if counts.max() > counts.sum() / 2:
+        _log.warn(
+            f"The label {clones.barcodes.names[counts.argmax()]!r} holds {counts.max() / counts.sum():.0%} of the "
+            f"barcoded cells in {clone_key!r}. If it stands for 'no barcode', set it to NaN and fit again."
+        )
+
+
+def roles(links: Links, is_source: Array, is_target: Array) -> pd.Categorical:
+    codes = np.full(len(is_source), ROLES.index("other"), "i1")
+    for role, rows in (("source", is_source), ("target", is_target), ("ancestor", links.ancestors), ("descendant", links.late)):
+        codes[rows] = ROLES.index(role)
+    return pd.Categorical.from_codes(codes, pd.Index(ROLES, dtype=object))

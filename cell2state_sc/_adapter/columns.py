@@ -1,0 +1,101 @@
+"""Columns of `obs`, however they were stored, as codes and labels."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._core.arrays import Array
+
+BLANKS = ("", "nan", "na", "n/a", "<na>", "none")
+NO_BARCODE = (*BLANKS, "-1", "-1.0")
+
+
+def listed(labels: Iterable[Any], limit: int = 12) -> str:
+    labels = list(labels)
+    shown = ", ".join(repr(label.item() if isinstance(label, np.generic) else label) for label in labels[:limit])
+    return shown + (", ..." if len(labels) > limit else "") if labels else "none"
+
+
+def suggestion(name: Any, names: Iterable[Any]) -> str:
+    by_lower_case = {str(other).lower(): other for other in names}
+    close = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if pd.api.types.is_list_like(value) else [value]
+
+
+def obs_frame(adata: AnnData) -> pd.DataFrame:
+    return adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
+
+
+def column(adata: AnnData, name: Any, argument: str) -> pd.Series:
+    """An obs column in memory. `argument` is how the user passed its name."""
+    names = list(adata.obs.columns)
+    if not isinstance(name, str):
+        raise TypeError(f"`{argument}` must be the name of a column of adata.obs, not a {type(name).__name__}.")
+    if name not in names:
+        raise KeyError(
+            f"`{argument}`: adata.obs has no column {name!r}.{suggestion(name, names)} Its columns are {listed(names, 30)}."
+        )
+    return adata.obs[name] if isinstance(adata.obs, pd.DataFrame) else adata.obs[[name]].to_memory()[name]
+
+
+def text(value: Any) -> str:
+    """One spelling for 7, 7.0 and " 7". Text is never read as a number, so "007" stays apart."""
+    if isinstance(value, bytes):
+        value = value.decode()
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    return str(value).strip()
+
+
+@dataclass(frozen=True)
+class Labels:
+    codes: Array  # for each cell, -1 where it has none
+    names: Array  # those in use, as text, in the order of the categories if there are any
+
+    @classmethod
+    def of(cls, values: pd.Series, blanks: tuple[str, ...] = BLANKS) -> "Labels":
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            codes, found = values.cat.codes.to_numpy(), values.cat.categories
+        else:
+            try:
+                codes, found = pd.factorize(values)
+            except TypeError:
+                raise TypeError(f"The column {values.name!r} must hold one label for each cell, not lists.") from None
+        names = np.array([text(name) for name in found.to_numpy()], dtype=object)
+        unused = np.bincount(codes.astype("i4") + 1, minlength=len(names) + 1)[1:] == 0
+        names[unused | np.array([name.lower() in blanks for name in names], dtype=bool)] = None
+        merged, names = pd.factorize(names)
+        return cls(np.r_[merged, -1].astype("i4")[codes], names)
+
+    @classmethod
+    def sorted_of(cls, values: pd.Series) -> "Labels":
+        """In the order of the categories or, without any, in natural order."""
+        from natsort import index_natsorted
+
+        labels = cls.of(values)
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            return labels
+        return labels.select(labels.names[index_natsorted(labels.names)])
+
+    def select(self, names: Iterable[str]) -> "Labels":
+        """Only these labels, in this order."""
+        chosen = np.array(list(names), dtype=object)
+        return Labels(np.r_[pd.Index(chosen).get_indexer(pd.Index(self.names)), -1].astype("i4")[self.codes], chosen)
+
+    def mask(self, *names: str) -> Array:
+        return np.r_[np.isin(self.names, names), False][self.codes]
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def categorical(self) -> pd.Categorical:
+        return pd.Categorical.from_codes(self.codes, pd.Index(self.names, dtype=object))

@@ -1,0 +1,70 @@
+"""The groupings of ancestors that the scores compare."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _log
+from .._core.arrays import Array
+from .._core.blocks import Blocks
+from .._core.descendants import replicate_means
+from .._core.grouping import MAX_GROUPS, kmeans, shares
+from .._core.settings import check_count
+from .columns import Labels, as_list, column
+from .stored import Stored
+
+BUILT_IN = ("cell2state", "expression", "descendants")
+
+
+def _of_column(fit: Stored, name: str) -> Array:
+    values = column(fit.adata, name, "groupby").iloc[fit.linked.early]
+    if name in BUILT_IN:
+        raise ValueError(f"`groupby`: {name!r} is the name of a row that is always there. Rename the column.")
+    labels = Labels.of(values)
+    if not len(labels.names):
+        raise ValueError(f"`groupby`: no ancestor has a value in {name!r}. Pass a column that labels the early cells.")
+    if len(labels.names) > MAX_GROUPS or (values.dtype.kind == "f" and (values.dropna() % 1).any()):
+        raise ValueError(f"`groupby`: {name!r} must hold at most {MAX_GROUPS:,} groups, not measurements. Bin it with `pd.cut`.")
+    if missing := np.sum(labels.codes < 0):
+        _log.info(f"    left out {missing:,} ancestors without a value in {name!r}")
+    return labels.codes
+
+
+def ancestor_groupings(
+    fit: Stored, groupby: str | Sequence[str] | None, n_clusters: int, rng: np.random.Generator
+) -> dict[str, sp.csr_array]:
+    """For each row of a score's table, the share of each linked clone's ancestors in each group."""
+    links = fit.linked
+    check_count("n_clusters", n_clusters, 1, min(len(links.early), MAX_GROUPS))
+    given = {name: _of_column(fit, name) for name in ([] if groupby is None else as_list(groupby))}
+    order = fit.embedding[links.early, 0]
+    found = {
+        "cell2state": kmeans(Blocks(fit.heldout), links.early, order, n_clusters, rng),
+        "expression": kmeans(fit.blocks(), links.early, order, n_clusters, rng),
+    }
+    return {name: shares(groups, links.early_clone, links.n_clones) for name, groups in (found | given).items()}
+
+
+def descendant_centring(fit: Stored) -> tuple[Array, Array]:
+    """Each descendant's replicate, and each replicate's mean descendant."""
+    links = fit.linked
+    return links.replicate[links.late_clone], replicate_means(fit.blocks(), links, np.ones(len(links.late)))[0]
+
+
+def descendant_clusters(fit: Stored, n_clusters: int, centring: tuple[Array, Array], rng: np.random.Generator) -> Array:
+    rows = fit.linked.late
+    return kmeans(fit.blocks(), rows, fit.embedding[rows, 0], n_clusters, rng, centring=centring)
+
+
+def n_groups(grouping: sp.csr_array) -> int:
+    return int(np.count_nonzero(grouping.sum(0)))
+
+
+def capped_pvalues(fit: Stored, names: Sequence[str], pvalues: Array) -> Array:
+    """Groups found from the embedding were learned from the other clones, which permutation overlooks.
+
+    So their p-value is never below that of the held-out test.
+    """
+    learned = [name == "cell2state" or name.startswith(fit.keys("")) for name in names]
+    return np.where(learned, np.maximum(pvalues, fit.pvalue), pvalues)

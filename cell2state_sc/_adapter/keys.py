@@ -1,0 +1,27 @@
+"""The names under which a fit and its results are stored. docs/data.md describes them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Keys:
+    key: str
+
+    @property
+    def embedding(self) -> str:
+        return f"X_{self.key}"
+
+    @property
+    def umap(self) -> str:
+        return f"X_{self.key}_umap"
+
+    def __call__(self, field: str) -> str:
+        return f"{self.key}_{field}"
+
+    def prediction(self, outcome: str) -> str:
+        return self(f"predicted_{storable(outcome)}")
+
+
+def storable(name: str) -> str:
+    """A name that h5ad and zarr take as a key, different for different names."""
+    return name.replace("%", "%25").replace("/", "%2F").replace("\\", "%5C")

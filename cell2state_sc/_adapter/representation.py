@@ -1,0 +1,63 @@
+"""The cells x dimensions matrix that a fit works on."""
+
+from typing import Any
+
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .._core.blocks import Blocks
+from .._core.settings import check_count
+from .columns import listed, suggestion
+
+MAX_COLUMNS = 5000
+MAX_GENES_WITHOUT_PCA = 50  # as in scanpy
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def choose(adata: AnnData, use_rep: str | None, n_pcs: int | None) -> str:
+    """The name of the representation, with the default filled in."""
+    if n_pcs is not None and n_pcs != 0:
+        check_count("n_pcs", n_pcs, 2)
+    if use_rep is not None:
+        return use_rep
+    if n_pcs == 0 or ("X_pca" not in adata.obsm and 0 < adata.n_vars <= MAX_GENES_WITHOUT_PCA):
+        return "X"
+    if "X_pca" not in adata.obsm:
+        raise KeyError(
+            "adata.obsm has no 'X_pca'. Run `sc.pp.pca(adata)` first, or pass as `use_rep` one of its keys: "
+            f"{listed(adata.obsm)}."
+        )
+    return "X_pca"
+
+
+def read(adata: AnnData, use_rep: str, n_columns: int | None) -> Blocks:
+    """The first `n_columns` columns, or all."""
+    X: Any
+    if use_rep in adata.obsm:
+        X, name = adata.obsm[use_rep], f"adata.obsm[{use_rep!r}]"
+    elif use_rep == "X" and adata.X is not None:
+        X, name = adata.X, "adata.X"
+    else:
+        raise KeyError(
+            f"`use_rep`: adata.obsm has no {use_rep!r}.{suggestion(use_rep, adata.obsm)} Its keys are {listed(adata.obsm)}."
+        )
+    if isinstance(X, pd.DataFrame):
+        numeric = all(dtype.kind in "iufb" for dtype in X.dtypes)
+        X = X.to_numpy("f8", na_value=float("nan")) if numeric else X.to_numpy()
+    if len(X.shape) != 2 or X.shape[1] < 2 or X.dtype.kind not in "iufb":
+        raise ValueError(f"{name} must be a matrix of numbers with at least 2 columns. Pass another `use_rep`.")
+    if n_columns and n_columns > X.shape[1]:
+        raise ValueError(f"{name} has {X.shape[1]} columns, and {n_columns} are needed. Check `n_pcs` and `use_rep`.")
+    if (n_columns or X.shape[1]) > MAX_COLUMNS:
+        raise ValueError(f"{name} has {X.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. Run `sc.pp.pca` and use that.")
+    X = X.tocsr() if sp.issparse(X) else X
+    X = X[:, :n_columns] if n_columns and n_columns < X.shape[1] else X
+    if is_dask(X):
+        from .._core.dask_blocks import DaskBlocks
+
+        return DaskBlocks(X, name)
+    return Blocks(X, name)

@@ -1,0 +1,1 @@
+"""The numerics. Nothing here knows AnnData: arrays in, arrays out."""

@@ -1,0 +1,66 @@
+"""Small array operations that the rest of the core shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def slices(length: int, step: int) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def indicator(groups: Array, n_groups: int, weights: Array) -> sp.csc_array:
+    """Groups x rows, so that `indicator @ values` gives each group's weighted sum."""
+    return sp.csc_array((weights, groups, np.arange(len(groups) + 1)), shape=(n_groups, len(groups)))
+
+
+def group_sums(values: Array, groups: Array, n_groups: int) -> Array:
+    return indicator(groups, n_groups, np.ones(len(groups), values.dtype)) @ values
+
+
+def group_means(values: Array, groups: Array, weights: Array, n_groups: int = 0) -> Array:
+    """Weighted mean row of each group, and zeros for a group without weight."""
+    totals = np.bincount(groups, weights, n_groups)
+    shares = weights / np.where(totals > 0, totals, 1)[groups]
+    return indicator(groups, len(totals), shares.astype(np.result_type(values, np.float32))) @ values
+
+
+def descending_eigh(matrix: Array) -> tuple[Array, Array]:
+    """Eigenvalues of a covariance, largest first, and eigenvectors whose largest entry is positive."""
+    values, vectors = np.linalg.eigh(matrix)
+    vectors = vectors[:, ::-1]
+    largest = vectors[np.abs(vectors).argmax(0), np.arange(len(values))]
+    return values[::-1].clip(0), vectors * np.sign(largest)
+
+
+def with_width(matrix: Array, width: int) -> Array:
+    """The first `width` columns, filled up with zeros."""
+    return np.pad(matrix[:, :width], ((0, 0), (0, max(0, width - matrix.shape[1]))))
+
+
+def even_sample(weights: Array, size: int) -> tuple[Array, Array]:
+    """At most `size` positions at even steps of cumulative weight, and the weight each stands for."""
+    if len(weights) <= size:
+        return np.arange(len(weights)), weights
+    cumulative = np.cumsum(weights, dtype="f8")
+    step = cumulative[-1] / size
+    picked, times = np.unique(np.searchsorted(cumulative, (np.arange(size) + 0.5) * step), return_counts=True)
+    return picked, times * step
+
+
+def sorted_sample(key: Array, weights: Array, size: int) -> tuple[Array, Array]:
+    """`even_sample` in the order of `key`: the same cells come back however the rows are ordered."""
+    order = np.argsort(key)
+    picked, picked_weights = even_sample(weights[order], size)
+    return order[picked], picked_weights
+
+
+def shuffled_within(groups: Array, rng: np.random.Generator) -> Array:
+    """Positions sorted by group, in random order inside each group."""
+    order = rng.permutation(len(groups))
+    return order[np.argsort(groups[order], kind="stable")]

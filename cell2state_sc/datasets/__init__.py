@@ -1,0 +1,4 @@
+"""Simulated and public data, with obs `clone`, `day` and `cell_type`."""
+
+
+__all__ = []

@@ -1,0 +1,4 @@
+"""Results as labelled tables. Nothing here writes to `adata`."""
+
+
+__all__ = []

@@ -1,0 +1,4 @@
+"""Plots. None of them writes to `adata`."""
+
+
+__all__ = []

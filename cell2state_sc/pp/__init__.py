@@ -1,0 +1,4 @@
+"""Preprocessing: clones as pipelines write them."""
+
+
+__all__ = []

@@ -1,0 +1,191 @@
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from anndata import AnnData
+
+from .. import _log
+from .._adapter import representation, write
+from .._adapter.clones import Clones, check_links, roles
+from .._adapter.columns import column, listed
+from .._adapter.keys import Keys
+from .._adapter.stored import FORMAT_VERSION, SIGNIFICANT
+from .._adapter.times import Times
+from .._core.fit import Fit, fit
+from .._core.links import Links
+from .._core.polytope import Polytope, count_vertices
+from .._core.settings import Settings
+from .._core.support import MIN_SUPPORT
+
+Time = str | float
+
+
+def cell2state(
+    adata: AnnData,
+    clone_key: str,
+    time_key: str,
+    *,
+    source: Time | Sequence[Time] | None = None,
+    target: Time | Sequence[Time] | None = None,
+    replicate_key: str | None = None,
+    use_rep: str | None = None,
+    n_pcs: int | None = None,
+    n_comps: int = 8,
+    flavor: Literal["auto", "paper"] = "auto",
+    features: Literal["fourier", "nystroem", "exact"] | None = None,
+    gamma: float | None = None,
+    n_features: int | None = None,
+    n_basis: int | None = None,
+    ridge: tuple[float, float] | None = None,
+    key_added: str = "cell2state",
+    rng: int | np.random.Generator | None = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    r"""Embed cells so that those with like futures lie together.
+
+    With kernel features :math:`\phi` of early cells and :math:`\psi` of their clones' late cells, the embedding is
+    :math:`\phi(x)^\top (\Sigma_0 + \lambda_0)^{-1} C V`. Here :math:`C` sums :math:`\phi\psi^\top` over clones, and
+    :math:`V` holds the leading directions of what is predicted. See :doc:`/method`.
+
+    The fit is tested on held-out clones. If early state predicts nothing (p ≥ 0.05), it warns and names no vertices.
+
+    Parameters
+    ----------
+    adata
+        Cells of all times, barcoded or not, after ``sc.pp.pca`` or with another representation.
+    clone_key, time_key
+        Columns of ``obs``. :doc:`/data` lists the forms they may take.
+    source, target
+        The early and the late time, or lists of them. By default the last time is the target,
+        and every time before the target is the source.
+    replicate_key
+        Column of ``obs`` with separately barcoded experiments. A clone is then a barcode within
+        a replicate, and what merely tells replicates apart is no signal.
+    use_rep
+        Key of ``obsm``, or ``"X"``. By default ``"X_pca"`` or, without it and with at most 50 genes, ``"X"``.
+    n_pcs
+        Use this many columns of the representation. 0 means ``use_rep="X"``.
+    n_comps
+        Dimensions of the embedding.
+    flavor
+        ``"auto"`` tunes itself on held-out clones, and embeds each barcoded cell by a map that never saw its
+        clone. ``"paper"`` is the paper's Algorithm 1, which does neither and overfits.
+    features
+        How the kernel is approximated. ``"auto"`` takes ``"nystroem"`` and ``"paper"`` takes ``"fourier"``.
+        ``"exact"`` has a limit of 2,000 barcoded source cells (auto) or 6,000 linked cells (paper).
+    gamma
+        The kernel's inverse squared width. In ``"paper"`` it is in the paper's units, and defaults to 1 / mean
+        squared distance. In ``"auto"`` it is a multiple of that.
+    n_features
+        The paper's D: Fourier features or landmarks.
+    n_basis
+        The paper's d: the leading kernel components that are kept. ``"auto"`` applies it to descendants alone.
+    ridge
+        The paper's (λ0, λ1), for ancestors and descendants. In ``"auto"`` λ1 is relative to the largest variance.
+    key_added
+        Replaces ``cell2state`` in the names below. Results derived from an earlier fit of this key are removed.
+    rng
+        Seed or generator. The same seed gives the same result.
+    copy
+        Return a changed copy, and leave ``adata`` alone.
+
+    Returns
+    -------
+    ``None``, or the copy. These fields are written:
+
+    ``obsm["X_cell2state"]``
+        The embedding of every cell.
+    ``obsm["cell2state_membership"]``, ``obs["cell2state_vertex"]``
+        See :func:`~cell2state_sc.tl.vertices`.
+    ``obs["cell2state_role"]``
+        ``ancestor`` or ``descendant`` in a clone seen at both times, else ``source``, ``target`` or ``other`` by
+        time. Only the rows of ancestors and source cells are predictions; the others are extrapolation.
+    ``obs["cell2state_support"]``
+        0 to 1: how like the training cells a cell is. Below 0.05 it gets no vertex label.
+    ``obs["cell2state_growth"]``
+        Expected sampled descendants per barcoded source cell.
+    ``obs["cell2state_fold"]``
+        The fold in which the cell's clone was held out, or -1.
+    ``obsm["cell2state_heldout"]``
+        With ``flavor="paper"``: the embedding from maps that never saw the cell's clone.
+    ``uns["cell2state"]``
+        ``params``, the fitted map, ``spectrum``, and ``heldout`` with ``r2`` and ``pvalue``.
+
+    Examples
+    --------
+    >>> adata = c2s.datasets.simulate()
+    >>> sc.pp.normalize_total(adata)
+    >>> sc.pp.log1p(adata)
+    >>> sc.pp.pca(adata)
+    >>> c2s.tl.cell2state(adata, "clone", "day")
+    >>> adata.uns["cell2state"]["heldout"]["pvalue"] < 0.001
+    True
+    """
+    settings = Settings(flavor, n_comps, features, gamma, n_features, n_basis, ridge)
+    seed = int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**31))
+    use_rep = representation.choose(adata, use_rep, n_pcs)
+    write.check_key(adata, key_added, [use_rep])
+    clones, times = Clones.read(adata, clone_key, replicate_key), Times.of(column(adata, time_key, "time_key"))
+    source, target = times.choose(source, target)
+    is_source, is_target = times.labels.mask(*source), times.labels.mask(*target)
+    blocks, links = representation.read(adata, use_rep, n_pcs), clones.link(is_source, is_target)
+    params: dict[str, Any] = {
+        "clone_key": clone_key,
+        "time_key": time_key,
+        "source": source,
+        "target": target,
+        "replicate_key": replicate_key,
+        "use_rep": use_rep,
+        "n_pcs": n_pcs,
+        "rng": seed,
+    }
+    check_links(links, clones, params)
+    _log_links(links, clones, times, params)
+
+    result = fit(blocks, links, settings, np.random.default_rng(seed))
+    cells, test, keys = result.cells, result.test, Keys(key_added)
+    familiar = is_source & (cells.support >= MIN_SUPPORT)
+    n_vertices = count_vertices(test.spectrum) if test.pvalue < SIGNIFICANT else 0
+    polytope = Polytope.find(cells.embedding[familiar], links.row_weights(adata.n_obs)[familiar], n_vertices)
+    chosen = result.settings
+    _log.info(
+        f"    chose {chosen.n_features} {chosen.features} features, gamma {chosen.gamma:.3g}, ridge {chosen.ridge}\n"
+        f"    held-out clones: R² = {test.r2:.3f}, p = {test.pvalue:.2g}; {n_vertices} vertices; "
+        f"{is_source.sum() - familiar.sum():,} source cells are too unlike the training cells for a label"
+    )
+    if not n_vertices:
+        _log.warn(
+            f"Early state does not predict the future of held-out clones (p = {test.pvalue:.2g}, {links.linked.sum():,} "
+            "linked clones), so no vertices are named and patterns in the embedding may be noise. More clones or "
+            "times may help; `c2s.tl.vertices(adata, n_vertices=...)` forces vertices."
+        )
+
+    update = write.without_derived(adata, keys) | write.cell_fields(keys, cells, roles(links, is_source, is_target))
+    if flavor == "paper":
+        update.obsm[keys("heldout")] = cells.heldout
+    update |= write.vertex_fields(keys, _entry(result, params), polytope, cells.embedding, familiar)
+    return update.apply(adata, copy)
+
+
+def _log_links(links: Links, clones: Clones, times: Times, params: dict[str, Any]) -> None:
+    no_replicate = f", {np.sum(clones.replicates.codes < 0):,} without a replicate" if params["replicate_key"] else ""
+    _log.info(
+        f"cell2state from {listed(params['source'])} to {listed(params['target'])}, on {params['use_rep']}\n"
+        f"    linked {links.linked.sum():,} clones: {len(links.ancestors):,} ancestors, {len(links.late):,} descendants; "
+        f"{np.sum(~links.linked):,} more clones have no descendant\n"
+        f"    left out of the fit: {np.sum(clones.barcodes.codes < 0):,} cells without a barcode, "
+        f"{np.sum(times.labels.codes < 0):,} without a time{no_replicate}"
+    )
+
+
+def _entry(result: Fit, params: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "params": params | vars(result.settings) | {"ridge": np.array(result.settings.ridge, "f8")},
+        "heldout": {"r2": result.test.r2, "pvalue": result.test.pvalue},
+        "spectrum": result.test.spectrum,
+        "singular_values": result.singular_values,
+        "map": dict(vars(result.model.map)),
+        "support": dict(vars(result.model.support)),
+        "growth": result.model.growth,
+    }

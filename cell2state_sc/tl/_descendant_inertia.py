@@ -1,0 +1,72 @@
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._adapter import groupings
+from .._adapter.stored import Stored
+from .._core import inertia
+from .._core.grouping import permutation_test
+
+
+def descendant_inertia(
+    adata: AnnData,
+    groupby: str | Sequence[str] | None = None,
+    *,
+    n_clusters: int = 7,
+    key: str = "cell2state",
+    rng: int | np.random.Generator | None = 0,
+) -> pd.DataFrame:
+    r"""Score groupings of the ancestors by how alike each group's descendants are. Lower is better.
+
+    The inertia is :math:`\sum_{(i, j)} \lVert x_j - \mu_{g(i)} \rVert^2 / n_i` over each ancestor :math:`i` and
+    descendant :math:`j` of a clone with :math:`n_i` ancestors, where :math:`\mu_g` is the mean descendant of
+    group :math:`g` in the fit's representation. The null gives each clone the descendants of another from its
+    replicate. Nothing is written.
+
+    Parameters
+    ----------
+    adata
+        Cells with a fit.
+    groupby
+        Columns of ``obs`` to score as well, such as your cell types. Ancestors without a value are left out.
+    n_clusters
+        The number of k-means clusters in the first three rows.
+    key
+        The fit.
+    rng
+        Seed or generator.
+
+    Returns
+    -------
+    The rows ``cell2state`` (k-means on the held-out embedding), ``expression`` (on the representation),
+    ``descendants`` (on the descendants themselves: a floor, with no null) and one for each of ``groupby``.
+    The columns are ``n_groups``, ``inertia``, ``ratio`` (to the inertia of one group), ``null_ratio`` and ``pvalue``.
+
+    Examples
+    --------
+    >>> table = c2s.tl.descendant_inertia(adata, "cell2state_vertex")
+    >>> list(table.index)
+    ['cell2state', 'expression', 'descendants', 'cell2state_vertex']
+    >>> bool(table.loc["cell2state", "ratio"] < table.loc["expression", "ratio"])
+    True
+    """
+    fit, rng = Stored(adata, key), np.random.default_rng(rng)
+    links, blocks = fit.linked, fit.blocks()
+    groups = groupings.ancestor_groupings(fit, groupby, n_clusters, rng)
+    centring = groupings.descendant_centring(fit)
+    by_clone = inertia.sums(blocks, links.late, links.late_clone, *centring)
+    score, null, pvalues = permutation_test(list(groups.values()), by_clone, links, lambda s: -inertia.ratio(s), rng)
+    pvalues = groupings.capped_pvalues(fit, list(groups), pvalues)
+    rows = {
+        name: (groupings.n_groups(shares), float(inertia.within(shares.T @ by_clone)), -score[i], -null[i], pvalues[i])
+        for i, (name, shares) in enumerate(groups.items())
+    }
+
+    # These groups ignore the ancestors, so permuting clones changes nothing.
+    own = inertia.sums(blocks, links.late, groupings.descendant_clusters(fit, n_clusters, centring, rng), *centring)
+    floor = float(inertia.ratio(own))
+    rows["descendants"] = (len(own), float(inertia.within(own)), floor, floor, 1.0)
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=["n_groups", "inertia", "ratio", "null_ratio", "pvalue"])
+    return table.loc[[*groupings.BUILT_IN, *list(groups)[2:]]]

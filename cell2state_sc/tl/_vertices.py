@@ -1,0 +1,59 @@
+from anndata import AnnData
+
+from .. import _log
+from .._adapter import write
+from .._adapter.stored import SIGNIFICANT, Stored
+from .._core.polytope import Polytope, count_vertices
+from .._core.settings import check_count
+
+
+def vertices(adata: AnnData, *, n_vertices: int | None = None, key: str = "cell2state", copy: bool = False) -> AnnData | None:
+    """Find the meta-states again: the corners of the simplex that the source cells fill.
+
+    :func:`~cell2state_sc.tl.cell2state` has already done so once. A vertex lies at the median of the cells that
+    reach farthest in its direction, so outliers do not move it. ``V1`` has the most cells.
+
+    Parameters
+    ----------
+    adata
+        Cells with a fit.
+    n_vertices
+        From 2 to ``n_comps + 1``. By default one more than the components that each explain 5% of what is
+        explained on held-out clones, and none if the held-out test failed.
+    key
+        The fit.
+    copy
+        Return a changed copy, and leave ``adata`` alone.
+
+    Returns
+    -------
+    ``None``, or the copy. Markers and pathways of the earlier vertices are removed, and these fields are written:
+
+    ``obsm["cell2state_membership"]``
+        Cells × vertices. Rows are not negative and sum to 1.
+    ``obs["cell2state_vertex"]``
+        ``V1`` … ``Vk`` for the nearer half of each vertex's source cells, and ``center`` for the rest.
+        Missing for other cells, and for source cells unlike the training cells.
+    ``uns["cell2state"]["vertices"]``, ``uns["cell2state_vertex_colors"]``
+        Positions and colours.
+
+    Examples
+    --------
+    >>> c2s.tl.vertices(adata, n_vertices=3)
+    >>> list(adata.obs["cell2state_vertex"].cat.categories)
+    ['V1', 'V2', 'V3', 'center']
+    """
+    fit = Stored(adata, key)
+    familiar = fit.is_familiar
+    if n_vertices is not None:
+        check_count("n_vertices", n_vertices, 2, fit.embedding.shape[1] + 1)
+    elif fit.pvalue < SIGNIFICANT:
+        n_vertices = count_vertices(fit.entry["spectrum"])
+    if fit.pvalue >= SIGNIFICANT:
+        outcome = "these vertices may be noise" if n_vertices else "no vertices are named; `n_vertices` forces them"
+        _log.warn(f"Early state does not predict the future of held-out clones (p = {fit.pvalue:.2g}), so {outcome}.")
+    if familiar.sum() < (n_vertices or 0):
+        raise ValueError(f"{familiar.sum()} source cells are like the training cells: too few for {n_vertices} vertices.")
+    polytope = Polytope.find(fit.embedding[familiar], fit.source_weights()[familiar], n_vertices or 0)
+    _log.info(f"vertices: found {len(polytope.positions)}")
+    return write.vertex_fields(fit.keys, fit.entry, polytope, fit.embedding, familiar).apply(adata, copy)
