@@ -131,7 +131,7 @@ def fit_maps(blocks: Blocks, links: Links, fold: Array, settings: Settings, rng:
         left_out, rng = job
         seen = sample.select(fold[clones] != left_out)
         landmarks = _draw(seen.X, seen.cell_weights().sum(1, dtype="f8"), max(n_features, N_LANDMARKS), rng)
-        best = tune(seen, center, axes, landmarks[:N_LANDMARKS], settings)
+        best = tune(seen, center, axes, landmarks[:N_LANDMARKS], settings, int(links.linked.sum()))
         metric = best.features.metric
         if kind == "fourier":
             return replace(best, features=fourier(center, metric, n_features, rng))

@@ -8,14 +8,24 @@ from .operator import Operator
 
 N_CELLS = 400
 FLOOR = 0.003  # No direction is dropped for good: it keeps this share of the best one's weight.
-NOISE_MARGIN = 1.25
-ALIGNED = (0.15, 0.35)  # Below the first share on the diagonal the map is full, above the second diagonal.
+FULL_MARGIN, DIAGONAL_MARGIN = 1.25, 2.0  # Gradients count beyond this multiple of those that noise gives.
+ALIGNED = (1.5, 6.0)  # Below the first alignment the matrix is full, above the second diagonal.
 
 
 def _gradient_products(Z: Array, kernel: Array, points: Array, weights: Array) -> Array:
     """The summed outer product of the gradients of kernel @ weights, up to a constant."""
     gradients = np.vstack([kernel @ (points * w[:, None]) - Z * (kernel @ w)[:, None] for w in weights.T])
     return (gradients.T @ gradients).astype("f8")
+
+
+def _alignment(diagonal: Array, values: Array) -> float:
+    """How much more of a matrix lies on its diagonal than after a random rotation.
+
+    0 is chance and the number of dimensions is all. Chance varies by about 1 whatever that number.
+    """
+    squares = np.square(values).sum()
+    chance = (2 + values.sum() ** 2 / squares) / (len(values) + 2)
+    return len(values) * (np.square(diagonal).sum() / squares - chance) / max(1 - chance, 1e-9)
 
 
 def stretch(X: Array, features: KernelMap, operator: Operator) -> Array:
@@ -31,14 +41,14 @@ def stretch(X: Array, features: KernelMap, operator: Operator) -> Array:
         _gradient_products(Z, kernel, features.points, (features.weights @ weights[:, leading]).astype("f4"))
         for weights in (operator.weights, *operator.noise)
     )
-    excess = signal - NOISE_MARGIN * np.mean(noise, axis=0)
-    values, vectors = descending_eigh(excess)
+    expected = np.mean(noise, axis=0)
+    values, vectors = descending_eigh(signal - FULL_MARGIN * expected)
     if values[0] <= 0:
-        return np.eye(len(excess), dtype="f4")
+        return np.eye(len(signal), dtype="f4")
     values /= values[0]
     full = vectors * values @ vectors.T
-    diagonal = np.diag(excess).clip(0)
-    share = np.interp(np.square(np.diag(full)).sum() / np.square(values).sum(), ALIGNED, (0, 1))
+    diagonal = np.diag(signal - DIAGONAL_MARGIN * expected).clip(0)
+    share = np.interp(_alignment(np.diag(full), values), ALIGNED, (0, 1))
     if diagonal.any():
         values, vectors = descending_eigh(share * np.diag(diagonal / diagonal.max()) + (1 - share) * full)
     return (vectors * np.sqrt(values / values[0] + FLOOR) @ vectors.T).astype("f4")

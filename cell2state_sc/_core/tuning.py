@@ -12,6 +12,7 @@ from .settings import Settings
 
 RIDGES = np.logspace(-3, 2.5, 12)
 ROUNDS = ((0.25, 1.0), (1.0, 4.0))  # the gammas tried before each update of the metric
+CLONES_FOR_SECOND_ROUND = 500  # With fewer, it mostly deepens the chance errors of the first.
 GAMMAS = 4.0 ** np.arange(-2, 4)
 N_GRADIENTS = 8
 
@@ -75,7 +76,7 @@ def _best_ridge(F: Array, means: Array, Y: Array, weights: Array, cell_weights: 
     return np.array([scores.max(), ridges[scores.argmax()]])
 
 
-def tune(sample: Sample, center: Array, metric: Array, landmarks: Array, settings: Settings) -> Trial:
+def tune(sample: Sample, center: Array, metric: Array, landmarks: Array, settings: Settings, n_linked: int) -> Trial:
     """Fit, stretch the metric along the fit's gradients, and repeat; then walk to the best width."""
     ridges = RIDGES if settings.ridge is None else np.array([max(settings.ridge[0], 1e-6)])
     cell_weights, ones = sample.cell_weights(), np.ones(len(sample.X))
@@ -94,7 +95,7 @@ def tune(sample: Sample, center: Array, metric: Array, landmarks: Array, setting
         return Trial(fate[0] + growth[0], gamma, (fate[1], growth[1]), features)
 
     metric = normalised(metric)
-    for gammas in ROUNDS:
+    for gammas in ROUNDS[: 1 + (n_linked >= CLONES_FOR_SECOND_ROUND)]:
         best = max(map(attempt, gammas), key=lambda trial: trial.score)
         sums = moments(best.features(sample.X), cell_weights, sample.targets[sample.clone], sample.signs[sample.clone])
         metric = normalised(metric @ stretch(sample.X, best.features, solve(sums, best.ridges, N_GRADIENTS)))
