@@ -10,14 +10,14 @@ T = TypeVar("T")
 _PACKAGE = str(Path(__file__).parent)
 
 
-def _verbose() -> bool:
+def verbose() -> bool:
     # Until scanpy is imported its verbosity is the quiet default, and importing it takes seconds.
     scanpy = sys.modules.get("scanpy")
     return scanpy is not None and scanpy.settings.verbosity.value >= scanpy.Verbosity.info.value
 
 
 def info(message: str) -> None:
-    if _verbose():
+    if verbose():
         sys.modules["scanpy"].logging.info(message)
 
 
@@ -36,7 +36,7 @@ def warn(message: str) -> None:
 
 def progress(items: Iterable[T], total: int, label: str) -> Iterable[T]:
     """Show a bar once the work has taken half a second."""
-    if not _verbose():
+    if not verbose():
         return items
     from tqdm import tqdm
 

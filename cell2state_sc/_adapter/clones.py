@@ -38,7 +38,9 @@ class Clones:
         replicates = Labels.sorted_of(column(adata, replicate_key, "replicate_key"))
         known = (barcodes.codes >= 0) & (replicates.codes >= 0)
         codes = np.full(adata.n_obs, -1, "i4")
-        codes[known] = pd.factorize(barcodes.codes[known].astype("i8") * len(replicates.names) + replicates.codes[known])[0]
+        codes[known] = pd.factorize(
+            barcodes.codes[known].astype("i8") * len(replicates.names) + replicates.codes[known]
+        )[0]
         return cls(codes, barcodes, replicates)
 
     def link(self, is_source: Array, is_target: Array) -> Links:
@@ -52,13 +54,14 @@ def check_links(links: Links, clones: Clones, params: dict) -> None:
     if not len(counts):
         raise ValueError(f"No cell has a barcode in {clone_key!r}. Pass the `clone_key` that holds the clones.")
     if (n_linked := int(links.linked.sum())) < MIN_CLONES:
+        found = f"Only {n_linked} clones" if n_linked else "No clone"
         within = f" within one replicate of {replicate_key!r}" if replicate_key else ""
+        spans = " and that each replicate spans the times" if replicate_key else ""
         raise ValueError(
-            f"{f'Only {n_linked} clones' if n_linked else 'No clone'} in {clone_key!r} can be seen at both the source "
-            f"({listed(params['source'])}) and the target ({listed(params['target'])}) of {params['time_key']!r}{within}, "
-            f"and holding clones out takes at least {MIN_CLONES}. Choose other or more times for `source` and `target` "
-            "(`c2s.pl.clones` shows which share clones), and check that a clone has the same name at every time"
-            + (" and that each replicate spans the times." if replicate_key else ".")
+            f"{found} in {clone_key!r} can be seen at both the source ({listed(params['source'])}) and the target "
+            f"({listed(params['target'])}) of {params['time_key']!r}{within}, and holding clones out takes at least "
+            f"{MIN_CLONES}. Choose other or more times for `source` and `target` (`c2s.pl.clones` shows which share "
+            f"clones), and check that a clone has the same name at every time{spans}."
         )
     if counts.max() > counts.sum() / 2:
         _log.warn(
@@ -69,6 +72,11 @@ def check_links(links: Links, clones: Clones, params: dict) -> None:
 
 def roles(links: Links, is_source: Array, is_target: Array) -> pd.Categorical:
     codes = np.full(len(is_source), ROLES.index("other"), "i1")
-    for role, rows in (("source", is_source), ("target", is_target), ("ancestor", links.ancestors), ("descendant", links.late)):
+    for role, rows in (
+        ("source", is_source),
+        ("target", is_target),
+        ("ancestor", links.ancestors),
+        ("descendant", links.late),
+    ):
         codes[rows] = ROLES.index(role)
     return pd.Categorical.from_codes(codes, pd.Index(ROLES, dtype=object))

@@ -42,7 +42,8 @@ def column(adata: AnnData, name: Any, argument: str) -> pd.Series:
         raise TypeError(f"`{argument}` must be the name of a column of adata.obs, not a {type(name).__name__}.")
     if name not in names:
         raise KeyError(
-            f"`{argument}`: adata.obs has no column {name!r}.{suggestion(name, names)} Its columns are {listed(names, 30)}."
+            f"`{argument}`: adata.obs has no column {name!r}.{suggestion(name, names)} Its columns are "
+            f"{listed(names, 30)}."
         )
     return adata.obs[name] if isinstance(adata.obs, pd.DataFrame) else adata.obs[[name]].to_memory()[name]
 

@@ -25,7 +25,9 @@ def _of_column(fit: Stored, name: str) -> Array:
     if not len(labels.names):
         raise ValueError(f"`groupby`: no ancestor has a value in {name!r}. Pass a column that labels the early cells.")
     if len(labels.names) > MAX_GROUPS or (values.dtype.kind == "f" and (values.dropna() % 1).any()):
-        raise ValueError(f"`groupby`: {name!r} must hold at most {MAX_GROUPS:,} groups, not measurements. Bin it with `pd.cut`.")
+        raise ValueError(
+            f"`groupby`: {name!r} must hold at most {MAX_GROUPS:,} groups, not measurements. Bin it with `pd.cut`."
+        )
     if missing := np.sum(labels.codes < 0):
         _log.info(f"    left out {missing:,} ancestors without a value in {name!r}")
     return labels.codes

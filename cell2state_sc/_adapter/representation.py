@@ -43,7 +43,8 @@ def read(adata: AnnData, use_rep: str, n_columns: int | None) -> Blocks:
         X, name = adata.X, "adata.X"
     else:
         raise KeyError(
-            f"`use_rep`: adata.obsm has no {use_rep!r}.{suggestion(use_rep, adata.obsm)} Its keys are {listed(adata.obsm)}."
+            f"`use_rep`: adata.obsm has no {use_rep!r}.{suggestion(use_rep, adata.obsm)} Its keys are "
+            f"{listed(adata.obsm)}."
         )
     if isinstance(X, pd.DataFrame):
         numeric = all(dtype.kind in "iufb" for dtype in X.dtypes)
@@ -53,7 +54,9 @@ def read(adata: AnnData, use_rep: str, n_columns: int | None) -> Blocks:
     if n_columns and n_columns > X.shape[1]:
         raise ValueError(f"{name} has {X.shape[1]} columns, and {n_columns} are needed. Check `n_pcs` and `use_rep`.")
     if (n_columns or X.shape[1]) > MAX_COLUMNS:
-        raise ValueError(f"{name} has {X.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. Run `sc.pp.pca` and use that.")
+        raise ValueError(
+            f"{name} has {X.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. Run `sc.pp.pca` and use that."
+        )
     X = X.tocsr() if sp.issparse(X) else X
     X = X[:, :n_columns] if n_columns and n_columns < X.shape[1] else X
     if is_dask(X):

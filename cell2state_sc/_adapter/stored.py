@@ -51,7 +51,9 @@ class Stored:
         self.params: dict[str, Any] = {"replicate_key": None, "n_pcs": None, **self.entry["params"]}
 
     def _missing(self, slot: str, name: str) -> KeyError:
-        return KeyError(f"adata.{slot}[{name!r}], which the fit needs, is gone. Put it back or run `c2s.tl.cell2state` again.")
+        return KeyError(
+            f"adata.{slot}[{name!r}], which the fit needs, is gone. Put it back or run `c2s.tl.cell2state` again."
+        )
 
     def obs(self, field: str) -> Any:
         if self.keys(field) not in self.adata.obs.columns:

@@ -78,7 +78,8 @@ class Times:
         if len(names) < 2:
             raise ValueError(
                 f"The column {self.column!r} has {'one time point' if len(names) else 'no time point'} "
-                f"({listed(names)}), and a fit needs cells from two. Pass a `time_key` that tells early from late cells."
+                f"({listed(names)}), and a fit needs cells from two. Pass a `time_key` that tells early from late "
+                "cells."
             )
         if not self.ordered and (source is None or target is None):
             raise ValueError(

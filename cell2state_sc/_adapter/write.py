@@ -37,7 +37,9 @@ class Update:
         if copy:
             adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
         if adata.is_view and adata.isbacked:
-            raise ValueError("A view of a backed object cannot take results. Call `.to_memory()` on it, or pass copy=True.")
+            raise ValueError(
+                "A view of a backed object cannot take results. Call `.to_memory()` on it, or pass copy=True."
+            )
         if adata.is_view or not isinstance(adata.obs, pd.DataFrame):
             adata.obs = obs_frame(adata).copy()  # This also cuts a view loose from its parent.
         for slot, entries in vars(self).items():
@@ -56,7 +58,9 @@ def check_key(adata: AnnData, key: str, inputs: Iterable[str | None] = ()) -> No
     if not isinstance(key, str) or not key.strip(".") or storable(key) != key:
         raise ValueError(f"The key of a fit must be a name without '/', '\\' or '%', not {key!r}.")
     if key in adata.uns and not is_fit(adata.uns[key]) or Keys(key).embedding in inputs:
-        raise ValueError(f"The key {key!r} would overwrite adata.uns[{key!r}] or adata.obsm['X_{key}']. Choose another.")
+        raise ValueError(
+            f"The key {key!r} would overwrite adata.uns[{key!r}] or adata.obsm['X_{key}']. Choose another."
+        )
 
 
 def without_derived(adata: AnnData, keys: Keys) -> Update:
@@ -73,7 +77,12 @@ def without_derived(adata: AnnData, keys: Keys) -> Update:
 
 def cell_fields(keys: Keys, cells: Cells, roles: pd.Categorical) -> Update:
     return Update(
-        obs={keys("role"): roles, keys("fold"): cells.fold, keys("support"): cells.support, keys("growth"): cells.growth},
+        obs={
+            keys("role"): roles,
+            keys("fold"): cells.fold,
+            keys("support"): cells.support,
+            keys("growth"): cells.growth,
+        },
         obsm={keys.embedding: cells.embedding},
     )
 

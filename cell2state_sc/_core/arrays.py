@@ -38,6 +38,14 @@ def descending_eigh(matrix: Array) -> tuple[Array, Array]:
     return values[::-1].clip(0), vectors * np.sign(largest)
 
 
+def principal_axes(points: Array) -> tuple[Array, Array]:
+    """The middle of a cloud and its axes, longest first, with the farthest 2% of the points reined in."""
+    median = np.median(points, axis=0)
+    radius = np.linalg.norm(points - median, axis=1, keepdims=True)
+    tamed = (points - median) * np.minimum(1, np.quantile(radius, 0.98) / radius.clip(1e-30))
+    return median + tamed.mean(0), descending_eigh(np.atleast_2d(np.cov(tamed.T, ddof=0)))[1]
+
+
 def with_width(matrix: Array, width: int) -> Array:
     """The first `width` columns, filled up with zeros."""
     return np.pad(matrix[:, :width], ((0, 0), (0, max(0, width - matrix.shape[1]))))

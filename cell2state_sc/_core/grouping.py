@@ -23,7 +23,13 @@ def _nearest(X: Array, replicate: Array, shifts: Array, centres: Array) -> Array
 
 
 def kmeans(
-    blocks: Blocks, rows: Array, order: Array, n_clusters: int, rng: np.random.Generator, *, centring: tuple[Array, Array] | None = None
+    blocks: Blocks,
+    rows: Array,
+    order: Array,
+    n_clusters: int,
+    rng: np.random.Generator,
+    *,
+    centring: tuple[Array, Array] | None = None,
 ) -> Array:
     """A cluster for each row, fitted on a sample.
 
@@ -56,7 +62,11 @@ def _permutations(replicate: Array, count: int, rng: np.random.Generator) -> Ite
 
 
 def permutation_test(
-    groupings: list[sp.csr_array], table: Array, links: Links, statistic: Callable[[Array], Array], rng: np.random.Generator
+    groupings: list[sp.csr_array],
+    table: Array,
+    links: Links,
+    statistic: Callable[[Array], Array],
+    rng: np.random.Generator,
 ) -> tuple[Array, Array, Array]:
     """Each grouping's statistic, its mean under the null, and the p-value for its being larger.
 
@@ -73,7 +83,10 @@ def permutation_test(
         orders = [np.arange(len(rows)), *_permutations(links.replicate[clones], count, rng)]
 
         def some(chunk: slice) -> Array:
-            moved = (sp.csr_array((by_group.data, order[by_group.indices], by_group.indptr), by_group.shape) for order in orders[chunk])
+            moved = (
+                sp.csr_array((by_group.data, order[by_group.indices], by_group.indptr), by_group.shape)
+                for order in orders[chunk]
+            )
             sums = np.stack([matrix @ rows for matrix in moved])
             return np.column_stack([statistic(part) for part in np.split(sums, edges, axis=1)])
 

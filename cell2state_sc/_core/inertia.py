@@ -18,7 +18,9 @@ def _terms(block: Array, replicate: Array, centres: Array) -> Array:
 def sums(blocks: Blocks, rows: Array, groups: Array, replicate: Array, centres: Array) -> Array:
     """For each group its count, sum of squares and sum, around the centre of each row's replicate."""
     shape = (int(groups.max()) + 1, blocks.n_columns + 2)
-    return blocks.fetch(blocks.clone_sums(partial(_terms, centres=centres), rows, groups, replicate, shape=shape, dtype="f8"))
+    return blocks.fetch(
+        blocks.clone_sums(partial(_terms, centres=centres), rows, groups, replicate, shape=shape, dtype="f8")
+    )
 
 
 def within(sums: Array) -> Array:

@@ -83,7 +83,7 @@ def fit_maps(blocks: Blocks, links: Links, fold: Array, settings: Settings, rng:
     if not np.ptp(cells, axis=0).any():
         raise ValueError(f"{blocks.name} is the same for all ancestors. Pass another `use_rep`.")
     job = partial(_scatter, shifts=shifts + origin, features=None)
-    center, scatter = _centred(sum(blocks.sum(job, *side) for side in sides))
+    center, scatter = _centred(blocks.sum(job, *sides[0]) + blocks.sum(job, *sides[1]))
     center, whitening = center + origin, _whitening(scatter)
     gamma = settings.gamma or n_cells / (2 * whitening.shape[1])  # 1 / mean squared distance
     metric = whitening * np.sqrt(gamma)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, descending_eigh, slices, sorted_sample
+from .arrays import Array, principal_axes, slices, sorted_sample
 
 MIN_SHARE = 0.05
 N_CELLS = 2000
@@ -24,7 +24,7 @@ def barycentric(points: Array, vertices: Array) -> Array:
     return (points - middle) @ np.linalg.pinv(vertices - middle, rcond=1e-7) + 1 / len(vertices)
 
 
-def _onto_simplex(coordinates: Array) -> Array:
+def onto_simplex(coordinates: Array) -> Array:
     descending = np.sort(coordinates, axis=1)[:, ::-1]
     shift = ((descending.cumsum(1) - 1) / np.arange(1, coordinates.shape[1] + 1)).max(1, keepdims=True)
     return (coordinates - shift).clip(0)
@@ -36,7 +36,7 @@ def _place(embedding: Array, vertices: Array) -> tuple[Array, Array, Array]:
     own, nearness = np.empty(len(embedding), "i2"), np.empty(len(embedding))
     for rows in slices(len(embedding), 2**15):
         coordinates = barycentric(embedding[rows], vertices)
-        membership[rows] = _onto_simplex(coordinates)
+        membership[rows] = onto_simplex(coordinates)
         own[rows] = coordinates.argmax(1)
         # The small term ranks the cells beyond a vertex, whose memberships are all 1.
         nearness[rows] = np.take_along_axis(membership[rows] + 1e-6 * coordinates, own[rows, None], 1)[:, 0]
@@ -45,8 +45,8 @@ def _place(embedding: Array, vertices: Array) -> tuple[Array, Array, Array]:
 
 def _corners(points: Array, n_vertices: int, rng: np.random.Generator) -> Array:
     """The largest simplex whose corners are each the median of the cells that reach farthest that way."""
-    centred = points - points.mean(0)
-    flat = centred @ descending_eigh(centred.T @ centred)[1][:, : n_vertices - 1]
+    middle, axes = principal_axes(points)
+    flat = (points - middle) @ axes[:, : n_vertices - 1]
     tip = min(len(points), max(3, round(TIP_SHARE * len(points) / n_vertices)))
 
     def settle(corners: Array) -> tuple[float, Array]:

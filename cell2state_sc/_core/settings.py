@@ -24,6 +24,11 @@ def _finite(value: object) -> bool:
     return isinstance(value, Real) and bool(np.isfinite(float(value)))
 
 
+def check_range(name: str, value: float, low: float, high: float) -> None:
+    if not (_finite(value) and low <= value <= high):
+        raise ValueError(f"`{name}` must be a number from {low} to {high}, not {value!r}.")
+
+
 @dataclass(frozen=True)
 class Settings:
     """`None` lets the flavor choose."""
@@ -45,7 +50,9 @@ class Settings:
                 check_count(name, getattr(self, name), 2, MAX_FEATURES[self.flavor])
         if self.gamma is not None and not (_finite(self.gamma) and self.gamma > 0):
             raise ValueError(f"`gamma` must be a positive number, not {self.gamma!r}.")
-        if self.ridge is not None and not (np.shape(self.ridge) == (2,) and all(_finite(r) and r >= 0 for r in self.ridge)):
+        if self.ridge is not None and not (
+            np.shape(self.ridge) == (2,) and all(_finite(r) and r >= 0 for r in self.ridge)
+        ):
             raise ValueError(f"`ridge` must be two numbers of at least 0, such as (0.1, 0), not {self.ridge!r}.")
 
     def check_exact(self, n_cells: int, which: str) -> None:

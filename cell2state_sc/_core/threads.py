@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,17 +20,20 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def single_blas_thread() -> Iterator[int]:
-    """Stop BLAS from competing with our threads. Gives the number of threads it was allowed."""
-    allowed = min((library["num_threads"] for library in _blas().info()), default=2)
-    with _blas().limit(limits=1):
-        yield min(allowed, MAX_THREADS)
+def n_cores() -> int:
+    """As many as BLAS may use, which follows `OMP_NUM_THREADS` and the like."""
+    return min(MAX_THREADS, min((library["num_threads"] for library in _blas().info()), default=2))
+
+
+def single_blas_thread() -> AbstractContextManager:
+    """Stop BLAS from competing with our threads, and from spinning between small products."""
+    return _blas().limit(limits=1)
 
 
 def thread_map(job: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Results in order. Few are pending at a time, which bounds memory and lets an interrupt through."""
-    with single_blas_thread() as n_threads, ThreadPoolExecutor(n_threads) as pool:
+    n_threads = n_cores()
+    with single_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:
             pending.append(pool.submit(job, item))

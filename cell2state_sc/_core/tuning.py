@@ -11,8 +11,8 @@ from .operator import CHANNELS, moments, solve
 from .settings import Settings
 
 RIDGES = np.logspace(-3, 2.5, 12)
-ROUNDS = ((0.25, 1.0), (1.0, 4.0))  # the gammas tried before each update of the metric
-CLONES_FOR_SECOND_ROUND = 500  # With fewer, it mostly deepens the chance errors of the first.
+MAX_UPDATES = 4  # of the metric
+CLONES_FOR_MORE_UPDATES = 500  # With fewer, a second update mostly deepens the chance errors of the first.
 GAMMAS = 4.0 ** np.arange(-2, 4)
 N_GRADIENTS = 8
 
@@ -77,7 +77,7 @@ def _best_ridge(F: Array, means: Array, Y: Array, weights: Array, cell_weights: 
 
 
 def tune(sample: Sample, center: Array, metric: Array, landmarks: Array, settings: Settings, n_linked: int) -> Trial:
-    """Fit, stretch the metric along the fit's gradients, and repeat; then walk to the best width."""
+    """Fit, stretch the metric along the fit's gradients, and repeat while that pays; then walk to the best width."""
     ridges = RIDGES if settings.ridge is None else np.array([max(settings.ridge[0], 1e-6)])
     cell_weights, ones = sample.cell_weights(), np.ones(len(sample.X))
 
@@ -94,21 +94,23 @@ def tune(sample: Sample, center: Array, metric: Array, landmarks: Array, setting
         )
         return Trial(fate[0] + growth[0], gamma, (fate[1], growth[1]), features)
 
+    def best_of(*gammas: float) -> Trial:
+        tried.update({gamma: attempt(gamma) for gamma in gammas if gamma not in tried})
+        return max(tried.values(), key=lambda trial: trial.score)
+
+    tried: dict[float, Trial] = {}
     metric = normalised(metric)
-    for gammas in ROUNDS[: 1 + (n_linked >= CLONES_FOR_SECOND_ROUND)]:
-        best = max(map(attempt, gammas), key=lambda trial: trial.score)
+    best = best_of(0.25, 1.0)
+    for update in range(MAX_UPDATES if n_linked >= CLONES_FOR_MORE_UPDATES else 1):
         sums = moments(best.features(sample.X), cell_weights, sample.targets[sample.clone], sample.signs[sample.clone])
         metric = normalised(metric @ stretch(sample.X, best.features, solve(sums, best.ridges, N_GRADIENTS)))
+        tried.clear()
+        earlier, best = best, best_of(best.gamma) if update else best_of(1.0, 4.0)
+        if best.score < 1.1 * earlier.score:
+            break
     if settings.gamma is not None:
         return attempt(settings.gamma)
 
-    start = best = attempt(best.gamma)
-    for direction in (GAMMAS[GAMMAS < start.gamma][::-1], GAMMAS[GAMMAS > start.gamma]):
-        for gamma in direction:
-            trial = attempt(gamma)
-            if trial.score <= best.score:
-                break
-            best = trial
-        if best is not start:
-            break
+    while untried := {best.gamma / 4, best.gamma * 4} & set(GAMMAS) - set(tried):
+        best = best_of(min(untried))
     return best

@@ -1,4 +1,5 @@
 """Plots. None of them writes to `adata`."""
 
+from ._polytope import polytope
 
-__all__ = []
+__all__ = ["polytope"]

@@ -1,4 +1,3 @@
 """Preprocessing: clones as pipelines write them."""
 
-
 __all__ = []

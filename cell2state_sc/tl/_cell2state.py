@@ -149,15 +149,16 @@ def cell2state(
     polytope = Polytope.find(cells.embedding[familiar], links.row_weights(adata.n_obs)[familiar], n_vertices)
     chosen = result.settings
     _log.info(
-        f"    chose {chosen.n_features} {chosen.features} features, gamma {chosen.gamma:.3g}, ridge {chosen.ridge}\n"
+        f"    chose {chosen.n_features} {chosen.features} features, gamma {chosen.gamma:.3g}, ridge "
+        f"{np.round(chosen.ridge or 0, 4)}\n"
         f"    held-out clones: R² = {test.r2:.3f}, p = {test.pvalue:.2g}; {n_vertices} vertices; "
         f"{is_source.sum() - familiar.sum():,} source cells are too unlike the training cells for a label"
     )
     if not n_vertices:
         _log.warn(
-            f"Early state does not predict the future of held-out clones (p = {test.pvalue:.2g}, {links.linked.sum():,} "
-            "linked clones), so no vertices are named and patterns in the embedding may be noise. More clones or "
-            "times may help; `c2s.tl.vertices(adata, n_vertices=...)` forces vertices."
+            f"Early state does not predict the future of held-out clones (p = {test.pvalue:.2g}, "
+            f"{links.linked.sum():,} linked clones), so no vertices are named and patterns in the embedding may be "
+            "noise. More clones or times may help; `c2s.tl.vertices(adata, n_vertices=...)` forces vertices."
         )
 
     update = write.without_derived(adata, keys) | write.cell_fields(keys, cells, roles(links, is_source, is_target))
@@ -171,8 +172,8 @@ def _log_links(links: Links, clones: Clones, times: Times, params: dict[str, Any
     no_replicate = f", {np.sum(clones.replicates.codes < 0):,} without a replicate" if params["replicate_key"] else ""
     _log.info(
         f"cell2state from {listed(params['source'])} to {listed(params['target'])}, on {params['use_rep']}\n"
-        f"    linked {links.linked.sum():,} clones: {len(links.ancestors):,} ancestors, {len(links.late):,} descendants; "
-        f"{np.sum(~links.linked):,} more clones have no descendant\n"
+        f"    linked {links.linked.sum():,} clones: {len(links.ancestors):,} ancestors, {len(links.late):,} "
+        f"descendants; {np.sum(~links.linked):,} more clones have no descendant\n"
         f"    left out of the fit: {np.sum(clones.barcodes.codes < 0):,} cells without a barcode, "
         f"{np.sum(times.labels.codes < 0):,} without a time{no_replicate}"
     )

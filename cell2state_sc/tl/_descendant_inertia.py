@@ -68,5 +68,7 @@ def descendant_inertia(
     own = inertia.sums(blocks, links.late, groupings.descendant_clusters(fit, n_clusters, centring, rng), *centring)
     floor = float(inertia.ratio(own))
     rows["descendants"] = (len(own), float(inertia.within(own)), floor, floor, 1.0)
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=["n_groups", "inertia", "ratio", "null_ratio", "pvalue"])
+    table = pd.DataFrame.from_dict(
+        rows, orient="index", columns=["n_groups", "inertia", "ratio", "null_ratio", "pvalue"]
+    )
     return table.loc[[*groupings.BUILT_IN, *list(groups)[2:]]]

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 from anndata import AnnData
 
@@ -52,5 +54,9 @@ def umap(
     seed = int(np.random.default_rng(rng).integers(2**31))
     points = fit.embedding[rows] / (fit.embedding[rows].std() or 1)
     layout = np.full((adata.n_obs, 2), np.nan, "f4")
-    layout[rows] = UMAP(n_neighbors=n_neighbors, min_dist=min_dist, random_state=seed, n_jobs=1).fit_transform(points)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # about UMAP's defaults, which the user cannot set here
+        layout[rows] = UMAP(n_neighbors=n_neighbors, min_dist=min_dist, random_state=seed, n_jobs=1).fit_transform(
+            points
+        )
     return Update(obsm={fit.keys.umap: layout}).apply(adata, copy)

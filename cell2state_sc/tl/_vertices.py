@@ -7,7 +7,9 @@ from .._core.polytope import Polytope, count_vertices
 from .._core.settings import check_count
 
 
-def vertices(adata: AnnData, *, n_vertices: int | None = None, key: str = "cell2state", copy: bool = False) -> AnnData | None:
+def vertices(
+    adata: AnnData, *, n_vertices: int | None = None, key: str = "cell2state", copy: bool = False
+) -> AnnData | None:
     """Find the meta-states again: the corners of the simplex that the source cells fill.
 
     :func:`~cell2state_sc.tl.cell2state` has already done so once. A vertex lies at the median of the cells that
@@ -53,7 +55,9 @@ def vertices(adata: AnnData, *, n_vertices: int | None = None, key: str = "cell2
         outcome = "these vertices may be noise" if n_vertices else "no vertices are named; `n_vertices` forces them"
         _log.warn(f"Early state does not predict the future of held-out clones (p = {fit.pvalue:.2g}), so {outcome}.")
     if familiar.sum() < (n_vertices or 0):
-        raise ValueError(f"{familiar.sum()} source cells are like the training cells: too few for {n_vertices} vertices.")
+        raise ValueError(
+            f"{familiar.sum()} source cells are like the training cells: too few for {n_vertices} vertices."
+        )
     polytope = Polytope.find(fit.embedding[familiar], fit.source_weights()[familiar], n_vertices or 0)
     _log.info(f"vertices: found {len(polytope.positions)}")
     return write.vertex_fields(fit.keys, fit.entry, polytope, fit.embedding, familiar).apply(adata, copy)

@@ -1,0 +1,95 @@
+"""Cells x genes matrices, dense, sparse, backed or lazy, read a chunk of rows at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .. import _log
+from .._core.arrays import Array
+from .columns import listed, suggestion
+from .representation import is_dask
+
+CHUNK_VALUES = 2**23
+MAX_LOG = 20  # log1p of a count never comes near this; normalised counts pass it.
+COUNTS, NORMALISED, LOGGED, SCALED = "raw counts", "normalised counts", "logs", "scaled values"
+
+
+def scale_of(values: Array) -> str:
+    """What was done to the counts, as far as the values tell."""
+    if (values < 0).any():
+        return SCALED
+    if (np.abs(values - np.round(values)) < 1e-3).all():
+        return COUNTS
+    return LOGGED if values.max() < MAX_LOG else NORMALISED
+
+
+@dataclass(frozen=True)
+class Expression:
+    X: Any
+    genes: pd.Index
+    name: str
+
+    @classmethod
+    def of(cls, adata: AnnData, layer: str | None = None, *, raw: bool = False) -> "Expression":
+        layers = [name for name in adata.layers if name is not None]
+        if layer is not None and layer not in layers:
+            raise KeyError(f"adata.layers has no {layer!r}.{suggestion(layer, layers)} Its keys are {listed(layers)}.")
+        source = adata.raw if raw else adata
+        X = source.X if layer is None else adata.layers[layer]
+        if X is None or not X.shape[1]:
+            raise ValueError("adata holds no gene expression. Use an object that has it in `X` or in a layer.")
+        name = "adata.raw.X" if raw else "adata.X" if layer is None else f"adata.layers[{layer!r}]"
+        return cls(X, pd.Index(source.var_names), name)
+
+    def require_unique_genes(self) -> None:
+        if not self.genes.is_unique:
+            repeated = listed(self.genes[self.genes.duplicated()].unique(), 3)
+            raise ValueError(f"Gene names repeat in {self.name} ({repeated}). Run `adata.var_names_make_unique()`.")
+
+    def _edges(self) -> Array:
+        if is_dask(self.X):
+            return np.cumsum([0, *self.X.chunks[0]])
+        # A sparse chunk has about a tenth of its entries, and cutting one from columns reads them all.
+        step = {"csr": 8 * CHUNK_VALUES, "csc": 64 * CHUNK_VALUES}.get(getattr(self.X, "format", ""), CHUNK_VALUES)
+        return np.r_[0 : self.X.shape[0] : max(1, step // self.X.shape[1]), self.X.shape[0]]
+
+    def chunks(self, rows: Array) -> Iterator[tuple[slice, sp.csr_array]]:
+        """Positions within the ascending `rows`, and those rows."""
+        edges = np.unique(np.searchsorted(rows, self._edges()))
+        for low, high in _log.progress(zip(edges[:-1], edges[1:], strict=True), len(edges) - 1, "expression"):
+            block = self.X[int(rows[low]) : int(rows[high - 1]) + 1]
+            block = block.compute() if is_dask(block) else block
+            block = (sp.csr_array(block) if sp.issparse(block) else np.asarray(block))[rows[low:high] - rows[low]]
+            block = sp.csr_array(block.astype(np.result_type(block.dtype, np.float32), copy=False))
+            if not np.isfinite(block.data).all():
+                raise ValueError(f"{self.name} holds non-finite values (NaN or infinity). Remove those cells or genes.")
+            yield slice(low, high), block
+
+    def take(self, rows: Array) -> sp.csr_array:
+        return sp.vstack([block for _, block in self.chunks(rows)], format="csr")
+
+    @cached_property
+    def head(self) -> sp.csr_array:
+        """The first cells, which show what was done to all."""
+        return self.take(np.arange(min(self.X.shape[0], 500)))
+
+    @property
+    def scale(self) -> str:
+        return scale_of(self.head.data)
+
+    def gene(self, name: str) -> Array:
+        (positions,) = np.nonzero(self.genes == name)
+        if len(positions) > 1:
+            self.require_unique_genes()
+        columns = slice(int(positions[0]), int(positions[0]) + 1)
+        if sp.issparse(self.X) or isinstance(self.X, np.ndarray):
+            values = self.X[:, columns]
+        else:
+            values = sp.vstack([block[:, columns] for _, block in self.chunks(np.arange(self.X.shape[0]))])
+        return np.asarray(values.toarray() if sp.issparse(values) else values, dtype="f8").ravel()

@@ -1,0 +1,109 @@
+"""A column or a gene by name, and what it is for each clone's descendants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .. import _log
+from .._core.arrays import Array, group_means
+from .._core.links import MIN_CLONES, Links
+from .._core.readout import Family
+from .columns import Labels, as_list, column, listed, suggestion, text
+from .expression import Expression
+
+MAX_CATEGORIES = 200
+
+
+def values_of(adata: AnnData, name: Any, argument: str) -> pd.Series:
+    """A column of obs, else a gene from X, else from raw."""
+    if not isinstance(name, str):
+        raise TypeError(f"`{argument}` must be the name of one obs column or gene, not a {type(name).__name__}.")
+    if name in adata.obs.columns:
+        if name in adata.var_names:
+            raise ValueError(f"`{argument}`: {name!r} is both an obs column and a gene. Rename the column.")
+        return column(adata, name, argument)
+    if name in adata.var_names or (adata.raw is not None and name in adata.raw.var_names):
+        return pd.Series(Expression.of(adata, raw=name not in adata.var_names).gene(name), name=name)
+    raise KeyError(
+        f"`{argument}`: {name!r} is neither an obs column nor a "
+        f"gene.{suggestion(name, [*adata.obs.columns, *adata.var_names])} Pass a gene from adata.var_names, or one of "
+        f"the columns {listed(adata.obs.columns, 30)}."
+    )
+
+
+def is_numeric(values: pd.Series) -> bool:
+    return values.dtype.kind in "iuf" or (
+        values.dtype == object and pd.api.types.infer_dtype(values) in ("floating", "mixed-integer-float")
+    )
+
+
+def as_floats(values: pd.Series) -> Array:
+    return pd.to_numeric(values).to_numpy("f8", na_value=np.nan)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """For each clone, the mean of a number or the shares of categories among its descendants that have one."""
+
+    name: str
+    columns: list[str]
+    family: Family
+    means: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, adata: AnnData, links: Links, name: str, categories: Sequence[Any] | None = None) -> "Outcome":
+        values = values_of(adata, name, "outcome").iloc[links.late]
+        if is_numeric(values) and categories is None:
+            numbers = as_floats(values)
+            known, columns = np.isfinite(numbers), [name]
+            means = group_means(np.where(known, numbers, 0)[:, None], links.late_clone, 1.0 * known, links.n_clones)
+            family: Family = "mean"
+        else:
+            labels = _chosen(Labels.sorted_of(values), name, categories)
+            known, columns, family = labels.codes >= 0, list(labels.names), "shares"
+            entries = (np.ones(known.sum(), "f4"), (links.late_clone[known], labels.codes[known]))
+            means = sp.coo_array(entries, shape=(links.n_clones, len(columns))).toarray()
+            means /= means.sum(1, keepdims=True).clip(1)
+        if not known.any():
+            raise ValueError(
+                f"No descendant has a value in {name!r}. Pass an `outcome` that is set for the late cells."
+            )
+        if not known.all():
+            _log.info(f"    left out {np.sum(~known):,} of {len(known):,} descendants without such a value in {name!r}")
+        return cls(name, columns, family, means, np.bincount(links.late_clone[known], minlength=links.n_clones))
+
+    def require_clones(self, minimum: int = MIN_CLONES) -> None:
+        if self.family == "shares" and len(self.columns) < 2:
+            raise ValueError(
+                f"Predicting {self.name!r} takes at least two categories among the descendants, and there is only "
+                f"{listed(self.columns)}. Pass another `outcome`, or more `categories`."
+            )
+        if (found := np.count_nonzero(self.counts)) < minimum:
+            raise ValueError(
+                f"Only {found} clones have a descendant with such a value in {self.name!r}, and this takes at least "
+                f"{minimum}. Label more late cells, or pass more `categories`."
+            )
+
+
+def _chosen(labels: Labels, name: str, categories: Sequence[Any] | None) -> Labels:
+    if categories is not None:
+        wanted = list(dict.fromkeys(text(category) for category in as_list(categories)))
+        if absent := [category for category in wanted if category not in set(labels.names)]:
+            raise ValueError(
+                f"No descendant has {listed(absent)} in {name!r}. Choose `categories` from {listed(labels.names, 30)}."
+            )
+        if not wanted:
+            raise ValueError(f"`categories` is empty. Leave it out, or choose from {listed(labels.names, 30)}.")
+        labels = labels.select(wanted)
+    if len(labels.names) > MAX_CATEGORIES:
+        raise ValueError(
+            f"{name!r} has {len(labels.names):,} categories among the descendants, and the limit is {MAX_CATEGORIES}. "
+            "Choose some with `categories` or, if they are numbers stored as text, convert them with `pd.to_numeric`."
+        )
+    return labels

@@ -1,0 +1,129 @@
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .._core.arrays import Array, slices
+from .._core.settings import check_choice, check_count
+
+DAYS = (2, 6)
+FATES = "ABCD"
+N_MARKERS, N_MATURE, N_PROGRAMME, N_OTHER = 20, 30, 20, 160  # genes, each but the last for every fate or programme
+N_PROGRAMMES = 7
+UNBARCODED = 0.25
+
+
+def simulate(
+    kind: Literal["branching", "rings"] = "branching",
+    *,
+    n_clones: int = 1000,
+    rng: int | np.random.Generator | None = 0,
+) -> AnnData:
+    """A barcoded time course with a known answer, on days 2 and 6.
+
+    Parameters
+    ----------
+    kind
+        ``"branching"``: counts of 500 genes. Early cells lean toward one of four meta-states, which differ in fate,
+        growth and 20 marker genes. Stronger programmes that have nothing to do with fate hide this from clustering.
+        A quarter of the cells have lost their barcode.
+
+        ``"rings"``: the paper's section 5, with two coordinates in ``X``. Three concentric early states lead to
+        four quadrants of late cells, which no linear model can see.
+    n_clones
+        Founding cells. Some leave no descendant.
+    rng
+        Seed or generator.
+
+    Returns
+    -------
+    Cells with obs ``clone``, ``day`` and ``cell_type``. The truth for early cells is in obs ``true_state`` and
+    ``true_growth`` and in ``obsm["true_fate"]``. ``var["marker_of"]`` names the state that a gene marks.
+
+    Examples
+    --------
+    >>> adata = c2s.datasets.simulate()
+    >>> list(adata.obs["cell_type"].cat.categories)
+    ['progenitor', 'A', 'B', 'C', 'D']
+    """
+    check_choice("kind", kind, ("branching", "rings"))
+    check_count("n_clones", n_clones, 3)
+    return (_branching if kind == "branching" else _rings)(n_clones, np.random.default_rng(rng))
+
+
+def _descend(law: Array, expected: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The clone and the fate of each descendant."""
+    clone = np.repeat(np.arange(len(law)), rng.poisson(expected))
+    return clone, rng.multinomial(1, law[clone]).argmax(1)
+
+
+def _annotate(X: object, clone: Array, fate: Array, state: pd.Categorical, growth: Array, law: Array) -> AnnData:
+    """Early cells come first. The last three arguments have a row for each."""
+    n_early, names = len(state), pd.Index([f"cell{i}" for i in range(len(clone))])
+    obs = pd.DataFrame(
+        {
+            "clone": pd.Categorical.from_codes(
+                clone, [f"clone{i}" for i in range(clone.max() + 1)]
+            ).remove_unused_categories(),
+            "day": np.repeat(DAYS, [n_early, len(fate)]),
+            "cell_type": pd.Categorical.from_codes(np.r_[np.zeros(n_early, int), fate + 1], ["progenitor", *FATES]),
+            "true_state": pd.Series(state, names[:n_early]),
+            "true_growth": pd.Series(growth, names[:n_early]),
+        },
+        index=names,
+    )
+    return AnnData(X, obs=obs, obsm={"true_fate": pd.DataFrame(law, names[:n_early], list(FATES)).reindex(names)})
+
+
+def _rings(n_clones: int, rng: np.random.Generator) -> AnnData:
+    early = rng.normal(size=(n_clones, 2))
+    ring = np.searchsorted(np.sqrt(-2 * np.log([2 / 3, 1 / 3])), np.hypot(*early.T))  # a third in each
+    law = np.array([[0.85, 0.05, 0.05, 0.05], [0.05, 0.85, 0.05, 0.05], [0.05, 0.05, 0.75, 0.15]])[ring]
+    growth = np.array([3.0, 4.0, 5.0])[ring]
+    clone, fate = _descend(law, growth, rng)
+    late = np.abs(rng.normal(size=(len(fate), 2))) * np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])[fate] + [8, 0]
+    state = pd.Categorical.from_codes(ring, ["inner", "middle", "outer"])
+    adata = _annotate(
+        np.vstack([early, late]).astype("f4"), np.r_[np.arange(n_clones), clone], fate, state, growth, law
+    )
+    adata.var_names = ["x", "y"]
+    return adata
+
+
+def _branching(n_clones: int, rng: np.random.Generator) -> AnnData:
+    n_fates = len(FATES)
+    bias = rng.dirichlet(np.full(n_fates, 0.25), n_clones)
+    law, growth = 0.92 * bias + 0.08 / n_fates, bias @ [4.0, 3.0, 2.0, 1.5]
+    n_early = 1 + rng.poisson(0.8, n_clones)
+    early = np.repeat(np.arange(n_clones), n_early)
+    late, fate = _descend(law, growth * n_early, rng)
+    clone, matured = np.r_[early, late], np.eye(n_fates)[fate]
+
+    # A cell's activity in each block of genes, on the log scale. Clone mates share part of the programmes.
+    programmes = 0.3 * rng.normal(size=(n_clones, N_PROGRAMMES))[clone] + 0.65 * rng.normal(
+        size=(len(clone), N_PROGRAMMES)
+    )
+    blocks = [
+        (1.2 * np.vstack([bias[early], matured]), N_MARKERS, [f"primed{f}" for f in FATES]),
+        (3 * np.vstack([np.zeros((len(early), n_fates)), matured]) - 1.5, N_MATURE, [f"mature{f}" for f in FATES]),
+        (programmes, N_PROGRAMME, [f"programme{i + 1}" for i in range(N_PROGRAMMES)]),
+        (np.zeros((len(clone), 1)), N_OTHER, ["other"]),
+    ]
+    activity = np.hstack([block[0] for block in blocks])
+    sizes = [size for _, size, names in blocks for _ in names]
+    genes = [f"{name}_{i + 1}" for _, size, names in blocks for name in names for i in range(size)]
+    baseline, depth = rng.normal(0, 0.5, len(genes)), rng.lognormal(0, 0.3, (len(clone), 1))
+    means = (
+        depth[rows] * np.exp(baseline + np.repeat(activity[rows], sizes, axis=1)) for rows in slices(len(clone), 4096)
+    )
+    X = sp.vstack([sp.csr_matrix(rng.negative_binomial(5, 5 / (5 + mean)).astype("f4")) for mean in means], "csr")
+
+    states = [f"primed {f}" for f in FATES]
+    barcode = np.where(rng.random(len(clone)) < UNBARCODED, -1, clone)
+    state = pd.Categorical.from_codes(bias[early].argmax(1), states)
+    adata = _annotate(X, barcode, fate, state, growth[early], law[early])
+    marks = np.where(np.arange(len(genes)) < n_fates * N_MARKERS, np.arange(len(genes)) // N_MARKERS, -1)
+    adata.var = pd.DataFrame({"marker_of": pd.Categorical.from_codes(marks, states)}, index=genes)
+    return adata

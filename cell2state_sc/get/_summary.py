@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._adapter.stored import Stored
+from .._core.arrays import Array
+
+
+def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
+    """What the fit linked and found.
+
+    Parameters
+    ----------
+    adata
+        Cells with a fit. Counts are of the cells it holds now.
+    key
+        The fit.
+
+    Returns
+    -------
+    The row ``all`` for all source cells, and a row for each vertex and the ``center``. The columns:
+
+    ``n_cells``, ``n_ancestors``
+        Source cells, and those among them with a descendant.
+    ``n_clones``, ``n_descendants``
+        The linked clones that have an ancestor here, and their descendants. A clone can count in several rows.
+    ``largest_clone_share``
+        The share of the ancestor–descendant pairs that one clone supplies.
+    ``growth``
+        The mean of ``obs["cell2state_growth"]``.
+    ``r2``, ``pvalue``
+        In the row ``all``: the test on held-out clones.
+
+    Examples
+    --------
+    >>> list(c2s.get.summary(adata).index)
+    ['all', 'V1', 'V2', 'V3', 'V4', 'center']
+    """
+    fit = Stored(adata, key)
+    vertices, growth = fit.vertices(), fit.obs("growth").to_numpy()
+    masks = {"all": fit.is_source} | {name: vertices.mask(name) for name in vertices.names if fit.vertex_names}
+    table = pd.DataFrame.from_dict(
+        {
+            name: {"n_cells": mask.sum(), **_linked(fit, mask), "growth": growth[mask].mean() if mask.any() else np.nan}
+            for name, mask in masks.items()
+        },
+        orient="index",
+    )
+    for name in ("r2", "pvalue"):
+        table[name] = pd.Series({"all": float(fit.entry["heldout"][name])})
+    return table
+
+
+def _linked(fit: Stored, mask: Array) -> dict[str, float]:
+    n_early = n_late = np.zeros(0, int)
+    if fit.has_clones:
+        links = fit.links
+        n_early = np.bincount(links.early_clone[mask[links.early]], minlength=links.n_clones) * links.linked
+        n_late = links.n_late * (n_early > 0)
+    pairs = n_early * n_late
+    return {
+        "n_ancestors": n_early.sum(),
+        "n_clones": int(np.count_nonzero(pairs)),
+        "n_descendants": n_late.sum(),
+        "largest_clone_share": pairs.max() / pairs.sum() if pairs.any() else np.nan,
+    }

@@ -1,0 +1,100 @@
+"""The polytope as a Plotly figure."""
+
+import html
+from typing import Any
+
+import numpy as np
+
+from ._colors import MAX_LEGEND, Coloring, dot_size
+from ._figure import DARK, GREY
+from ._views import View
+
+
+def _text(label: str) -> str:
+    """Plotly reads HTML in every label, and mathematics between dollar signs."""
+    return html.escape(label, quote=False).replace("$", "&#36;")
+
+
+def figure(
+    view: View,
+    coloring: Coloring,
+    colors: dict[str, str],
+    note: str,
+    *,
+    size: float | None,
+    cmap: str | None,
+    show: bool | None,
+    return_fig: bool,
+) -> Any:
+    import scanpy as sc
+    from matplotlib import pyplot as plt
+    from matplotlib.colors import to_hex
+
+    try:
+        import plotly.graph_objects as go
+    except ImportError:
+        raise ImportError(
+            "interactive=True needs Plotly: `pip install plotly`, or this package's `interactive` extra."
+        ) from None
+
+    def trace(points: np.ndarray, **style: Any) -> Any:
+        kind = go.Scatter3d if points.shape[1] == 3 else go.Scattergl
+        return kind(**dict(zip("xyz", points.T.astype("f4"), strict=False)), **style)
+
+    def dots(rows: Any, name: str | None, **marker: Any) -> Any:
+        marker["size"] = max(1.5, np.sqrt(size or dot_size(len(view.cells))))
+        hover = (
+            {"hoverinfo": "name", "hoverlabel": {"namelength": -1}}
+            if name
+            else {"hovertemplate": "%{marker.color:.3g}<extra></extra>"}
+        )
+        return trace(
+            view.cells[rows], mode="markers", marker=marker, name=name and _text(name), showlegend=bool(name), **hover
+        )
+
+    values = coloring.values
+    if coloring.colors is None:
+        missing, scale = ~np.isfinite(values), [to_hex(color) for color in plt.get_cmap(cmap)(np.linspace(0, 1, 32))]
+        traces = [
+            dots(~missing, None, color=values[~missing], colorscale=scale, colorbar={"len": 0.6, "thickness": 12})
+        ]
+    elif len(coloring.colors) <= MAX_LEGEND:
+        missing = values < 0
+        traces = [dots(values == i, name, color=color) for i, (name, color) in enumerate(coloring.colors.items())]
+    else:
+        missing = values < 0
+        traces = [dots(~missing, None, color=np.array(list(coloring.colors.values()))[values[~missing]])]
+        traces[0].update(
+            hovertemplate=None, hoverinfo="text", hovertext=np.array([*map(_text, coloring.colors)])[values[~missing]]
+        )
+    traces += [dots(missing, "NA", color=GREY)] if missing.any() else []
+    quiet = {"showlegend": False, "hoverinfo": "skip"}
+    traces += [trace(edge, mode="lines", line={"color": DARK, "width": 2}, **quiet) for edge in view.edges]
+    names = list(colors)[: len(view.vertices)]
+    marker = {"size": 9, "color": [colors[name] for name in names], "line": {"color": DARK, "width": 2}}
+    traces.append(
+        trace(
+            view.vertices,
+            mode="markers+text",
+            text=names,
+            textposition="top center",
+            textfont={"size": 18, "color": "black"},
+            marker=marker,
+            **quiet,
+        )
+    )
+
+    hidden = {"visible": False}
+    result = go.Figure(traces).update_layout(
+        title=_text(coloring.title) + ("<br>" + note.replace("\n", " ") if note else ""),
+        template="simple_white",
+        legend={"itemsizing": "constant", "orientation": "v" if coloring.colors else "h"},
+        scene={"xaxis": hidden, "yaxis": hidden, "zaxis": hidden, "aspectmode": "data"},
+        xaxis=hidden,
+        yaxis=hidden | {"scaleanchor": "x"},
+        margin={"l": 0, "r": 0, "b": 0, "t": 60},
+    )
+    if return_fig or not (sc.settings.autoshow if show is None else show):
+        return result
+    result.show()
+    return None

@@ -1,0 +1,197 @@
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .. import _log
+from .._adapter.columns import listed
+from .._adapter.expression import COUNTS, LOGGED, SCALED, Expression, scale_of
+from .._adapter.stored import Stored
+from .._adapter.write import Update
+from .._core import differential
+from .._core.arrays import Array, indicator
+from .._core.samples import Samples, for_ranking, pseudobulks, units
+from .._core.settings import check_choice, check_range
+
+MIN_UNITS = 2
+
+
+def vertex_markers(
+    adata: AnnData,
+    *,
+    method: Literal["deseq2", "wilcoxon"] | None = None,
+    layer: str | None = None,
+    min_pct: float = 0.25,
+    min_logfc: float = 0.25,
+    key: str = "cell2state",
+    copy: bool = False,
+) -> AnnData | None:
+    """Find the genes that mark each vertex, against all other labelled source cells.
+
+    Clones are the independent units. A clone counts only in the group that has most of its cells, and a cell
+    without a barcode is a unit of its own. Replicates are compared within themselves.
+
+    Vertices are found from expression, so these p-values rank genes. They do not prove a link to fate.
+
+    Parameters
+    ----------
+    adata
+        Cells with a fit that has vertices.
+    method
+        ``"deseq2"`` runs PyDESeq2 on pseudobulks, each clone in one of them. ``"wilcoxon"`` is a rank-sum test
+        over clone means. By default DESeq2 or, with a warning, Wilcoxon where there are no integer counts.
+    layer
+        The counts. By default ``layers["counts"]``, else ``X`` or, if that is scaled, ``raw``.
+    min_pct
+        A gene must be expressed in this share of a vertex's cells, or of the rest if it is lower in the vertex.
+    min_logfc
+        And must differ by this log2 fold change. Genes that fail a filter get an adjusted p-value of 1.
+    key
+        The fit.
+    copy
+        Return a changed copy, and leave ``adata`` alone.
+
+    Returns
+    -------
+    ``None``, or the copy. This field is written:
+
+    ``uns["cell2state_markers"]``
+        As from ``sc.tl.rank_genes_groups``, with ``pts``, for the genes that pass ``min_pct`` anywhere.
+        Read it with :func:`~cell2state_sc.get.markers`, or pass ``key="cell2state_markers"`` to scanpy.
+
+    Examples
+    --------
+    >>> c2s.tl.vertex_markers(adata)
+    >>> top = sc.get.rank_genes_groups_df(adata, "V1", key="cell2state_markers").iloc[0]
+    >>> bool(top["pvals_adj"] < 0.001 and top["logfoldchanges"] > 0)
+    True
+    """
+    check_choice("method", method, ("deseq2", "wilcoxon", None))
+    check_range("min_pct", min_pct, 0, 1)
+    check_range("min_logfc", min_logfc, 0, np.inf)
+    fit = Stored(adata, key)
+    fit.require_vertices()
+    layer = "counts" if layer is None and "counts" in adata.layers else layer
+    expression = Expression.of(adata, layer)
+    use_raw = layer is None and expression.scale == SCALED and adata.raw is not None
+    expression = Expression.of(adata, raw=True) if use_raw else expression
+    expression.require_unique_genes()
+    chosen = _choose_method(method, expression)
+
+    vertices = fit.vertices()
+    rows = np.flatnonzero(vertices.codes >= 0)
+    group, names = vertices.codes[rows], np.array(fit.vertex_names)
+    if len(np.unique(group)) < 2:
+        raise ValueError("The source cells that are left do not span two groups. Call this before subsetting.")
+    independent = _units(fit, rows, group)
+    samples, place = pseudobulks(independent) if chosen == "deseq2" else (for_ranking(independent), np.empty(0))
+    sums, expressing = _read(expression, rows, group, len(names) + 1, samples, linear=chosen == "wilcoxon")
+
+    sizes = np.bincount(group, minlength=len(expressing))[:, None]
+    pts, pts_rest = expressing / sizes.clip(1), (expressing.sum(0) - expressing) / (len(rows) - sizes).clip(1)
+    n_units = np.bincount(independent.group, minlength=len(expressing))
+    tested = np.flatnonzero((np.minimum(n_units, n_units.sum() - n_units) >= MIN_UNITS)[:-1])
+    genes = np.flatnonzero((np.maximum(pts, pts_rest)[tested] >= min_pct).any(0) & expressing.any(0))
+    if len(tested) and not len(genes):
+        raise ValueError(f"No gene is expressed in {min_pct:.0%} of a vertex's cells. Lower `min_pct`.")
+    _log.info(f"markers by {chosen} from {expression.name}: {len(genes):,} genes, {len(samples.group):,} samples")
+    if chosen == "deseq2":
+        counts = sums[:, genes].toarray()
+        found = {
+            i: differential.deseq2(counts, samples, place, int(i)) for i in _log.progress(tested, len(tested), "DESeq2")
+        }
+        results = {i: result for i, result in found.items() if result is not None}
+    else:
+        means = sp.csc_array(sums[:, genes] / samples.sizes()[:, None])
+        results = dict(zip(tested, differential.wilcoxon(means, samples, tested), strict=True))
+    if not results:
+        raise ValueError("No vertex has enough clones to test. Try fewer vertices, or method='wilcoxon'.")
+    if len(results) < len(names):
+        _log.info(f"    left out {listed(np.delete(names, list(results)))}: too few clones to test")
+
+    symbols = expression.genes[genes].to_numpy(object)
+    tables = {
+        str(names[i]): _ranked(symbols, result, pts[i, genes], pts_rest[i, genes], min_pct, min_logfc)
+        for i, result in results.items()
+    }
+    entry: dict[str, Any] = {
+        field: np.rec.fromarrays([table[field] for table in tables.values()], names=list(tables))
+        for field in ("names", "scores", "logfoldchanges", "pvals", "pvals_adj")
+    }
+    for field, share in (("pts", pts), ("pts_rest", pts_rest)):
+        entry[field] = pd.DataFrame(share[list(results)][:, genes].T, pd.Index(symbols, dtype=object), list(tables))
+    entry["params"] = {
+        "method": chosen,
+        "groupby": fit.keys("vertex"),
+        "reference": "rest",
+        "use_raw": use_raw,
+        "layer": layer,
+        "corr_method": "benjamini-hochberg",
+        "min_pct": min_pct,
+        "min_logfc": min_logfc,
+    }
+    return Update(uns={fit.keys("markers"): entry, fit.keys("pathways"): None}).apply(adata, copy)
+
+
+def _choose_method(method: str | None, expression: Expression) -> str:
+    if expression.scale == SCALED or (method == "deseq2" and expression.scale != COUNTS):
+        raise ValueError(
+            f"{expression.name} holds {expression.scale}, not integer counts. Pass the `layer` with the raw counts, "
+            "or use method='wilcoxon' on unscaled expression."
+        )
+    if method is None and expression.scale != COUNTS:
+        _log.warn(
+            f"{expression.name} holds {expression.scale}, and DESeq2 needs integer counts, so markers come from "
+            "method='wilcoxon' over clone means. Pass that method to silence this, or the `layer` with raw counts."
+        )
+    return method or ("deseq2" if expression.scale == COUNTS else "wilcoxon")
+
+
+def _units(fit: Stored, rows: Array, group: Array) -> Samples:
+    """Numbered along the embedding, so that the order of the cells does not matter."""
+    clone, replicate = np.full(len(rows), -1), np.zeros(len(rows), int)
+    if fit.has_clones:
+        clone, replicate = fit.clones.codes[rows], fit.clones.replicates.codes[rows] + 1
+    order = np.argsort(fit.embedding[rows, 0], kind="stable")
+    found = units(group[order], clone[order], replicate[order])
+    return Samples(found.of_cell[np.argsort(order)], found.group, found.stratum)
+
+
+def _read(
+    expression: Expression, rows: Array, group: Array, n_groups: int, samples: Samples, *, linear: bool
+) -> tuple[sp.csr_array, Array]:
+    """In one pass: each sample's summed expression, and the cells of each group that express each gene."""
+    n_genes, scale = len(expression.genes), expression.scale
+    sums, expressing = sp.csr_array((len(samples.group), n_genes)), np.zeros((n_groups, n_genes))
+    for part, block in expression.chunks(rows):
+        if scale == COUNTS and scale_of(block.data) != COUNTS:
+            raise ValueError(
+                f"{expression.name} holds integer counts for some cells only. Pass the `layer` with raw counts."
+            )
+        seen = sp.csr_array(((block.data > 0).astype("f4"), block.indices, block.indptr), block.shape)
+        expressing += (indicator(group[part], n_groups, np.ones(block.shape[0], "f4")).tocsr() @ seen).toarray()
+        sample = samples.of_cell[part]
+        block, sample = block[sample >= 0], sample[sample >= 0]
+        weights = 1e4 / block.sum(1).clip(1) if linear and scale == COUNTS else np.ones(len(sample))
+        sums += indicator(sample, sums.shape[0], weights).tocsr() @ (block.expm1() if scale == LOGGED else block)
+    return sums, expressing
+
+
+def _ranked(genes: Array, result: Array, pts: Array, pts_rest: Array, min_pct: float, min_logfc: float) -> dict:
+    """One vertex's columns: first the genes that are higher and pass the filters, each part by score."""
+    from scipy.stats import false_discovery_control
+
+    scores, logfc, pvalues = result
+    passes = (np.where(logfc > 0, pts, pts_rest) >= min_pct) & (np.abs(logfc) >= min_logfc)
+    # Each direction is adjusted alone. The other vertices' markers, all lower here, would let false ones in.
+    higher, lower = (false_discovery_control(np.where(side, pvalues, 1)) for side in (logfc > 0, logfc <= 0))
+    order = np.lexsort((-scores, ~(passes & (logfc > 0) & (scores > 0))))
+    return {
+        "names": genes[order],
+        "scores": scores[order].astype("f4"),
+        "logfoldchanges": logfc[order].astype("f4"),
+        "pvals": pvalues[order],
+        "pvals_adj": np.where(passes, np.minimum(higher, lower), 1)[order],
+    }
