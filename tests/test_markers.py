@@ -1,0 +1,123 @@
+import anndata as ad
+import numpy as np
+import pandas as pd
+import planted
+import pytest
+import scanpy as sc
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import mannwhitneyu
+
+import cell2state_sc as c2s
+from cell2state_sc._core.samples import for_ranking, pseudobulks, units
+
+
+def with_counts(adata, *, n_genes=80, clone_sd=0.5, seed=0):
+    """Genes 0-4, 5-9 and 10-14 are threefold higher in states 0, 1 and 2. State 0 is also sequenced twice as deep."""
+    rng, state = np.random.default_rng(seed), adata.obs["state"].to_numpy()
+    clone = pd.factorize(adata.obs["clone"])[0]
+    mean = 3 * np.exp(clone_sd * rng.normal(size=(clone.max() + 1, n_genes)))[clone] * (1 + (state == 0))[:, None]
+    mean[:, :15] *= 1 + 2 * np.repeat(np.eye(3), 5, axis=1)[state]
+    counts = sp.csr_matrix(rng.poisson(mean).astype("f4"))
+    return ad.AnnData(
+        counts,
+        obs=adata.obs,
+        obsm=dict(adata.obsm),
+        uns=adata.uns,
+        var=pd.DataFrame(index=[f"g{i}" for i in range(n_genes)]),
+    )
+
+
+@pytest.mark.parametrize("method", [None, "wilcoxon"])
+def test_planted_markers_are_found_and_depth_is_none(fitted, method):
+    adata = with_counts(fitted)
+    c2s.tl.vertex_markers(adata, method=method)
+    assert adata.uns["cell2state_markers"]["params"]["method"] == (method or "deseq2")
+    state = adata.obs.groupby("cell2state_vertex", observed=True)["state"].median()
+    for vertex, found in c2s.get.markers(adata, pval_cutoff=0.01).groupby("group", observed=True):
+        assert set(found["names"][:5]) == {f"g{5 * int(state[vertex]) + i}" for i in range(5)}
+        assert len(found.query("logfoldchanges > 0.8")) == 5 and len(found) <= 8
+
+
+def test_scanpy_reads_the_result(simulated):
+    c2s.tl.vertex_markers(simulated, method="wilcoxon")
+    ours, theirs = c2s.get.markers(simulated), sc.get.rank_genes_groups_df(simulated, None, key="cell2state_markers")
+    pd.testing.assert_frame_equal(ours, theirs[ours.columns], check_dtype=False, check_categorical=False)
+    assert sc.pl.rank_genes_groups_dotplot(simulated, key="cell2state_markers", n_genes=2, show=False)
+    states = simulated.obs.groupby("cell2state_vertex", observed=True)["true_state"].agg(lambda s: s.mode()[0])
+    top = c2s.get.markers(simulated, n_genes=10)
+    assert list(simulated.var["marker_of"][top["names"]]) == list(states[top["group"]])
+
+
+@given(st.integers(0, 10_000), st.integers(2, 300))
+def test_each_clone_is_in_one_sample(seed, n_cells):
+    rng = np.random.default_rng(seed)
+    group, clone = rng.integers(4, size=n_cells), rng.integers(-1, 25, size=n_cells)
+    found = units(group, clone, clone % 2)
+    for samples in (pseudobulks(found)[0], for_ranking(found)):
+        used = samples.of_cell >= 0
+        assert (samples.group[samples.of_cell[used]] == group[used]).all() and samples.sizes().all()
+        for one in set(clone) - {-1}:
+            assert len(set(samples.of_cell[used & (clone == one)])) == 1
+
+
+def test_wilcoxon_agrees_with_scipy():
+    adata = with_counts(planted.fit(planted.states(sisters=0)))
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata)
+    with pytest.warns(UserWarning, match="holds logs.*method='wilcoxon' over clone means"):
+        c2s.tl.vertex_markers(adata)
+    ours = c2s.get.markers(adata).query("group == 'V2'")
+    X, vertex = adata[:, ours["names"]].X.toarray(), adata.obs["cell2state_vertex"]
+    theirs = mannwhitneyu(X[vertex == "V2"], X[vertex.notna() & (vertex != "V2")], use_continuity=False)
+    np.testing.assert_allclose(ours["pvals"], theirs.pvalue, rtol=0.02)
+    np.testing.assert_allclose(ours["pct_nz_group"], (X[vertex == "V2"] > 0).mean(0))
+
+
+@pytest.mark.parametrize("method", ["deseq2", "wilcoxon"])
+def test_a_replicates_genes_are_no_markers(method):
+    adata = planted.states(400)
+    clone = adata.obs["clone"].str[1:].astype(int)
+    adata.obs["batch"] = np.where(adata.obs["state"] == 0, clone % 5 > 0, clone % 5 == 0)
+    adata = with_counts(planted.fit(adata, replicate_key="batch"), n_genes=60)
+    adata.X = adata.X.toarray()
+    adata.X[adata.obs["batch"], 20:23] *= 4
+    c2s.tl.vertex_markers(adata, method=method)
+    assert not {"g20", "g21", "g22"} & set(c2s.get.markers(adata, pval_cutoff=0.01)["names"])
+
+
+def test_filters(simulated):
+    c2s.tl.vertex_markers(simulated, method="wilcoxon", min_pct=0.7, min_logfc=0.9)
+    found = c2s.get.markers(simulated, pval_cutoff=0.05)
+    assert found["pct_nz_group"].min() >= 0.7 and found["logfoldchanges"].min() >= 0.9
+    c2s.tl.vertex_markers(simulated, method="wilcoxon", min_pct=0, min_logfc=0)
+    assert len(c2s.get.markers(simulated, pval_cutoff=0.05)) > len(found) > 0
+
+
+def test_a_one_cell_vertex_is_left_out(fitted):
+    adata = with_counts(fitted, n_genes=20)
+    in_v3 = (adata.obs["cell2state_vertex"] == "V3").to_numpy()
+    adata = adata[~in_v3 | (in_v3.cumsum() == 1)].copy()
+    c2s.tl.vertex_markers(adata)
+    assert set(c2s.get.markers(adata)["group"]) == {"V1", "V2"}
+
+
+def test_unfit_expression_is_refused(simulated, fitted):
+    with pytest.raises(KeyError, match="Did you mean 'counts'"):
+        c2s.tl.vertex_markers(simulated, layer="count")
+    del simulated.layers["counts"]
+    with pytest.raises(ValueError, match="holds logs, not integer counts"):
+        c2s.tl.vertex_markers(simulated, method="deseq2")
+    with pytest.raises(ValueError, match="no gene expression"):
+        c2s.tl.vertex_markers(fitted)
+    with pytest.raises(KeyError, match="Run `c2s.tl.vertex_markers`"):
+        c2s.get.markers(simulated)
+
+
+def test_scaled_expression_falls_back_to_raw(simulated):
+    del simulated.layers["counts"]
+    expected = c2s.get.markers(c2s.tl.vertex_markers(simulated, method="wilcoxon", copy=True))
+    simulated.raw, simulated.X = simulated.copy(), simulated.X.toarray() - 1
+    c2s.tl.vertex_markers(simulated, method="wilcoxon")
+    pd.testing.assert_frame_equal(c2s.get.markers(simulated), expected)

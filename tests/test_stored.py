@@ -1,0 +1,78 @@
+"""What a fit leaves in the object: through saving, subsetting and a second fit."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import planted
+import pytest
+
+import cell2state_sc as c2s
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*")
+
+
+def saved(adata, folder, form):
+    getattr(adata, f"write_{form}")(folder / f"a.{form}")
+    return getattr(ad, f"read_{form}")(folder / f"a.{form}")
+
+
+@pytest.mark.parametrize("form", ["h5ad", "zarr"])
+def test_results_survive_saving(simulated, tmp_path, form):
+    simulated.obs["day"] = simulated.obs["day"].map({2: "G2/M", 6: "Neu/Mo"})
+    simulated.var_names = [name.replace("_", "/") for name in simulated.var_names]
+    planted.fit(simulated, source="G2/M", target="Neu/Mo")
+    c2s.tl.vertex_markers(simulated, method="wilcoxon")
+    again = saved(simulated, tmp_path, form)
+    for read in (c2s.get.summary, c2s.get.markers, c2s.tl.descendant_inertia):
+        pd.testing.assert_frame_equal(read(again), read(simulated))
+    c2s.tl.vertices(again)
+    np.testing.assert_array_equal(again.obsm["cell2state_membership"], simulated.obsm["cell2state_membership"])
+
+
+@pytest.mark.parametrize("form", ["h5ad", "zarr"])
+def test_a_fit_without_vertices_saves(raw, tmp_path, form):
+    with pytest.warns(UserWarning, match="does not predict"):
+        adata = planted.fit(planted.shuffled(raw))
+    assert list(c2s.get.summary(saved(adata, tmp_path, form)).index) == ["all"]
+
+
+def test_reordering_cells_changes_no_result(simulated):
+    mixed = simulated[np.random.default_rng(0).permutation(simulated.n_obs)].copy()
+    for adata in (simulated, mixed):
+        c2s.tl.vertices(adata)
+        c2s.tl.clusters(adata)
+        c2s.tl.vertex_markers(adata, method="wilcoxon")
+    pd.testing.assert_frame_equal(mixed.obs.loc[simulated.obs_names].astype(object), simulated.obs.astype(object))
+    for read in (c2s.get.summary, c2s.get.markers, lambda a: c2s.tl.descendant_inertia(a)[["inertia", "ratio"]]):
+        pd.testing.assert_frame_equal(read(mixed), read(simulated), rtol=1e-4)
+
+
+def test_a_subset_is_counted_as_it_is(fitted):
+    subset = fitted[(fitted.obs["cell2state_vertex"] != "V2") & (np.arange(fitted.n_obs) % 2 == 0)].copy()
+    early, clone = planted.early(subset), subset.obs["clone"]
+    summary = c2s.get.summary(subset)
+    assert summary.loc["all", "n_clones"] == len(set(clone[early]) & set(clone[~early]))
+    assert summary.loc["V2", "n_cells"] == 0
+    assert summary.loc["V3", "n_cells"] == (subset.obs["cell2state_vertex"] == "V3").sum()
+    with pytest.raises(ValueError, match="before subsetting"):
+        c2s.tl.descendant_inertia(subset[early])
+
+
+def test_a_second_fit_removes_only_its_own_results(simulated):
+    planted.fit(simulated, key_added="cell2state_b")
+    fields = set(simulated.obs), set(simulated.obsm), set(simulated.uns)
+    c2s.tl.clusters(simulated)
+    c2s.tl.vertex_markers(simulated, method="wilcoxon")
+    simulated.obsm["X_cell2state_umap"] = simulated.obsm["X_pca"][:, :2]
+    planted.fit(simulated)
+    assert (set(simulated.obs), set(simulated.obsm), set(simulated.uns)) == fields
+
+
+def test_a_call_before_the_fit_says_what_to_do(raw, fitted):
+    with pytest.raises(KeyError, match="Run `c2s.tl.cell2state"):
+        c2s.get.summary(raw)
+    with pytest.raises(KeyError, match="one of 'cell2state'"):
+        c2s.tl.clusters(fitted, key="other")
+    fitted.uns["cell2state"]["format_version"] += 1
+    with pytest.raises(ValueError, match="Upgrade"):
+        c2s.get.summary(fitted)
