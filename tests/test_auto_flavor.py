@@ -138,6 +138,14 @@ def test_unfamiliar_cells_get_no_label(raw):
     assert obs["cell2state_vertex"][5:].notna().mean() > 0.99
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_state_is_familiar(seed):
+    adata = planted.states(2000, seed=seed)
+    rare = planted.early(adata) & (adata.obs["clone"].str[1:].astype(int) % 150 == 7).to_numpy()
+    adata.obsm["X_pca"][rare, 6] += 15
+    assert planted.fit(adata).obs["cell2state_vertex"][rare].notna().mean() > 0.9
+
+
 def test_the_log_follows_verbosity(raw, monkeypatch):
     lines = []
     monkeypatch.setattr(sc.logging, "info", lines.append)

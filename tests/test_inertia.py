@@ -56,6 +56,21 @@ def test_the_null_permutes_whole_clones():
     assert table["ratio"].mean() == pytest.approx(table["null_ratio"].mean(), abs=0.01)
 
 
+def test_a_batch_does_not_handicap_expression(raw):
+    raw.obs["batch"] = raw.obs["clone"].str[-1].astype(int) % 2
+    raw.obsm["X_pca"][raw.obs["batch"] == 1, 7] += 30
+    ratio = c2s.tl.descendant_inertia(planted.fit(raw, replicate_key="batch"), n_clusters=3)["ratio"]
+    assert ratio["expression"] < 1.1 * ratio["cell2state"]
+
+
+def test_in_sample_groups_are_no_evidence(raw):
+    with pytest.warns(UserWarning, match="does not predict"):
+        adata = planted.fit(planted.fit(planted.shuffled(raw)), flavor="paper", n_features=200, key_added="paper")
+    c2s.tl.clusters(adata, key="paper")
+    with pytest.warns(UserWarning, match="flatters"):
+        assert c2s.tl.descendant_inertia(adata, "paper_cluster").loc["paper_cluster", "pvalue"] >= 0.05
+
+
 @pytest.mark.parametrize(("groupby", "message"), [("fate", "no ancestor has a value"), ("cell2state_growth", "pd.cut")])
 def test_bad_groupings_are_refused(fitted, groupby, message):
     with pytest.raises(ValueError, match=message):

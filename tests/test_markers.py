@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
 import cell2state_sc as c2s
-from cell2state_sc._core.samples import for_ranking, pseudobulks, units
+from cell2state_sc._core.samples import for_ranking, pools, pseudobulks, units
 
 
 def with_counts(adata, *, n_genes=80, clone_sd=0.5, seed=0):
@@ -30,8 +30,8 @@ def with_counts(adata, *, n_genes=80, clone_sd=0.5, seed=0):
 
 
 @pytest.mark.parametrize("method", [None, "wilcoxon"])
-def test_planted_markers_are_found_and_depth_is_none(fitted, method):
-    adata = with_counts(fitted)
+def test_planted_markers_are_found_and_depth_is_none(method):
+    adata = with_counts(planted.fit(planted.states(500)))
     c2s.tl.vertex_markers(adata, method=method)
     assert adata.uns["cell2state_markers"]["params"]["method"] == (method or "deseq2")
     state = adata.obs.groupby("cell2state_vertex", observed=True)["state"].median()
@@ -55,7 +55,10 @@ def test_each_clone_is_in_one_sample(seed, n_cells):
     rng = np.random.default_rng(seed)
     group, clone = rng.integers(4, size=n_cells), rng.integers(-1, 25, size=n_cells)
     found = units(group, clone, clone % 2)
-    for samples in (pseudobulks(found)[0], for_ranking(found)):
+    bulks = pseudobulks(pools(found), 1)
+    dealt = bulks.of_cell >= 0
+    assert (bulks.group[bulks.of_cell[dealt]] == (pools(found).group[dealt] == 1)).all()
+    for samples in (pools(found), for_ranking(found)):
         used = samples.of_cell >= 0
         assert (samples.group[samples.of_cell[used]] == group[used]).all() and samples.sizes().all()
         for one in set(clone) - {-1}:
@@ -84,7 +87,19 @@ def test_a_replicates_genes_are_no_markers(method):
     adata.X = adata.X.toarray()
     adata.X[adata.obs["batch"], 20:23] *= 4
     c2s.tl.vertex_markers(adata, method=method)
-    assert not {"g20", "g21", "g22"} & set(c2s.get.markers(adata, pval_cutoff=0.01)["names"])
+    table = c2s.get.markers(adata).query("names in ['g20', 'g21', 'g22']")
+    assert table["pvals_adj"].min() > 0.01 and table["logfoldchanges"].abs().max() < 0.6
+
+
+def test_one_large_clone_makes_no_markers():
+    adata = planted.states(400)
+    big = planted.early(adata) & (adata.obs["state"] == 0) & (np.arange(adata.n_obs) % 2 == 0)
+    adata.obs["clone"] = adata.obs["clone"].where(~big, adata.obs["clone"][big].iloc[0])
+    adata = with_counts(planted.fit(adata))
+    adata.X = adata.X.toarray()
+    adata.X[big, 20:25] *= 30
+    c2s.tl.vertex_markers(adata)
+    assert not {f"g{i}" for i in range(20, 25)} & set(c2s.get.markers(adata, pval_cutoff=0.05)["names"])
 
 
 def test_filters(simulated):

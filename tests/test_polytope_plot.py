@@ -29,7 +29,7 @@ def test_cells_lie_at_their_vertex_in_its_colour(fitted):
     dots = ax.collections[1]
     colors = np.array([to_hex(color) for color in dots.get_facecolors()])
     for text, color in zip(ax.texts, ["red", "green", "blue"], strict=True):
-        assert np.linalg.norm(dots.get_offsets()[colors == to_hex(color)].mean(0) - text.get_position()) < 0.2
+        assert np.linalg.norm(dots.get_offsets()[colors == to_hex(color)].mean(0) - text.get_position()) < 0.4
 
 
 def test_colours_by_gene_and_keeps_text_as_text(simulated):

@@ -68,6 +68,18 @@ def test_a_second_fit_removes_only_its_own_results(simulated):
     assert (set(simulated.obs), set(simulated.obsm), set(simulated.uns)) == fields
 
 
+def test_changes_after_the_fit_are_noticed(fitted):
+    fitted.obsm["X_pca"] = -fitted.obsm["X_pca"]
+    with pytest.warns(UserWarning, match="no longer what the fit saw"):
+        c2s.tl.descendant_inertia(fitted)
+    fitted.obs["cell2state_vertex"] = fitted.obs["cell2state_vertex"].cat.rename_categories({"V1": "Mono"})
+    with pytest.raises(ValueError, match="'Mono'.*a column of their own"):
+        c2s.get.summary(fitted)
+    fitted.obs["clone"] = np.roll(fitted.obs["clone"], 1)
+    with pytest.raises(ValueError, match="no longer those of the fit"):
+        c2s.tl.vertices(fitted)
+
+
 def test_a_call_before_the_fit_says_what_to_do(raw, fitted):
     with pytest.raises(KeyError, match="Run `c2s.tl.cell2state"):
         c2s.get.summary(raw)

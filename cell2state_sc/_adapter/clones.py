@@ -63,7 +63,7 @@ def check_links(links: Links, clones: Clones, params: dict) -> None:
             f"{MIN_CLONES}. Choose other or more times for `source` and `target` (`c2s.pl.clones` shows which share "
             f"clones), and check that a clone has the same name at every time{spans}."
         )
-    if counts.max() > counts.sum() / 2:
+    if counts.max() > min(counts.sum() / 2, max(counts.sum() / 10, 20 * np.sort(counts)[-2:][0])):
         _log.warn(
             f"The label {clones.barcodes.names[counts.argmax()]!r} holds {counts.max() / counts.sum():.0%} of the "
             f"barcoded cells in {clone_key!r}. If it stands for 'no barcode', set it to NaN and fit again."

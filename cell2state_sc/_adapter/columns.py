@@ -11,8 +11,9 @@ from anndata import AnnData
 
 from .._core.arrays import Array
 
-BLANKS = ("", "nan", "na", "n/a", "<na>", "none")
-NO_BARCODE = (*BLANKS, "-1", "-1.0")
+BLANKS = ("", "nan", "na", "n/a", "<na>")  # "None" can be a treatment or a fate.
+NO_TIME = (*BLANKS, "none")
+NO_BARCODE = (*NO_TIME, "-1", "-1.0")
 
 
 def listed(labels: Iterable[Any], limit: int = 12) -> str:

@@ -81,7 +81,9 @@ class Expression:
 
     @property
     def scale(self) -> str:
-        return scale_of(self.head.data)
+        scale, totals = scale_of(self.head.data), self.head.sum(1)
+        evened = scale == LOGGED and len(totals) > 1 and np.ptp(totals[totals > 0]) < 1e-3 * totals.max()
+        return NORMALISED if evened else scale
 
     def gene(self, name: str) -> Array:
         (positions,) = np.nonzero(self.genes == name)

@@ -12,7 +12,7 @@ from .._core.descendants import replicate_means
 from .._core.grouping import MAX_GROUPS, kmeans, shares
 from .._core.settings import check_count
 from .columns import Labels, as_list, column
-from .stored import Stored
+from .stored import Stored, is_fit
 
 BUILT_IN = ("cell2state", "expression", "descendants")
 
@@ -41,22 +41,24 @@ def ancestor_groupings(
     check_count("n_clusters", n_clusters, 1, min(len(links.early), MAX_GROUPS))
     given = {name: _of_column(fit, name) for name in ([] if groupby is None else as_list(groupby))}
     order = fit.embedding[links.early, 0]
+    replicate = links.replicate[links.early_clone]
+    centring = replicate, replicate_means(fit.blocks, links.early, replicate, np.ones(len(replicate)))[0]
     found = {
         "cell2state": kmeans(Blocks(fit.heldout), links.early, order, n_clusters, rng),
-        "expression": kmeans(fit.blocks(), links.early, order, n_clusters, rng),
+        "expression": kmeans(fit.blocks, links.early, order, n_clusters, rng, centring=centring),
     }
     return {name: shares(groups, links.early_clone, links.n_clones) for name, groups in (found | given).items()}
 
 
 def descendant_centring(fit: Stored) -> tuple[Array, Array]:
     """Each descendant's replicate, and each replicate's mean descendant."""
-    links = fit.linked
-    return links.replicate[links.late_clone], replicate_means(fit.blocks(), links, np.ones(len(links.late)))[0]
+    replicate = fit.linked.replicate[fit.linked.late_clone]
+    return replicate, replicate_means(fit.blocks, fit.linked.late, replicate, np.ones(len(replicate)))[0]
 
 
 def descendant_clusters(fit: Stored, n_clusters: int, centring: tuple[Array, Array], rng: np.random.Generator) -> Array:
     rows = fit.linked.late
-    return kmeans(fit.blocks(), rows, fit.embedding[rows, 0], n_clusters, rng, centring=centring)
+    return kmeans(fit.blocks, rows, fit.embedding[rows, 0], n_clusters, rng, centring=centring)
 
 
 def n_groups(grouping: sp.csr_array) -> int:
@@ -64,9 +66,16 @@ def n_groups(grouping: sp.csr_array) -> int:
 
 
 def capped_pvalues(fit: Stored, names: Sequence[str], pvalues: Array) -> Array:
-    """Groups found from the embedding were learned from the other clones, which permutation overlooks.
+    """Groups found from an embedding were learned from the other clones, which permutation overlooks.
 
-    So their p-value is never below that of the held-out test.
+    So their p-value is never below that of their fit's held-out test.
     """
-    learned = [name == "cell2state" or name.startswith(fit.keys("")) for name in names]
-    return np.where(learned, np.maximum(pvalues, fit.pvalue), pvalues)
+    capped = pvalues.copy()
+    capped[0] = max(capped[0], fit.pvalue)
+    for owner in (Stored(fit.adata, key) for key, entry in fit.adata.uns.items() if is_fit(entry)):
+        for i, name in enumerate(names):
+            if name in (owner.keys("vertex"), owner.keys("cluster")) or name.startswith(owner.keys.prediction("")):
+                capped[i] = max(capped[i], owner.pvalue)
+                if owner.params["flavor"] == "paper":
+                    _log.warn(f"{name!r} comes from flavor='paper', which saw the descendants: its row flatters it.")
+    return capped

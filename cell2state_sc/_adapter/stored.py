@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
+from .. import _log
 from .._core.arrays import Array
 from .._core.blocks import Blocks
 from .._core.fit import Model
@@ -110,7 +111,15 @@ class Stored:
 
     @cached_property
     def links(self) -> Links:
-        return self.clones.link(self.is_source, self.roles.mask("descendant"))
+        links = self.clones.link(self.is_source, self.roles.mask("descendant"))
+        fold, of_clone = self.fold[links.early], np.zeros(links.n_clones, "i1")
+        of_clone[links.early_clone] = fold
+        if (fold != of_clone[links.early_clone]).any() or (fold < 0).any():
+            raise ValueError(
+                f"The clones in {self.params['clone_key']!r} are no longer those of the fit. Put the column back or "
+                "run `c2s.tl.cell2state` again."
+            )
+        return links
 
     @cached_property
     def linked(self) -> Links:
@@ -125,11 +134,21 @@ class Stored:
     def source_weights(self) -> Array:
         return self.links.row_weights(self.adata.n_obs) if self.has_clones else np.ones(self.adata.n_obs, "f4")
 
+    @cached_property
     def blocks(self) -> Blocks:
-        use_rep = self.params["use_rep"]
+        """The representation of the fit."""
+        use_rep, n_columns = self.params["use_rep"], len(self.model.map.center)
         if use_rep != "X" and use_rep not in self.adata.obsm:
             raise self._missing("obsm", use_rep)
-        return representation.read(self.adata, use_rep, len(self.model.map.center))
+        blocks = representation.read(self.adata, use_rep, self.params["n_pcs"])
+        changed = f"{blocks.name} is no longer what the fit saw. Put it back or run `c2s.tl.cell2state` again."
+        if blocks.n_columns != n_columns:
+            raise ValueError(changed)
+        rows = np.flatnonzero(self.fold < 0)[:20]
+        expected = self.embedding[rows]
+        if len(rows) and np.abs(self.model.map(blocks.take(rows)) - expected).max() > 0.01 * np.abs(expected).max():
+            _log.warn(changed)
+        return blocks
 
     @cached_property
     def model(self) -> Model:
@@ -149,7 +168,13 @@ class Stored:
 
     def vertices(self) -> Labels:
         """V1 ... Vk and center, also those that no cell bears any more."""
-        return Labels.of(self.obs("vertex")).select([*self.vertex_names, "center"])
+        labels, names = Labels.of(self.obs("vertex")), [*self.vertex_names, "center"]
+        if renamed := [name for name in labels.names if name not in names]:
+            raise ValueError(
+                f"obs[{self.keys('vertex')!r}] holds {listed(renamed)}, but results refer to the vertices as V1, V2, "
+                "and so on. Keep your names in a column of their own, and restore this one with `c2s.tl.vertices`."
+            )
+        return labels.select(names)
 
     def require_vertices(self) -> None:
         if not self.vertex_names:
@@ -161,7 +186,10 @@ class Stored:
     def result(self, field: str, tool: str) -> Any:
         """A later tool's entry in `uns`."""
         if self.keys(field) not in self.adata.uns:
-            raise KeyError(f"adata.uns has no {self.keys(field)!r}. Run `c2s.tl.{tool}` first.")
+            raise KeyError(
+                f"adata.uns has no {self.keys(field)!r}. Run `c2s.tl.{tool}` first, and again after each new fit or "
+                "new vertices."
+            )
         return loaded(self.adata.uns[self.keys(field)])
 
 

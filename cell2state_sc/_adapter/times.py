@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from .. import _log
-from .columns import Labels, as_list, listed, text
+from .columns import NO_TIME, Labels, as_list, listed, text
 
 _ONE_NUMBER = re.compile(r"(\D*?)(-?)(\d+(?:\.\d+)?)(\D*)")
 
 
 def _letters(part: str) -> str:
-    return re.sub(r"[\W_]", "", part).lower()
+    """In lower case, and without the plural of "2 weeks"."""
+    return re.sub(r"[\W_]|(?<=[a-z]{2})s\b", "", part.lower())
 
 
 def _parse(labels: list[str]) -> list[tuple[str, float] | None]:
@@ -35,7 +36,7 @@ class Times:
 
     @classmethod
     def of(cls, values: pd.Series) -> "Times":
-        labels, name = Labels.of(values), str(values.name)
+        labels, name = Labels.of(values, NO_TIME), str(values.name)
         parsed = _parse(list(labels.names))
         numbers = [pair[1] for pair in parsed if pair]
         by_number = len(numbers) == len(parsed) and len({pair[0] for pair in parsed if pair}) == 1
@@ -55,7 +56,7 @@ class Times:
         if by_number:  # Labels with the same number, such as "Day 2" and "day2", are one time.
             _, one_each, rank = np.unique(numbers, return_index=True, return_inverse=True)
             return cls(Labels(np.r_[rank, -1].astype("i4")[labels.codes], labels.names[one_each]), True, name)
-        return cls(Labels.sorted_of(values), False, name)
+        return cls(labels, False, name)
 
     def _find(self, value: Any, argument: str) -> int:
         names = list(self.labels.names)

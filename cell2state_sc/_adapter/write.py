@@ -19,7 +19,7 @@ from .stored import is_fit, loaded, vertex_names
 
 # scanpy's first colours. Grey is kept for the center.
 VERTEX_COLORS = ("#1f77b4", "#ff7f0e", "#279e68", "#d62728", "#aa40fc", "#8c564b", "#e377c2", "#b5bd61", "#17becf")
-CENTER_COLOR = "#c7c7c7"
+CENTER_COLOR = "#bdbdbd"
 
 
 @dataclass
@@ -57,7 +57,9 @@ def check_key(adata: AnnData, key: str, inputs: Iterable[str | None] = ()) -> No
     """Refuse a key that cannot be saved, or whose fields would replace something that is not an earlier fit's."""
     if not isinstance(key, str) or not key.strip(".") or storable(key) != key:
         raise ValueError(f"The key of a fit must be a name without '/', '\\' or '%', not {key!r}.")
-    if key in adata.uns and not is_fit(adata.uns[key]) or Keys(key).embedding in inputs:
+    owner, _, suffix = key.rpartition("_")
+    of_another_fit = suffix in ("markers", "pathways", "umap") and is_fit(adata.uns.get(owner))
+    if of_another_fit or (key in adata.uns and not is_fit(adata.uns[key])) or Keys(key).embedding in inputs:
         raise ValueError(
             f"The key {key!r} would overwrite adata.uns[{key!r}] or adata.obsm['X_{key}']. Choose another."
         )

@@ -16,10 +16,10 @@ def _replicate_sums(block: Array, replicate: Array, weights: Array, n_replicates
     return indicator(replicate, n_replicates, weights.astype("f8")) @ block
 
 
-def replicate_means(blocks: Blocks, links: Links, weights: Array) -> tuple[Array, Array]:
-    """The weighted mean descendant of each replicate, and of all."""
-    n_replicates, replicate = int(links.replicate.max()) + 1, links.replicate[links.late_clone]
-    sums = blocks.sum(partial(_replicate_sums, n_replicates=n_replicates), links.late, replicate, weights)
+def replicate_means(blocks: Blocks, rows: Array, replicate: Array, weights: Array) -> tuple[Array, Array]:
+    """The weighted mean of these rows in each replicate, and in all."""
+    n_replicates = int(replicate.max()) + 1
+    sums = blocks.sum(partial(_replicate_sums, n_replicates=n_replicates), rows, replicate, weights)
     totals = np.bincount(replicate, weights, n_replicates)
     return sums / np.where(totals > 0, totals, 1)[:, None], sums.sum(0) / totals.sum()
 
@@ -28,7 +28,7 @@ def replicate_shifts(blocks: Blocks, links: Links, weights: Array) -> Array:
     """How far each replicate's descendants lie from the mean of all."""
     if not links.replicate.any():
         return np.zeros((1, blocks.n_columns), "f4")
-    return np.subtract(*replicate_means(blocks, links, weights)).astype("f4")
+    return np.subtract(*replicate_means(blocks, links.late, links.replicate[links.late_clone], weights)).astype("f4")
 
 
 def _describe(block: Array, replicate: Array, describe: KernelMap, shifts: Array) -> Array:

@@ -7,44 +7,59 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.special import ndtr
 
-from .arrays import Array, group_sums, slices
-from .samples import N_PSEUDOBULKS, Samples
-from .threads import n_cores
+from .arrays import Array, indicator, slices
+from .samples import Samples, pseudobulks
+from .threads import n_cores, single_blas_thread
+
+MIN_STEADY_GENES = 10
 
 
-def deseq2(counts: Array, samples: Samples, place: Array, group: int) -> Array | None:
-    """DESeq2 with the design ~ replicate + group. None if the samples are too few to measure their noise.
+def _depth(counts: Array, inside: Array) -> Array:
+    """Each sample's total over the genes that do not clearly differ between the two sides.
 
-    The other groups are summed place by place, so that differences among them do not pass for noise.
+    DESeq2's median of ratios runs low in shallow samples, as a vertex's are, so that every gene would look
+    higher there. A plain total would follow the few strongest markers.
     """
+    shares = counts / counts.sum(1, keepdims=True)
+    genes = np.flatnonzero(shares[inside].any(0) & shares[~inside].any(0))
+    sides = shares[inside][:, genes], shares[~inside][:, genes]
+    change = np.log(sides[0].mean(0) / sides[1].mean(0))
+    error = np.sqrt(sum(side.var(0, ddof=1) / len(side) / side.mean(0) ** 2 for side in sides))
+    steady = np.ones(len(genes), bool)
+    for _ in range(3):
+        if steady.sum() >= MIN_STEADY_GENES:
+            steady = np.abs(change - np.median(change[steady])) <= 2.5 * error
+    return counts[:, genes[steady] if steady.sum() >= MIN_STEADY_GENES else slice(None)].sum(1).clip(1)
+
+
+def deseq2(pooled: sp.csr_array, pools: Samples, group: int) -> Array | None:
+    """DESeq2 with the design ~ replicate + group. None if the samples are too few to measure their noise."""
     from pydeseq2.dds import DeseqDataSet
     from pydeseq2.default_inference import DefaultInference
     from pydeseq2.ds import DeseqStats
 
-    inside = samples.group == group
-    _, first, number = np.unique(
-        (samples.stratum * N_PSEUDOBULKS + place) * 2 + inside, return_index=True, return_inverse=True
-    )
-    counts, inside, replicate = group_sums(counts, number, len(first)), inside[first], samples.stratum[first]
+    samples = pseudobulks(pools, group)
+    inside, replicate, used = samples.group, samples.stratum, samples.of_cell >= 0
+    counts = (indicator(samples.of_cell[used], len(inside), np.ones(used.sum())) @ pooled[used]).toarray()
     filled = counts.any(1)
     usable = filled & np.isin(replicate, np.intersect1d(replicate[inside & filled], replicate[~inside & filled]))
     counts, inside, replicate = counts[usable], inside[usable], replicate[usable]
     if min(inside.sum(), (~inside).sum()) < 2 or len(counts) - len(set(replicate)) - 1 < 1:
         return None
 
+    # As the one control gene, the depth sets the size factors.
+    counts = np.round(np.column_stack([counts, _depth(counts, inside)])).astype(int)
     design = pd.DataFrame({"group": np.where(inside, "vertex", "rest"), "replicate": replicate.astype(str)}).rename(
         index=str
     )
     inference = DefaultInference(n_cpus=n_cores() if counts.shape[1] > 1500 else 1)  # Processes take seconds to start.
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), single_blas_thread():
         warnings.simplefilter("ignore")  # It reports its own fallbacks, about which the user can do nothing.
         data = DeseqDataSet(
-            counts=pd.DataFrame(np.round(counts).astype(int)).rename(index=str, columns=str),
+            counts=pd.DataFrame(counts).rename(index=str, columns=str),
             metadata=design,
             design="~replicate + group" if len(set(replicate)) > 1 else "~group",
-            # The usual size factors need genes without a zero, and PyDESeq2's own way out can stall.
-            size_factors_fit_type="ratio" if counts.all(0).sum() >= 10 else "poscounts",
-            refit_cooks=False,
+            control_genes=[str(counts.shape[1] - 1)],
             inference=inference,
             quiet=True,
         )
@@ -52,13 +67,12 @@ def deseq2(counts: Array, samples: Samples, place: Array, group: int) -> Array |
         stats = DeseqStats(
             data,
             ["group", "vertex", "rest"],
-            cooks_filter=False,
             independent_filter=False,
             inference=inference,
             quiet=True,
         )
         stats.summary()
-    table = stats.results_df[["stat", "log2FoldChange", "pvalue"]]
+    table = stats.results_df[["stat", "log2FoldChange", "pvalue"]].iloc[:-1]
     return table.fillna({"stat": 0, "log2FoldChange": 0, "pvalue": 1}).to_numpy("f8").T
 
 
@@ -71,14 +85,17 @@ def wilcoxon(means: sp.csc_array, samples: Samples, groups: Array) -> Array:
     strata = [np.flatnonzero(samples.stratum == stratum) for stratum in np.unique(samples.stratum)]
     for genes in slices(means.shape[1], 256):
         values = means[:, genes].toarray()
-        excess, variance = np.zeros((2, len(groups), values.shape[1]))
+        excess, variance, own, rest = np.zeros((4, len(groups), values.shape[1]))
         for rows in strata:
             ranks = rankdata(values[rows], axis=0) / (len(rows) + 1) - 0.5
-            n_inside = inside[:, rows].sum(1, keepdims=True)
+            n_own = inside[:, rows].sum(1, keepdims=True)
+            n_rest = len(rows) - n_own
             excess += inside[:, rows] @ ranks
-            variance += n_inside * (len(rows) - n_inside) / max(len(rows) - 1, 1) * np.square(ranks).mean(0)
+            variance += n_own * n_rest / max(len(rows) - 1, 1) * np.square(ranks).mean(0)
+            # Both sides give a stratum the same weight, so that it cannot pass for a fold change.
+            own += n_rest / len(rows) * (inside[:, rows] @ values[rows])
+            rest += n_own / len(rows) * ((1 - inside[:, rows]) @ values[rows])
         z = np.divide(excess, np.sqrt(variance), out=np.zeros_like(excess), where=variance > 1e-12)
-        own, rest = (side @ values / side.sum(1, keepdims=True) for side in (inside, 1 - inside))
         floor = 1e-3 * (own + rest) + 1e-30  # A gene that one side lacks gets a large, finite fold change.
         results[:, :, genes] = np.stack([z, np.log2((own + floor) / (rest + floor)), 2 * ndtr(-np.abs(z))], axis=1)
     return results

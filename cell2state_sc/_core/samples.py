@@ -8,8 +8,8 @@ import scipy.sparse as sp
 
 from .arrays import Array
 
-N_PSEUDOBULKS = 8
-UNITS_PER_PSEUDOBULK = 4
+N_PSEUDOBULKS = 8  # of a vertex, in each replicate
+N_POOLS = 64  # of each group
 WILCOXON_UNITS = 1000  # in each group
 WILCOXON_CELLS = 16  # of each unit
 
@@ -47,14 +47,34 @@ def units(group: Array, clone: Array, replicate: Array) -> Samples:
     return Samples(np.where(group == home[unit], unit, -1), home, stratum)
 
 
-def pseudobulks(units: Samples) -> tuple[Samples, Array]:
-    """Units dealt by size into a few samples for each group and replicate, and each sample's place in the deal."""
-    pool = units.group * (units.stratum.max() + 1) + units.stratum
-    available = np.bincount(pool)
-    hands = np.clip(available // UNITS_PER_PSEUDOBULK, 2, N_PSEUDOBULKS)
-    place = _ranks(pool, np.argsort(-units.sizes(), kind="stable")) % hands[pool]
-    _, first, number = np.unique(pool * N_PSEUDOBULKS + place, return_index=True, return_inverse=True)
-    return units.merged(number, units.group[first], units.stratum[first]), place[first]
+def pools(units: Samples) -> Samples:
+    """Units dealt by size into a bounded number of pools, from which each vertex's pseudobulks are made."""
+    count = max(N_PSEUDOBULKS, N_POOLS // len(np.unique(units.stratum)))
+    part = units.group * (units.stratum.max() + 1) + units.stratum
+    place = _ranks(part, np.argsort(-units.sizes(), kind="stable")) % count
+    _, first, number = np.unique(part * count + place, return_index=True, return_inverse=True)
+    return units.merged(number, units.group[first], units.stratum[first])
+
+
+def pseudobulks(pools: Samples, group: int) -> Samples:
+    """Pools dealt into samples of one group (1) and of the rest (0), in each replicate that has both.
+
+    DESeq2 gives both sides one dispersion, so their samples are made about equally large. Those of the rest
+    mix its groups, so that differences among them do not pass for noise.
+    """
+    number, sizes = np.full(len(pools.group), -1), pools.sizes()
+    sides: list[int] = []
+    strata: list[int] = []
+    for stratum in np.unique(pools.stratum):
+        own, rest = (np.flatnonzero((pools.stratum == stratum) & ((pools.group == group) == side)) for side in (1, 0))
+        if len(own) and len(rest):
+            n_own = min(len(own), int(np.clip(len(own) // 2, 2, N_PSEUDOBULKS)))
+            n_rest = min(len(rest), int(np.clip(n_own * sizes[rest].sum() // sizes[own].sum(), n_own, N_POOLS)))
+            for side, members, count in ((1, own, n_own), (0, rest, n_rest)):
+                number[members] = len(sides) + np.arange(len(members)) % count
+                sides += [side] * count
+                strata += [stratum] * count
+    return Samples(number, np.array(sides, bool), np.array(strata, int))
 
 
 def for_ranking(units: Samples) -> Samples:

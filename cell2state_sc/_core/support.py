@@ -8,7 +8,20 @@ from .arrays import Array, slices
 from .kernel import negative_distances
 
 N_POINTS = 128
+MIN_NEIGHBOURS = 2
 MIN_SUPPORT = 0.05
+
+
+def _rare(Z: Array, nearest: Array, near: float, far: float) -> list[int]:
+    """Cells that cover the rare states which an even sample missed. Unlike outliers, they have neighbours."""
+    beyond = np.flatnonzero(nearest > near)
+    among = np.sqrt((-negative_distances(Z[beyond], Z[beyond])).clip(0))
+    gaps = nearest[beyond] * (np.sum(among < 2 * far - near, axis=1) > MIN_NEIGHBOURS)
+    found: list[int] = []
+    while len(found) < N_POINTS // 4 and gaps.max(initial=0) > far:
+        found.append(beyond[gaps.argmax()])
+        gaps = np.minimum(gaps, among[gaps.argmax()])
+    return found
 
 
 @dataclass(frozen=True)
@@ -32,13 +45,17 @@ class Support:
         chosen = np.arange(0, len(cells), 1 + len(cells) // N_POINTS)
         spaces = axes.astype("f4"), metric.astype("f4")
         typical, far = np.empty((2, 2))
+        rare: list[int] = []
         for i, space in enumerate(spaces):
-            distances = -negative_distances(cells @ space, cells[chosen] @ space)
-            spread = np.sqrt(distances.mean())
-            distances[chosen, np.arange(len(chosen))] = np.inf
-            typical[i], far[i] = np.quantile(np.sqrt(distances.min(1).clip(0)), [0.5, 0.99])
+            Z = cells @ space
+            squares = -negative_distances(Z, Z[chosen])
+            spread = np.sqrt(squares.mean())
+            squares[chosen, np.arange(len(chosen))] = np.inf
+            nearest = np.sqrt(squares.min(1).clip(0))
+            typical[i], far[i] = np.quantile(nearest, [0.5, 0.99])
             far[i] = max(far[i], typical[i] + 0.05 * spread)  # Training cells may coincide.
-        return cls(center, *spaces, cells[chosen], typical, far)
+            rare += _rare(Z, nearest, (typical[i] + far[i]) / 2, far[i])
+        return cls(center, *spaces, cells[np.unique([*chosen, *rare])], typical, far)
 
     def __call__(self, X: Array) -> Array:
         """1 up to the typical distance, 1/2 at the far one, and `MIN_SUPPORT` about as far beyond it."""

@@ -74,6 +74,7 @@ def polytope(
     view = view or ("3d" if (interactive or len(positions) == 4 if given_3d is None else given_3d) else "flat")
     if given_3d is not None and given_3d != (view != "flat"):
         raise ValueError(f"view={view!r} needs axes made {'without' if given_3d else 'with'} projection='3d'.")
+    fit.vertices()  # Refuses renamed vertices, whose cells would not match their badges.
     colorings = [Coloring.of(fit, name, rows) for name in as_list(fit.keys("vertex") if color is None else color)]
     if not colorings or (interactive and (len(colorings) > 1 or ax is not None)):
         raise ValueError("`color` needs at least one name. With interactive=True it takes one, and there is no `ax`.")
@@ -93,7 +94,7 @@ def polytope(
             _stage(panel, placed, angle or _views.camera(placed.vertices), sphere=view == "ball")
         panel.set_axis_off()
         scatter(panel, placed.cells, coloring, size=size, cmap=cmap)
-        _frame(panel, placed, colors, outside=view == "flat" and len(positions) > 3)
+        _frame(panel, placed, colors if coloring.title == fit.keys("vertex") else dict.fromkeys(colors, DARK))
         if note:
             panel.annotate(note, (0.5, 0), xycoords="axes fraction", ha="center", va="top", fontsize="small")
     return finish(axes, show, return_fig)
@@ -105,8 +106,8 @@ def _stage(ax: Any, view: _views.View, angle: tuple[float, float], *, sphere: bo
     ax.set_proj_type("ortho")
     ax.view_init(*angle)
     middle = view.vertices.mean(0) if len(view.vertices) and not sphere else np.zeros(3)
-    reach = float(np.quantile(np.linalg.norm(view.cells - middle, axis=1), 0.998))
-    reach = max(reach, 1.15 * np.linalg.norm(view.vertices - middle, axis=1).max(initial=0)) or 1
+    reach = float(np.quantile(np.linalg.norm(view.cells - middle, axis=1), 0.99))
+    reach = max(reach, 1.3 * np.linalg.norm(view.vertices - middle, axis=1).max(initial=0)) or 1
     ax.set(xlim=middle[0] + [-reach, reach], ylim=middle[1] + [-reach, reach], zlim=middle[2] + [-reach, reach])
     ax.set_box_aspect((1, 1, 1), zoom=1.65)
     if sphere:
@@ -115,12 +116,13 @@ def _stage(ax: Any, view: _views.View, angle: tuple[float, float], *, sphere: bo
         ax.plot_wireframe(*surface, rstride=6, cstride=6, color="#dddddd", linewidth=0.4, zorder=0)
 
 
-def _frame(ax: Any, view: _views.View, colors: dict[str, str], *, outside: bool) -> None:
+def _frame(ax: Any, view: _views.View, colors: dict[str, str]) -> None:
+    """Edges, and each vertex's name on a stalk, clear of the cells that define it."""
     for edge in view.edges:
         ax.plot(*edge.T, color=DARK, linewidth=0.9, alpha=0.8, zorder=3)
-    places = view.vertices * (1.18 if outside else 1)
-    if outside:
-        ax.update_datalim(places)
-    for position, (name, color) in zip(places, colors.items(), strict=False):  # The center has no position.
-        badge = {"boxstyle": "circle,pad=0.25", "facecolor": "white", "edgecolor": color, "linewidth": 2}
-        ax.text(*position, name, ha="center", va="center", fontsize="small", weight="bold", bbox=badge, zorder=4)
+    sight = _views.screen(ax.elev, ax.azim) if ax.name == "3d" else np.eye(2)
+    places = _views.label_places(view.vertices, sight)
+    for vertex, place, (name, color) in zip(view.vertices, places, colors.items(), strict=False):  # not the center
+        ax.plot(*np.transpose([vertex, place]), "-o", color=DARK, markevery=[0], markersize=3, linewidth=0.6, zorder=3)
+        badge = {"boxstyle": "circle,pad=0.25", "facecolor": "white", "edgecolor": color, "linewidth": 1.8}
+        ax.text(*place, name, ha="center", va="center", fontsize="small", weight="bold", bbox=badge, zorder=4)

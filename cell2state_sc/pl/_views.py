@@ -84,6 +84,27 @@ def camera(vertices: Array) -> tuple[float, float]:
     seen = np.square(gaps).sum(1) - np.square(sight @ gaps.T)
     # The lengths that are shortest on screen count most. A tetrahedron then stands a little off its symmetric view.
     best = (1 / (seen + 0.5 * seen.mean() + 1e-30)).sum(1).argmin()
-    return float(np.degrees(elevation[best])) - 12 * (len(vertices) > 3), float(np.degrees(azimuth[best])) + 18 * (
-        len(vertices) > 3
+    turn = len(vertices) == 4
+    return float(np.degrees(elevation[best])) - 12 * turn, float(np.degrees(azimuth[best])) + 18 * turn
+
+
+def screen(elevation: float, azimuth: float) -> Array:
+    """The directions in space that point right and up on the screen."""
+    up, around = np.radians([elevation, azimuth])
+    return np.array(
+        [[-np.sin(around), np.cos(around), 0], [-np.sin(up) * np.cos(around), -np.sin(up) * np.sin(around), np.cos(up)]]
     )
+
+
+def label_places(vertices: Array, screen: Array) -> Array:
+    """A step outward from each vertex as seen on the screen, and further where a label is in the way."""
+    if not len(vertices):
+        return vertices
+    seen = (vertices - vertices.mean(0)) @ screen.T
+    radius = np.linalg.norm(seen, axis=1).clip(1e-30)
+    step, places = 0.24 * radius.max(), seen.copy()
+    for i, outward in enumerate(seen / radius[:, None]):
+        options = seen[i] + step * np.arange(1, 4, 0.5)[:, None] * outward
+        clear = (np.linalg.norm(options[:, None] - places[:i], axis=2) > 0.9 * step).all(1)
+        places[i] = options[clear.argmax()]
+    return vertices + (places - seen) @ screen

@@ -30,7 +30,8 @@ def descendant_inertia(
     adata
         Cells with a fit.
     groupby
-        Columns of ``obs`` to score as well, such as your cell types. Ancestors without a value are left out.
+        Columns of ``obs`` to score as well, such as your cell types. Ancestors without a value are left out,
+        so compare rows by ``ratio``.
     n_clusters
         The number of k-means clusters in the first three rows.
     key
@@ -41,7 +42,7 @@ def descendant_inertia(
     Returns
     -------
     The rows ``cell2state`` (k-means on the held-out embedding), ``expression`` (on the representation),
-    ``descendants`` (on the descendants themselves: a floor, with no null) and one for each of ``groupby``.
+    ``descendants`` (on the descendants themselves: a floor, which equals its null) and one for each of ``groupby``.
     The columns are ``n_groups``, ``inertia``, ``ratio`` (to the inertia of one group), ``null_ratio`` and ``pvalue``.
 
     Examples
@@ -53,7 +54,7 @@ def descendant_inertia(
     True
     """
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
-    links, blocks = fit.linked, fit.blocks()
+    links, blocks = fit.linked, fit.blocks
     groups = groupings.ancestor_groupings(fit, groupby, n_clusters, rng)
     centring = groupings.descendant_centring(fit)
     by_clone = inertia.sums(blocks, links.late, links.late_clone, *centring)

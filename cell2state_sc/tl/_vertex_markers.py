@@ -12,7 +12,7 @@ from .._adapter.stored import Stored
 from .._adapter.write import Update
 from .._core import differential
 from .._core.arrays import Array, indicator
-from .._core.samples import Samples, for_ranking, pseudobulks, units
+from .._core.samples import Samples, for_ranking, pools, units
 from .._core.settings import check_choice, check_range
 
 MIN_UNITS = 2
@@ -86,7 +86,7 @@ def vertex_markers(
     if len(np.unique(group)) < 2:
         raise ValueError("The source cells that are left do not span two groups. Call this before subsetting.")
     independent = _units(fit, rows, group)
-    samples, place = pseudobulks(independent) if chosen == "deseq2" else (for_ranking(independent), np.empty(0))
+    samples = pools(independent) if chosen == "deseq2" else for_ranking(independent)
     sums, expressing = _read(expression, rows, group, len(names) + 1, samples, linear=chosen == "wilcoxon")
 
     sizes = np.bincount(group, minlength=len(expressing))[:, None]
@@ -96,12 +96,10 @@ def vertex_markers(
     genes = np.flatnonzero((np.maximum(pts, pts_rest)[tested] >= min_pct).any(0) & expressing.any(0))
     if len(tested) and not len(genes):
         raise ValueError(f"No gene is expressed in {min_pct:.0%} of a vertex's cells. Lower `min_pct`.")
-    _log.info(f"markers by {chosen} from {expression.name}: {len(genes):,} genes, {len(samples.group):,} samples")
+    _log.info(f"markers by {chosen} from the {expression.scale} in {expression.name}: {len(genes):,} genes")
     if chosen == "deseq2":
-        counts = sums[:, genes].toarray()
-        found = {
-            i: differential.deseq2(counts, samples, place, int(i)) for i in _log.progress(tested, len(tested), "DESeq2")
-        }
+        counts = sums[:, genes]
+        found = {i: differential.deseq2(counts, samples, int(i)) for i in _log.progress(tested, len(tested), "DESeq2")}
         results = {i: result for i, result in found.items() if result is not None}
     else:
         means = sp.csc_array(sums[:, genes] / samples.sizes()[:, None])
@@ -184,10 +182,10 @@ def _ranked(genes: Array, result: Array, pts: Array, pts_rest: Array, min_pct: f
     from scipy.stats import false_discovery_control
 
     scores, logfc, pvalues = result
-    passes = (np.where(logfc > 0, pts, pts_rest) >= min_pct) & (np.abs(logfc) >= min_logfc)
+    passes = (np.where(logfc > 0, pts, pts_rest) >= min_pct) & (np.abs(logfc) >= min_logfc) & (logfc * scores > 0)
     # Each direction is adjusted alone. The other vertices' markers, all lower here, would let false ones in.
     higher, lower = (false_discovery_control(np.where(side, pvalues, 1)) for side in (logfc > 0, logfc <= 0))
-    order = np.lexsort((-scores, ~(passes & (logfc > 0) & (scores > 0))))
+    order = np.lexsort((-scores, ~(passes & (logfc > 0))))
     return {
         "names": genes[order],
         "scores": scores[order].astype("f4"),
