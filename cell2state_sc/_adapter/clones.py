@@ -80,3 +80,10 @@ def roles(links: Links, is_source: Array, is_target: Array) -> pd.Categorical:
     ):
         codes[rows] = ROLES.index(role)
     return pd.Categorical.from_codes(codes, pd.Index(ROLES, dtype=object))
+
+
+def cells_by_time(clones: Clones, times: Labels) -> Array:
+    """Clones x times: the number of cells."""
+    known, shape = (clones.codes >= 0) & (times.codes >= 0), (clones.codes.max(initial=-1) + 1, len(times.names))
+    cells = clones.codes[known].astype("i8") * shape[1] + times.codes[known]
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)

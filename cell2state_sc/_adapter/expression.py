@@ -34,6 +34,7 @@ class Expression:
     X: Any
     genes: pd.Index
     name: str
+    layer: str | None
 
     @classmethod
     def of(cls, adata: AnnData, layer: str | None = None, *, raw: bool = False) -> "Expression":
@@ -45,23 +46,25 @@ class Expression:
         if X is None or not X.shape[1]:
             raise ValueError("adata holds no gene expression. Use an object that has it in `X` or in a layer.")
         name = "adata.raw.X" if raw else "adata.X" if layer is None else f"adata.layers[{layer!r}]"
-        return cls(X, pd.Index(source.var_names), name)
+        return cls(X, pd.Index(source.var_names), name, layer)
 
     def require_unique_genes(self) -> None:
         if not self.genes.is_unique:
             repeated = listed(self.genes[self.genes.duplicated()].unique(), 3)
             raise ValueError(f"Gene names repeat in {self.name} ({repeated}). Run `adata.var_names_make_unique()`.")
 
-    def _edges(self) -> Array:
-        if is_dask(self.X):
+    def _edges(self, dense: bool) -> Array:
+        if is_dask(self.X) and not dense:
             return np.cumsum([0, *self.X.chunks[0]])
         # A sparse chunk has about a tenth of its entries, and cutting one from columns reads them all.
-        step = {"csr": 8 * CHUNK_VALUES, "csc": 64 * CHUNK_VALUES}.get(getattr(self.X, "format", ""), CHUNK_VALUES)
+        step = {"csr": 8 * CHUNK_VALUES, "csc": 64 * CHUNK_VALUES}.get(
+            "" if dense else getattr(self.X, "format", ""), CHUNK_VALUES
+        )
         return np.r_[0 : self.X.shape[0] : max(1, step // self.X.shape[1]), self.X.shape[0]]
 
-    def chunks(self, rows: Array) -> Iterator[tuple[slice, sp.csr_array]]:
-        """Positions within the ascending `rows`, and those rows."""
-        edges = np.unique(np.searchsorted(rows, self._edges()))
+    def chunks(self, rows: Array, *, dense: bool = False) -> Iterator[tuple[slice, sp.csr_array]]:
+        """Positions within the ascending `rows`, and those rows. `dense` keeps them few enough to densify."""
+        edges = np.unique(np.searchsorted(rows, self._edges(dense)))
         for low, high in _log.progress(zip(edges[:-1], edges[1:], strict=True), len(edges) - 1, "expression"):
             block = self.X[int(rows[low]) : int(rows[high - 1]) + 1]
             block = block.compute() if is_dask(block) else block

@@ -11,7 +11,7 @@ from anndata import AnnData
 
 from .. import _log
 from .._core.arrays import Array, group_means
-from .._core.links import MIN_CLONES, Links
+from .._core.links import MIN_CLONES
 from .._core.readout import Family
 from .columns import Labels, as_list, column, listed, suggestion, text
 from .expression import Expression
@@ -57,18 +57,27 @@ class Outcome:
     counts: Array
 
     @classmethod
-    def of(cls, adata: AnnData, links: Links, name: str, categories: Sequence[Any] | None = None) -> "Outcome":
-        values = values_of(adata, name, "outcome").iloc[links.late]
+    def of(
+        cls,
+        adata: AnnData,
+        rows: Array,
+        clone: Array,
+        n_clones: int,
+        name: str,
+        categories: Sequence[Any] | None = None,
+    ) -> "Outcome":
+        """Over the descendants in `rows`, whose clones are `clone`."""
+        values = values_of(adata, name, "outcome").iloc[rows]
         if is_numeric(values) and categories is None:
             numbers = as_floats(values)
             known, columns = np.isfinite(numbers), [name]
-            means = group_means(np.where(known, numbers, 0)[:, None], links.late_clone, 1.0 * known, links.n_clones)
+            means = group_means(np.where(known, numbers, 0)[:, None], clone, 1.0 * known, n_clones)
             family: Family = "mean"
         else:
             labels = _chosen(Labels.sorted_of(values), name, categories)
             known, columns, family = labels.codes >= 0, list(labels.names), "shares"
-            entries = (np.ones(known.sum(), "f4"), (links.late_clone[known], labels.codes[known]))
-            means = sp.coo_array(entries, shape=(links.n_clones, len(columns))).toarray()
+            entries = (np.ones(known.sum(), "f4"), (clone[known], labels.codes[known]))
+            means = sp.coo_array(entries, shape=(n_clones, len(columns))).toarray()
             means /= means.sum(1, keepdims=True).clip(1)
         if not known.any():
             raise ValueError(
@@ -76,9 +85,20 @@ class Outcome:
             )
         if not known.all():
             _log.info(f"    left out {np.sum(~known):,} of {len(known):,} descendants without such a value in {name!r}")
-        return cls(name, columns, family, means, np.bincount(links.late_clone[known], minlength=links.n_clones))
+        return cls(name, columns, family, means, np.bincount(clone[known], minlength=n_clones))
+
+    def require_categories(self) -> None:
+        if self.family != "shares":
+            raise ValueError(
+                f"{self.name!r} holds numbers, and this takes categories. Bin it with `pd.cut`, or convert it with "
+                "`.astype('category')`."
+            )
 
     def require_clones(self, minimum: int = MIN_CLONES) -> None:
+        if self.family == "mean" and np.ptp(self.means[self.counts > 0]) <= 1e-12 * np.abs(self.means).max():
+            raise ValueError(
+                f"{self.name!r} is the same for the descendants of all clones. Pass an `outcome` that varies."
+            )
         if self.family == "shares" and len(self.columns) < 2:
             raise ValueError(
                 f"Predicting {self.name!r} takes at least two categories among the descendants, and there is only "

@@ -14,6 +14,7 @@ from .._core.fit import Model
 from .._core.kernel import KernelMap
 from .._core.links import Links
 from .._core.polytope import Polytope
+from .._core.settings import Settings
 from .._core.support import MIN_SUPPORT, Support
 from . import representation
 from .clones import PROJECTED, Clones
@@ -153,6 +154,14 @@ class Stored:
     @cached_property
     def model(self) -> Model:
         return Model(KernelMap(**self.entry["map"]), Support(**self.entry["support"]), self.entry["growth"])
+
+    @property
+    def settings(self) -> Settings:
+        """As the user gave them, without the flavor's choices."""
+        given = {name: self.params[name] for name in self.entry["given"]}
+        if "ridge" in given:
+            given["ridge"] = tuple(given["ridge"])
+        return Settings(**given)
 
     @property
     def pvalue(self) -> float:

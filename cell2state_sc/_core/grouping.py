@@ -49,11 +49,11 @@ def kmeans(
     return blocks.stack(partial(_nearest, shifts=shifts, centres=centres), rows, replicate)
 
 
-def shares(groups: Array, clone: Array, n_clones: int) -> sp.csr_array:
+def shares(groups: Array, clone: Array, n_clones: int, n_groups: int = 0) -> sp.csr_array:
     """Clones x groups: the share of each clone's cells in each group. Cells in group -1 are left out."""
     known = groups >= 0
     weights = 1 / np.bincount(clone, minlength=n_clones)[clone[known]]
-    return sp.csr_array((weights, (clone[known], groups[known])), shape=(n_clones, groups.max() + 1))
+    return sp.csr_array((weights, (clone[known], groups[known])), shape=(n_clones, n_groups or groups.max() + 1))
 
 
 def _permutations(replicate: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:

@@ -92,3 +92,10 @@ class Links:
 def clone_weights(n_early: Array, n_late: Array) -> Array:
     """What a clone's mean descendant is worth. It grows slowly with size, so a giant clone cannot own a fit."""
     return np.sqrt(n_early) * n_late / (n_late + 1)
+
+
+def training_cells(links: Links, n_late: Array) -> tuple[Array, Array, Array]:
+    """Rows, clones and weights of the early cells whose clone has any of `n_late` descendants with an outcome."""
+    known = n_late[links.early_clone] > 0
+    clone = links.early_clone[known]
+    return links.early[known], clone, (clone_weights(links.n_early, n_late) / links.n_early)[clone]

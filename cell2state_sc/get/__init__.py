@@ -1,6 +1,8 @@
 """Results as labelled tables. Nothing here writes to `adata`."""
 
+from ._clones import clones
 from ._markers import markers
+from ._prediction import prediction
 from ._summary import summary
 
-__all__ = ["markers", "summary"]
+__all__ = ["clones", "markers", "prediction", "summary"]

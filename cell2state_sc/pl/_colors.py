@@ -48,6 +48,20 @@ def vertex_palette(fit: Stored) -> dict[str, str]:
     return {name: stored.get(name, default) for name, default in defaults.items()}
 
 
+def ancestor_groups(fit: Stored, groupby: str | None) -> tuple[Array, dict[str, str]]:
+    """A code for each ancestor, and each code's label and colour."""
+    if groupby is None:
+        fit.require_vertices()
+        return fit.vertices().codes[fit.linked.early], vertex_palette(fit)
+    column(fit.adata, groupby, "groupby")
+    coloring = Coloring.of(fit, groupby, fit.linked.early)
+    if not coloring.colors or len(coloring.colors) > MAX_LEGEND:
+        raise ValueError(
+            f"`groupby`: {groupby!r} must be categorical, with 1 to {MAX_LEGEND} groups among the ancestors."
+        )
+    return coloring.values, coloring.colors
+
+
 @dataclass(frozen=True)
 class Coloring:
     """Numbers, or codes into `colors` with -1 for none."""
@@ -111,6 +125,6 @@ def layout(adata: AnnData, basis: str) -> Array:
 
 def backdrop(ax: Axes, points: Array) -> None:
     """All cells in grey, on bare axes."""
-    rows = drawn(np.arange(len(points)))[: MAX_POINTS // 2]
+    rows = drawn(np.arange(len(points)))[:30_000]
     ax.scatter(*points[rows].T, s=dot_size(len(rows)), color="#e6e6e6", linewidths=0, rasterized=True)
     ax.set_axis_off()

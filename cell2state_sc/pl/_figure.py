@@ -11,7 +11,7 @@ else:  # Importing matplotlib takes longer than importing this package.
     Axes = Figure = Any
 
 Plot: TypeAlias = Axes | list[Axes] | Figure | None
-GREY, DARK = "#e8e8e8", "#333333"
+BLUE, GREY, DARK = "#1f4e79", "#e8e8e8", "#333333"
 
 
 def plain(label: object) -> str:

@@ -164,7 +164,7 @@ def cell2state(
     update = write.without_derived(adata, keys) | write.cell_fields(keys, cells, roles(links, is_source, is_target))
     if flavor == "paper":
         update.obsm[keys("heldout")] = cells.heldout
-    update |= write.vertex_fields(keys, _entry(result, params), polytope, cells.embedding, familiar)
+    update |= write.vertex_fields(keys, _entry(result, settings, params), polytope, cells.embedding, familiar)
     return update.apply(adata, copy)
 
 
@@ -179,10 +179,11 @@ def _log_links(links: Links, clones: Clones, times: Times, params: dict[str, Any
     )
 
 
-def _entry(result: Fit, params: dict[str, Any]) -> dict[str, Any]:
+def _entry(result: Fit, given: Settings, params: dict[str, Any]) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "params": params | vars(result.settings) | {"ridge": np.array(result.settings.ridge, "f8")},
+        "given": np.array([name for name, value in vars(given).items() if value is not None], dtype=object),
         "heldout": {"r2": result.test.r2, "pvalue": result.test.pvalue},
         "spectrum": result.test.spectrum,
         "singular_values": result.singular_values,

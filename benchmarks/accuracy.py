@@ -1,0 +1,172 @@
+"""Measure the tables of docs/accuracy.md: `python benchmarks/accuracy.py [TABLE ...]`."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from anndata import AnnData
+from report import publish
+from scipy.stats import bootstrap, pearsonr
+from sklearn.metrics import r2_score
+
+import cell2state_sc as c2s
+
+LARRY: dict[str, Any] = {"source": 2, "target": [4, 6], "use_rep": "X_spring"}
+BIDDY: dict[str, Any] = {"target": [21, 28], "replicate_key": "replicate"}
+BASELINES = {"linear": "Linear", "neighbors": "Nearest neighbours", "mlp": "Perceptron", "constant": "Constant"}
+
+
+def interval(score: float, low: float, high: float) -> str:
+    return f"{score:.2f} ({low:.2f} to {high:.2f})".replace("-0.00", "0.00").replace("-", "−")
+
+
+def compare(adata: AnnData, outcome: str, metric: str, fits: dict[str, dict], **options: Any) -> dict[str, str]:
+    """Each fit's held-out score, then the baselines'."""
+    scores, baselines = {}, {}
+    for i, (name, arguments) in enumerate(fits.items()):
+        c2s.tl.cell2state(adata, "clone", "day", **arguments)
+        table = c2s.tl.evaluate(adata, outcome, n_comps=8, mlp=not i, **options)
+        for row in table[(table["sample"] == "out") & (table["metric"] == metric)].itertuples():
+            if row.method == "cell2state":
+                scores[name] = interval(row.score, row.low, row.high)
+            elif not i and (row.method != "constant" or metric == "accuracy"):
+                baselines[BASELINES[row.method]] = interval(row.score, row.low, row.high)
+    return scores | baselines
+
+
+def rings() -> pd.DataFrame:
+    fits: dict[str, dict] = {
+        "cell2state, default": {},
+        "Paper flavor, Fourier": {"flavor": "paper"},
+        "Paper flavor, exact kernel": {"flavor": "paper", "features": "exact"},
+    }
+    adata, columns = c2s.datasets.simulate("rings", n_clones=800), {}
+    noise = 0.5 * np.random.default_rng(0).normal(size=(adata.n_obs, 18))
+    for name, X in (("2 dimensions", adata.X), ("With 18 of noise", np.hstack([adata.X, noise]))):
+        adata.obsm["X_pca"] = X
+        columns[name] = compare(adata, "cell_type", "accuracy", fits)
+    return pd.DataFrame(columns)
+
+
+def biddy() -> AnnData:
+    adata = c2s.datasets.biddy()
+    sc.pp.normalize_total(adata)
+    sc.pp.log1p(adata)
+    genes = [gene for gene in c2s.datasets.gene_sets("cell_cycle_mouse")["G2M"] if gene in adata.var_names]
+    sc.tl.score_genes(adata, genes, score_name="G2M")
+    sc.pp.pca(adata)
+    return adata
+
+
+def real() -> pd.DataFrame:
+    def both(arguments: dict) -> dict[str, dict]:
+        return {"cell2state, default": arguments, "Paper flavor": arguments | {"flavor": "paper"}}
+
+    larry, reprogramming = c2s.datasets.larry("spring"), biddy()
+    larry = larry[larry.obs["clone"].notna()].copy()
+    columns = {
+        "LARRY, all fates": compare(larry, "cell_type", "r2", both(LARRY)),
+        "LARRY, neutrophil or monocyte": compare(
+            larry, "cell_type", "r2", both(LARRY), categories=["Neutrophil", "Monocyte"]
+        ),
+        "Biddy, G2M score": compare(reprogramming, "G2M", "r2", both(BIDDY)),
+        "Biddy, cell type": compare(reprogramming, "cell_type", "r2", both(BIDDY)),
+    }
+    return pd.DataFrame(columns)
+
+
+def without_barcodes(adata: AnnData, clones: Any) -> AnnData:
+    hidden = adata.copy()
+    hidden.obs["clone"] = adata.obs["clone"].where(~adata.obs["clone"].isin(clones))
+    return hidden
+
+
+def published() -> pd.DataFrame:
+    test, larry = (
+        pd.read_csv(Path(os.environ["CELL2STATE_DATA"], "larry_day2_benchmark.csv")),
+        c2s.datasets.larry("spring"),
+    )
+    adata = without_barcodes(larry, larry.obs["clone"].iloc[test["row"]])
+    c2s.tl.cell2state(adata, "clone", "day", **LARRY)
+    c2s.tl.predict(adata, "cell_type", categories=["Neutrophil", "Monocyte"])
+    ours = c2s.get.prediction(adata, "cell_type").loc[adata.obs_names[test["row"]], "Neutrophil"].to_numpy()
+    clone = pd.factorize(larry.obs["clone"].iloc[test["row"]])[0]
+    members = [np.flatnonzero(clone == i) for i in range(clone.max() + 1)]
+
+    def with_interval(predicted: np.ndarray) -> str:
+        def correlation(clones: np.ndarray) -> float:
+            rows = np.concatenate([members[i] for i in clones])
+            return pearsonr(predicted[rows], test["neutrophil_share"].to_numpy()[rows]).statistic
+
+        clones = np.arange(len(members))
+        limits = bootstrap((clones,), correlation, n_resamples=1000, method="percentile", rng=0).confidence_interval
+        return interval(correlation(clones), *limits)
+
+    methods = {"cell2state, default": ours} | {name: test[name].to_numpy() for name in test.columns[2:]}
+    return pd.DataFrame({"Correlation": {name: with_interval(values) for name, values in methods.items()}})
+
+
+def clones_needed() -> pd.DataFrame:
+    larry = c2s.datasets.larry("spring")
+    larry = larry[larry.obs["clone"].notna()].copy()
+    c2s.tl.cell2state(larry, "clone", "day", **LARRY)
+    observed = c2s.get.clones(larry, "cell_type").query("linked").iloc[:, 4:]
+    rng, rows = np.random.default_rng(0), {}
+    for n_clones in (10, 20, 50, 100, 200, 500, 1000):
+        runs = []
+        for _ in range(20):
+            others = observed.index[rng.permutation(len(observed))[n_clones:]]
+            unlinked = larry.obs["clone"].cat.categories.difference(observed.index)
+            adata = without_barcodes(larry, [*others, *unlinked[rng.random(len(unlinked)) > n_clones / len(observed)]])
+            c2s.tl.cell2state(adata, "clone", "day", **LARRY)
+            c2s.tl.predict(adata, "cell_type")
+            test = larry.obs[larry.obs["clone"].isin(others) & (larry.obs["day"] == 2)].drop_duplicates("clone")
+            predicted = c2s.get.prediction(adata, "cell_type").reindex(
+                test.index, columns=observed.columns, fill_value=0
+            )
+            r2 = r2_score(observed.loc[test["clone"]], predicted, multioutput="variance_weighted")
+            runs.append(
+                (adata.uns["cell2state"]["heldout"]["pvalue"] < 0.05, adata.obsm["cell2state_membership"].shape[1], r2)
+            )
+        found, n_vertices, r2s = np.array(runs).T
+        rows[f"{n_clones:,}"] = {
+            "Fits with p < 0.05, of 20": int(found.sum()),
+            "Vertices": f"{np.median(n_vertices):g} ({n_vertices.min():g} to {n_vertices.max():g})",
+            "R² of fate": interval(np.median(r2s), r2s.min(), r2s.max()),
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Linked clones")
+
+
+def shuffled() -> pd.DataFrame:
+    def false_positives(adata: AnnData, late: pd.Series, arguments: dict) -> str:
+        clones, rng, found = adata.obs["clone"].astype(object), np.random.default_rng(0), 0
+
+        replicate = adata.obs.get("replicate", np.zeros(adata.n_obs))
+
+        def swap(names: pd.Series) -> pd.Series:
+            return names.map(dict(zip(names.unique(), rng.permutation(names.unique()), strict=True)))
+
+        for _ in range(100):
+            adata.obs["clone"] = clones.where(~late, clones.groupby(replicate, observed=True).transform(swap))
+            c2s.tl.cell2state(adata, "clone", "day", **arguments)
+            found += adata.uns["cell2state"]["heldout"]["pvalue"] < 0.05
+        return str(found)
+
+    larry, reprogramming = c2s.datasets.larry(), biddy()
+    counts = {
+        "LARRY subset": false_positives(larry, larry.obs["day"] == 6, {}),
+        "Biddy subset": false_positives(reprogramming, reprogramming.obs["day"] >= 21, BIDDY),
+    }
+    return pd.DataFrame({"Fits with p < 0.05, of 100": counts})
+
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Early state d|The label")
+    tables = {table.__name__: table for table in (rings, real, published, clones_needed, shuffled)}
+    for name in sys.argv[1:] or tables:
+        publish("accuracy.md", name, tables[name]())

@@ -1,0 +1,124 @@
+"""The paper's protocol, by clone: fit on half of the clones and score on the others, many times."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from . import readout
+from .arrays import Array, group_means, shuffled_within
+from .baselines import BASELINES, Training
+from .blocks import Blocks
+from .fit import fit
+from .links import Links, clone_weights, training_cells
+from .settings import Settings
+from .threads import single_blas_thread
+
+MAX_CLONES = 10_000
+MAX_CELLS = 32  # of a clone at each time, for scores and baselines
+
+Score = tuple[str, float, float, str, str, float]  # method, n_comps, gamma, sample, metric, value
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Clones in memory: the early cells are the first rows of X, and the late cells the rest."""
+
+    X: Array
+    links: Links
+    observed: Array  # clones x outcomes
+    counts: Array  # descendants with an outcome
+    family: readout.Family
+
+    @classmethod
+    def gather(
+        cls,
+        blocks: Blocks,
+        links: Links,
+        observed: Array,
+        counts: Array,
+        family: readout.Family,
+        rng: np.random.Generator,
+    ) -> "Problem":
+        chosen = np.ones(links.n_clones, bool)
+        if np.count_nonzero(counts) > MAX_CLONES:
+            chosen = rng.random(links.n_clones) < MAX_CLONES / np.count_nonzero(counts)
+        links = links.select(chosen)
+        rows = np.r_[links.early, links.late]
+        early, late = np.split(np.arange(len(rows)), [len(links.early)])
+        return cls(blocks.take(rows), replace(links, early=early, late=late), observed[chosen], counts[chosen], family)
+
+    def halve(self, rng: np.random.Generator) -> Array:
+        """A random half of the clones, and of those with an outcome in each replicate."""
+        links = self.links
+        half = np.zeros(links.n_clones, bool)
+        half[shuffled_within(links.replicate + links.n_clones * (self.counts == 0), rng)[rng.integers(2) :: 2]] = True
+        return half
+
+
+def _metrics(predicted: Array, observed: Array, constant: Array, weights: Array, shares: bool) -> dict[str, float]:
+    def squares(values: Array) -> float:
+        return float(weights @ np.square(values).sum(1))
+
+    scores = {"r2": 1 - squares(observed - predicted) / (squares(observed - constant) or np.nan)}
+    if shares:  # A tie for the dominant fate gives each a part of the credit.
+        dominant = observed == observed.max(1, keepdims=True)
+        hits = (dominant / dominant.sum(1, keepdims=True))[np.arange(len(dominant)), predicted.argmax(1)]
+        return scores | {"accuracy": float(weights @ hits)}
+    ours, theirs = (values - constant - weights @ (values - constant) for values in (predicted, observed))
+    spread = np.sqrt(squares(ours) * squares(theirs))
+    return scores | {"r": float(weights @ (ours * theirs)[:, 0] / spread) if spread > 0 else 0.0}
+
+
+def split_scores(
+    problem: Problem,
+    fits: Sequence[Settings],
+    dimensions: Sequence[int],
+    baselines: Sequence[str],
+    rng: np.random.Generator,
+) -> Iterator[Score]:
+    """The scores of one split. Nothing of the held-out clones is seen before they are predicted."""
+    links, seen = problem.links, problem.halve(rng)
+    rows, clone, _ = training_cells(links, problem.counts)
+    order = shuffled_within(clone, rng)
+    kept = order[np.arange(len(order)) - np.searchsorted(clone[order], clone[order]) < MAX_CELLS]
+    rows, clone = rows[kept], clone[kept]
+    X, Y, train, size = problem.X[rows].astype("f8"), problem.observed[clone], seen[clone], np.bincount(clone)[clone]
+    weights = clone_weights(links.n_early, problem.counts)[clone] / size
+
+    # Every method is given each replicate's mean, so that none scores by recognising the batch.
+    replicate, mean = links.replicate[clone], weights[train] @ Y[train] / weights[train].sum()
+    shifts = group_means(Y[train] - mean, replicate[train], weights[train], replicate.max() + 1)[replicate]
+    shifts *= replicate.any()
+
+    def scores(method: str, n_comps: float, gamma: float, predicted: Array) -> Iterator[Score]:
+        for sample, side in (("in", train), ("out", ~train)):
+            share = 1 / size[side] / np.sum(1 / size[side])
+            found = _metrics(
+                (predicted + shifts)[side], Y[side], (mean + shifts)[side], share, problem.family == "shares"
+            )
+            yield from ((method, n_comps, gamma, sample, metric, value) for metric, value in found.items())
+
+    for i, settings in enumerate(fits):
+        result = fit(Blocks(problem.X), links.select(seen), settings, rng)
+        embedding, heldout = result.model.map(problem.X[rows]), result.cells.heldout[rows[train]]
+        for n_comps in dimensions:
+            coefficients = readout.fit(heldout[:, :n_comps], Y[train], weights[train], problem.family)
+            predicted = readout.apply(coefficients, embedding[:, :n_comps], problem.family)
+            yield from scores("cell2state", n_comps, settings.gamma if i and settings.gamma else np.nan, predicted)
+
+    fold = np.zeros(links.n_clones, int)
+    fold[rng.permutation(np.unique(clone[train]))] = np.arange(len(np.unique(clone[train]))) % 5
+    data = Training(X, Y - shifts, weights, fold[clone]).select(train)
+    for name in baselines:
+        with single_blas_thread():
+            predicted = BASELINES[name](data, rng)(X)
+        yield from scores(name, np.nan, np.nan, predicted)
+    yield from scores("constant", np.nan, np.nan, np.broadcast_to(mean, Y.shape))
+
+
+def half_width(deviation: Array, n_splits: int) -> Array:
+    """Of the 95% interval. Splits share their clones, so the variance is corrected as by Nadeau and Bengio (2003)."""
+    from scipy.stats import t
+
+    return t.ppf(0.975, n_splits - 1) * deviation * np.sqrt(1 / n_splits + 1)

@@ -1,0 +1,31 @@
+import pandas as pd
+from anndata import AnnData
+
+from .._adapter import predictions
+from .._adapter.stored import Stored
+
+
+def prediction(adata: AnnData, outcome: str, *, key: str = "cell2state") -> pd.DataFrame:
+    """The result of :func:`~cell2state_sc.tl.predict` as a labelled table.
+
+    Parameters
+    ----------
+    adata
+        Cells with a prediction, made there or projected.
+    outcome
+        As it was given to ``tl.predict``.
+    key
+        The fit.
+
+    Returns
+    -------
+    A row for each source cell. The columns are the probability of each category or, for numbers, one named after
+    the outcome with the descendants' expected mean.
+
+    Examples
+    --------
+    >>> c2s.tl.predict(adata, "cell_type")
+    >>> list(c2s.get.prediction(adata, "cell_type").columns)
+    ['A', 'B', 'C', 'D']
+    """
+    return predictions.read(Stored(adata, key), outcome)

@@ -1,0 +1,71 @@
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+
+from .._adapter.stored import Stored
+from .._core.grouping import shares
+from ._colors import ancestor_groups, backdrop, dot_size, drawn, layout
+from ._figure import Axes, Plot, finish, panels, plain
+
+
+def descendants(
+    adata: AnnData,
+    basis: str = "umap",
+    *,
+    groupby: str | None = None,
+    size: float | None = None,
+    key: str = "cell2state",
+    ax: Axes | Sequence[Axes] | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw where each vertex's descendants lie, a panel for each (the paper's figures 3d and 3g).
+
+    A descendant is as opaque as the share of its clone's ancestors that belong to the vertex.
+
+    Parameters
+    ----------
+    adata
+        Cells with a fit.
+    basis
+        An embedding in ``obsm``, named as in ``sc.pl.embedding``.
+    groupby
+        An obs column that groups the ancestors in place of the vertices, such as ``"cell2state_cluster"``.
+    size
+        Of the dots, in points².
+    key
+        The fit.
+    ax
+        Axes to draw on, one for each panel.
+    show
+        Show the figure. By default ``sc.settings.autoshow``.
+    return_fig
+        Return the figure.
+
+    Returns
+    -------
+    The figure with ``return_fig``, else the axes if it is not shown.
+
+    Examples
+    --------
+    >>> figure = c2s.pl.descendants(adata, "pca", return_fig=True)
+    """
+    from matplotlib.colors import to_rgba_array
+
+    fit = Stored(adata, key)
+    links, points = fit.linked, layout(adata, basis)
+    groups, colors = ancestor_groups(fit, groupby)
+    weights = shares(groups, links.early_clone, links.n_clones, len(colors)).tocsc()
+    shown = [(i, name) for i, name in enumerate(colors) if groupby or name != "center"]
+    axes = panels(ax, len(shown), (3, 3), ncols=3 if len(shown) in (5, 6, 9) else 4)
+    for panel, (i, name) in zip(axes, shown, strict=True):
+        of_clone = weights[:, [i]].toarray()[:, 0]
+        rows = drawn(np.flatnonzero(of_clone[links.late_clone]))[:20_000]
+        rgba = np.repeat(to_rgba_array(colors[name]), len(rows), axis=0)
+        rgba[:, 3] = of_clone[links.late_clone[rows]].clip(max=1)
+        backdrop(panel, points)
+        dots = size or 0.6 * dot_size(len(links.late) // len(shown))
+        panel.scatter(*points[links.late[rows]].T, c=rgba, s=dots, linewidths=0, rasterized=True)
+        panel.set_title(f"{plain(name)}: {np.count_nonzero(of_clone):,} clones")
+    return finish(axes, show, return_fig)

@@ -1,0 +1,63 @@
+import numpy as np
+from anndata import AnnData
+
+from .. import get
+from .._adapter.stored import Stored
+from ._colors import vertex_palette
+from ._dots import dot_grid
+from ._figure import Axes, Plot, finish
+
+
+def markers(
+    adata: AnnData,
+    *,
+    n_genes: int = 5,
+    pval_cutoff: float = 0.05,
+    key: str = "cell2state",
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw each vertex's top markers: their fold change and the share of cells expressing them (figure 4a).
+
+    For expression itself, use ``sc.pl.rank_genes_groups_dotplot(adata, key="cell2state_markers")``.
+
+    Parameters
+    ----------
+    adata
+        Cells with markers.
+    n_genes, pval_cutoff
+        As in :func:`~cell2state_sc.get.markers`.
+    key
+        The fit.
+    ax
+        Axes to draw on.
+    show
+        Show the figure. By default ``sc.settings.autoshow``.
+    return_fig
+        Return the figure.
+
+    Returns
+    -------
+    The figure with ``return_fig``, else the axes if it is not shown.
+
+    Examples
+    --------
+    >>> c2s.tl.vertex_markers(adata, method="wilcoxon")
+    >>> figure = c2s.pl.markers(adata, n_genes=3, return_fig=True)
+    """
+    genes = get.markers(adata, n_genes=n_genes, pval_cutoff=pval_cutoff, key=key)["names"].unique()
+    table = get.markers(adata, key=key)
+    table = table.assign(row=table["names"], size=100 * table["pct_nz_group"], color=table["logfoldchanges"])
+    limit = np.clip(np.percentile([0, *table.loc[table["names"].isin(genes), "color"].abs()], 95), 1, 4)
+    ax = dot_grid(
+        ax,
+        table,
+        list(genes),
+        vertex_palette(Stored(adata, key)),
+        titles=("cells expressing (%)", "log2 fold change"),
+        largest=100,
+        scale={"cmap": "RdBu_r", "vmin": -limit, "vmax": limit},
+        empty=f"No marker has an adjusted p-value below {pval_cutoff:g}",
+    )
+    return finish([ax], show, return_fig)

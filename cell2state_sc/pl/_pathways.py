@@ -1,0 +1,68 @@
+import numpy as np
+from anndata import AnnData
+
+from .._adapter.stored import Stored
+from .._core.settings import check_count, check_range
+from ._colors import vertex_palette
+from ._dots import dot_grid
+from ._figure import Axes, Plot, finish
+
+
+def pathways(
+    adata: AnnData,
+    *,
+    n_sets: int = 5,
+    pval_cutoff: float = 0.05,
+    key: str = "cell2state",
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw the gene sets that are enriched among each vertex's markers (the paper's figure 4b).
+
+    Parameters
+    ----------
+    adata
+        Cells with the result of :func:`~cell2state_sc.tl.vertex_pathways`.
+    n_sets
+        Draw up to this many for each vertex.
+    pval_cutoff
+        Draw a dot where the adjusted p-value is below this.
+    key
+        The fit.
+    ax
+        Axes to draw on.
+    show
+        Show the figure. By default ``sc.settings.autoshow``.
+    return_fig
+        Return the figure.
+
+    Returns
+    -------
+    The figure with ``return_fig``, else the axes if it is not shown.
+
+    Examples
+    --------
+    >>> c2s.tl.vertex_markers(adata, method="wilcoxon")
+    >>> c2s.tl.vertex_pathways(adata, {"priming of A": [f"primedA_{i}" for i in range(1, 21)]})
+    >>> figure = c2s.pl.pathways(adata, return_fig=True)
+    """
+    check_count("n_sets", n_sets, 1)
+    check_range("pval_cutoff", pval_cutoff, 0, 1)
+    fit = Stored(adata, key)
+    table = fit.result("pathways", "vertex_pathways")
+    found = table["pvals_adj"] < pval_cutoff
+    table = table.assign(
+        row=table["gene_set"], size=table["n_overlap"] * found, color=-np.log10(table["pvals_adj"].clip(1e-300))
+    )
+    ax = dot_grid(
+        ax,
+        table,
+        list(table[found].groupby("group", observed=True).head(n_sets)["gene_set"].unique()),
+        vertex_palette(fit),
+        titles=("markers in the set", "−log10 adjusted p"),
+        largest=table["size"].max(),
+        scale={"cmap": "Reds", "vmin": 0},
+        empty=f"No gene set has an adjusted p-value below {pval_cutoff:g}",
+    )
+    return finish([ax], show, return_fig)

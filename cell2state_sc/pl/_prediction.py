@@ -1,0 +1,86 @@
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+
+from .._adapter import predictions
+from .._adapter.columns import as_list, text
+from .._adapter.keys import storable
+from .._adapter.stored import Stored
+from .._core.settings import check_choice
+from ._colors import Coloring, backdrop, drawn, layout, scatter
+from ._figure import Axes, Plot, finish, panels
+
+
+def prediction(
+    adata: AnnData,
+    outcome: str,
+    basis: str = "umap",
+    *,
+    categories: Sequence[str] | None = None,
+    size: float | None = None,
+    cmap: str | None = None,
+    key: str = "cell2state",
+    ax: Axes | Sequence[Axes] | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw the source cells' predicted futures on an embedding, a panel for each fate.
+
+    Other cells are grey, and so are source cells that are too unlike the training cells to trust.
+
+    Parameters
+    ----------
+    adata
+        Cells with a prediction.
+    outcome
+        As it was given to :func:`~cell2state_sc.tl.predict`.
+    basis
+        An embedding in ``obsm``, named as in ``sc.pl.embedding``.
+    categories
+        The fates to draw. By default up to 12 of the most likely or, of two, the first.
+    size
+        Of the dots, in points².
+    cmap
+        The colour map.
+    key
+        The fit.
+    ax
+        Axes to draw on, one for each panel.
+    show
+        Show the figure. By default ``sc.settings.autoshow``.
+    return_fig
+        Return the figure.
+
+    Returns
+    -------
+    The figure with ``return_fig``, else the axes if it is not shown.
+
+    Examples
+    --------
+    >>> c2s.tl.predict(adata, "cell_type")
+    >>> figure = c2s.pl.prediction(adata, "cell_type", "pca", return_fig=True)
+    """
+    fit = Stored(adata, key)
+    table, points = predictions.read(fit, outcome), layout(adata, basis)
+    numeric = predictions.family(fit.entry["predictions"][storable(outcome)]) == "mean"
+    columns = list(
+        table.columns[:1] if table.shape[1] <= 2 else table.columns.intersection(table.mean().nlargest(12).index)
+    )
+    columns = columns if categories is None else [text(name) for name in as_list(categories)]
+    for name in columns or [None]:
+        check_choice("categories", name, tuple(table.columns))
+
+    shown = drawn(np.flatnonzero(fit.is_familiar[fit.is_source]))[: max(20_000, 100_000 // len(columns))]
+    axes = panels(
+        ax, len(columns), (3.8, 3.2) if len(columns) > 1 else (5, 4.2), ncols=3 if len(columns) in (5, 6, 9) else 4
+    )
+    for panel, name in zip(axes, columns, strict=True):
+        title = f"descendants' {name}" if numeric else f"P({name})"
+        scale = {"cmap": cmap} if numeric else {"cmap": cmap, "vmin": 0, "vmax": 1}
+        if table.shape[1] == 2:
+            title, scale["cmap"] = f"P({name}, not {table.columns.drop(name)[0]})", cmap or "coolwarm"
+        backdrop(panel, points)
+        coloring = Coloring(title, table[name].to_numpy()[shown])
+        scatter(panel, points[np.flatnonzero(fit.is_source)[shown]], coloring, size=size, **scale)
+    return finish(axes, show, return_fig)

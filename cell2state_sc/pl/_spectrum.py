@@ -1,0 +1,53 @@
+import numpy as np
+from anndata import AnnData
+
+from .._adapter.stored import SIGNIFICANT, Stored
+from .._core.polytope import MIN_SHARE
+from ._figure import BLUE, DARK, Axes, Plot, finish, panels
+
+
+def spectrum(
+    adata: AnnData,
+    *,
+    key: str = "cell2state",
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw what each component explains on held-out clones. Those above the line set the number of vertices.
+
+    Parameters
+    ----------
+    adata
+        Cells with a fit.
+    key
+        The fit.
+    ax
+        Axes to draw on.
+    show
+        Show the figure. By default ``sc.settings.autoshow``.
+    return_fig
+        Return the figure.
+
+    Returns
+    -------
+    The figure with ``return_fig``, else the axes if it is not shown.
+
+    Examples
+    --------
+    >>> figure = c2s.pl.spectrum(adata, return_fig=True)
+    """
+    fit = Stored(adata, key)
+    explained, significant = 100 * fit.entry["spectrum"], fit.pvalue < SIGNIFICANT
+    line = MIN_SHARE * explained.clip(0).sum()
+    (ax,) = panels(ax, 1, (4.5, 3.2))
+    ax.bar(1 + np.arange(len(explained)), explained, color=np.where(significant & (explained > line), BLUE, "#969696"))
+    ax.axhline(0, color=DARK, linewidth=0.8)
+    if significant:
+        ax.axhline(line, color=DARK, linewidth=0.8, linestyle="--", label=f"{MIN_SHARE:.0%} of what is explained")
+        ax.legend(frameon=False, fontsize="small", loc="upper right")
+        ax.margins(y=0.2)
+    ax.locator_params(axis="x", integer=True)
+    title = f"R² = {fit.entry['heldout']['r2']:.3f}, p = {fit.pvalue:.1g}" + ("" if significant else ": no signal")
+    ax.set(xlabel="component", ylabel="held-out variance explained (%)", title=title)
+    return finish([ax], show, return_fig)

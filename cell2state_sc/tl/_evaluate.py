@@ -1,0 +1,103 @@
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import _log
+from .._adapter.columns import as_list
+from .._adapter.outcomes import Outcome
+from .._adapter.stored import Stored
+from .._core.evaluation import Problem, half_width, split_scores
+from .._core.links import MIN_CLONES
+from .._core.settings import MAX_COMPS, check_count
+
+KEYS = ["method", "n_comps", "gamma", "sample", "metric"]
+
+
+def evaluate(
+    adata: AnnData,
+    outcome: str,
+    *,
+    categories: Sequence[str] | None = None,
+    n_comps: int | Sequence[int] | None = None,
+    gamma: float | Sequence[float] | None = None,
+    mlp: bool = False,
+    n_splits: int = 10,
+    key: str = "cell2state",
+    rng: int | np.random.Generator | None = 0,
+) -> pd.DataFrame:
+    """Score the prediction of an outcome on held-out clones, beside baselines. Nothing is written.
+
+    The clones are split in half ``n_splits`` times. Each time the embedding, its tuning, the read-out and the
+    baselines are fitted anew on one half, with the arguments that the fit was given. Each ancestor's prediction is
+    compared with its clone's descendants, and each clone counts once. Of more than 10,000 clones, about that many
+    are used. See :doc:`/method`.
+
+    Parameters
+    ----------
+    adata
+        Cells with a fit.
+    outcome, categories
+        As in :func:`~cell2state_sc.tl.predict`.
+    n_comps
+        Numbers of dimensions to score. By default 1, 2, 3, 4, 6, 8, … up to the fit's.
+    gamma
+        Kernel widths to score as well, in the units of the fit's flavor. Each takes as long as the rest.
+    mlp
+        Also score a multilayer perceptron.
+    n_splits
+        The number of splits.
+    key
+        The fit.
+    rng
+        Seed or generator.
+
+    Returns
+    -------
+    A row for each combination of these columns, with the mean ``score`` and its 95% interval ``low`` to ``high``:
+
+    ``method``
+        ``cell2state``; ``linear`` (ridge regression), ``neighbors`` and ``mlp`` on the representation; and
+        ``constant``, the mean outcome.
+    ``n_comps``, ``gamma``
+        Missing for baselines. ``gamma`` is also missing where it is set as in the fit.
+    ``sample``
+        ``in`` for the clones that were fitted, ``out`` for the others. Judge by ``out``.
+    ``metric``
+        ``r2`` against ``constant``; for categories ``accuracy`` of the dominant fate; for numbers the correlation
+        ``r``. Higher is better.
+
+    Examples
+    --------
+    >>> table = c2s.tl.evaluate(adata, "cell_type", n_comps=8, n_splits=3)
+    >>> best = table.query("sample == 'out' and metric == 'r2'").set_index("method")["score"]
+    >>> bool(best["cell2state"] > best["neighbors"])
+    True
+    """
+    fit, rng = Stored(adata, key), np.random.default_rng(rng)
+    check_count("n_splits", n_splits, 2)
+    settings = fit.settings
+    dimensions = [n for n in (1, 2, 3, 4, 6, 8, 16, 32, 64, 128) if n < settings.n_comps] + [settings.n_comps]
+    dimensions = dimensions if n_comps is None else as_list(n_comps)
+    for count in dimensions or [0]:
+        check_count("n_comps", count, 1, MAX_COMPS)
+    settings = replace(settings, n_comps=max(dimensions))
+    fits = [settings, *(replace(settings, gamma=g) for g in dict.fromkeys([] if gamma is None else as_list(gamma)))]
+    links = fit.links
+    observed = Outcome.of(adata, links.late, links.late_clone, links.n_clones, outcome, categories)
+    observed.require_clones(2 * MIN_CLONES)
+
+    problem = Problem.gather(fit.blocks, links, observed.means, observed.counts, observed.family, rng)
+    _log.info(f"evaluating {outcome!r} on {np.count_nonzero(problem.counts):,} clones, split {n_splits} times")
+    baselines = ["linear", "neighbors", *["mlp"] * mlp]
+    scores = [
+        score
+        for split in _log.progress(rng.spawn(n_splits), n_splits, "splits")
+        for score in split_scores(problem, fits, sorted(set(dimensions)), baselines, split)
+    ]
+    grouped = pd.DataFrame(scores, columns=[*KEYS, "score"]).groupby(KEYS, dropna=False, sort=False)["score"]
+    score, margin = grouped.mean(), half_width(grouped.std(), n_splits)
+    table = pd.DataFrame({"score": score, "low": score - margin, "high": (score + margin).clip(upper=1)}).reset_index()
+    return table.astype({"n_comps": "Int64"})

@@ -1,0 +1,82 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from .. import _log
+from .._adapter import predictions
+from .._adapter.keys import storable
+from .._adapter.outcomes import Outcome
+from .._adapter.stored import SIGNIFICANT, Stored
+from .._core import readout
+from .._core.links import training_cells
+
+
+def predict(
+    adata: AnnData,
+    outcome: str,
+    *,
+    categories: Sequence[str] | None = None,
+    key: str = "cell2state",
+    copy: bool = False,
+) -> AnnData | None:
+    """Predict what each source cell's descendants will be, barcoded or not.
+
+    The prediction is a linear read-out of the embedding: multinomial logistic for categories, least squares for
+    numbers. A barcoded cell gets it from a read-out that never saw its clone's outcome. Cells with low
+    ``obs["cell2state_support"]`` get one too, and it means little.
+
+    Parameters
+    ----------
+    adata
+        Cells with a fit.
+    outcome
+        An obs column, such as cell types or a score from ``sc.tl.score_genes``, or a gene. Only the descendants'
+        values are read. A column of numbers is a measurement, unless it is categorical or you give ``categories``.
+    categories
+        Predict the bias among these alone. Descendants of other kinds are left out.
+    key
+        The fit.
+    copy
+        Return a changed copy, and leave ``adata`` alone.
+
+    Returns
+    -------
+    ``None``, or the copy. Read the result with :func:`~cell2state_sc.get.prediction`. An earlier prediction of the
+    same outcome is replaced. These fields are written, with missing values for cells that are not source cells:
+
+    ``obs["cell2state_predicted_{outcome}"]``
+        The most likely fate of a descendant, or the descendants' expected mean.
+    ``obsm["cell2state_predicted_{outcome}"]``
+        For categories: the probability of each. Rows sum to 1.
+    ``uns["cell2state"]["predictions"]``
+        The read-out, for :func:`~cell2state_sc.tl.project`.
+
+    Examples
+    --------
+    >>> c2s.tl.predict(adata, "cell_type", categories=["A", "B"])
+    >>> list(adata.obs["cell2state_predicted_cell_type"].cat.categories)
+    ['A', 'B']
+    """
+    fit = Stored(adata, key)
+    links = fit.linked
+    observed = Outcome.of(adata, links.late, links.late_clone, links.n_clones, outcome, categories)
+    observed.require_clones()
+    rows, clone, weights = training_cells(links, observed.counts)
+    if len(np.unique(fit.fold[rows])) < 2:
+        raise ValueError(f"The clones with a value in {outcome!r} all lie in one fold. Use more of the cells.")
+    if fit.pvalue >= SIGNIFICANT:
+        _log.warn(
+            f"Early state did not predict held-out clones (p = {fit.pvalue:.2g}): these predictions may be noise."
+        )
+    _log.info(f"predicting {outcome!r} from {np.count_nonzero(observed.counts):,} clones")
+    readouts = readout.cross_fit(fit.heldout[rows], observed.means[clone], weights, fit.fold[rows], observed.family)
+    predicted = readout.cross_apply(readouts, fit.heldout[fit.is_source], fit.fold[fit.is_source], observed.family)
+
+    stored: dict[str, Any] = {"outcome": outcome, "coefficients": readouts[-1]}
+    if observed.family == "shares":
+        stored["categories"] = np.array(observed.columns, dtype=object)
+    update = predictions.fields(fit.keys, stored, predicted, fit.is_source)
+    update.uns[key] = fit.entry | {"predictions": fit.entry.get("predictions", {}) | {storable(outcome): stored}}
+    return update.apply(adata, copy)

@@ -1,0 +1,82 @@
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import _log
+from .._adapter import predictions, projection, representation, write
+from .._adapter.clones import PROJECTED
+from .._adapter.stored import Stored
+from .._core import readout
+from .._core.blocks import Blocks
+from .._core.support import MIN_SUPPORT
+
+
+def project(
+    adata: AnnData, reference: AnnData, *, use_rep: str | None = None, key: str = "cell2state", copy: bool = False
+) -> AnnData | None:
+    """Embed new cells with a stored fit, as if they were unbarcoded source cells of the reference.
+
+    Nothing corrects for a batch effect between the two. Low support shows one, and it warns.
+
+    Parameters
+    ----------
+    adata
+        The new cells. They need no barcode or time.
+    reference
+        Cells with a fit, also after saving and reading. It is not changed.
+    use_rep
+        Key of ``adata.obsm`` with the new cells in the very space that the reference was fitted on. A PCA of their
+        own is not that space. By default it starts from ``adata.X``, preprocessed as the reference was: genes are
+        matched by name, and the reference's PCA is applied with the reference's mean. If the reference was scaled,
+        pass unscaled logs, which then get the reference's scaling. It warns of missing genes, and refuses if half
+        are missing or the preprocessing plainly differs.
+    key
+        The fit in the reference, and the name of the fields written.
+    copy
+        Return a changed copy, and leave ``adata`` alone.
+
+    Returns
+    -------
+    ``None``, or the copy. The fields of :func:`~cell2state_sc.tl.cell2state` are written, with the role
+    ``projected``, and those of :func:`~cell2state_sc.tl.predict` for every outcome predicted in the reference.
+
+    Examples
+    --------
+    >>> c2s.tl.predict(adata, "cell_type")
+    >>> new = sc.AnnData(adata.X[:100], var=adata.var)
+    >>> c2s.tl.project(new, adata)
+    >>> c2s.get.prediction(new, "cell_type").shape
+    (100, 4)
+    """
+    fit = Stored(reference, key)
+    if adata is reference or not adata.n_obs:
+        raise ValueError("`adata` must hold new cells, in another object than `reference`.")
+    write.check_key(adata, key, [use_rep])
+    if use_rep is None:
+        blocks = Blocks(projection.from_expression(adata, fit), "The projected expression")
+    else:
+        width = len(fit.model.map.center)
+        blocks = representation.read(adata, use_rep, width if fit.params["n_pcs"] else None)
+        if blocks.n_columns != width:
+            raise ValueError(
+                f"{blocks.name} has {blocks.n_columns} columns, and the reference was fitted on {width}. "
+                "Pass the new cells in the reference's own space, or leave out `use_rep` to start from expression."
+            )
+    cells = fit.model.embed(blocks)
+    familiar, everyone = cells.support >= MIN_SUPPORT, np.ones(adata.n_obs, bool)
+    _log.info(f"projected {adata.n_obs:,} cells; {np.sum(~familiar):,} are too unlike the training cells for a label")
+    if familiar.mean() < 0.5:
+        _log.warn(
+            f"{1 - familiar.mean():.0%} of the new cells are unlike the reference's early cells, and get no vertex. "
+            "They may be of another stage, batch or preprocessing."
+        )
+
+    roles = pd.Categorical.from_codes(np.zeros(adata.n_obs, "i1"), pd.Index([PROJECTED], dtype=object))
+    update = write.without_derived(adata, fit.keys) | write.cell_fields(fit.keys, cells, roles)
+    update |= write.vertex_fields(fit.keys, deepcopy(fit.entry), fit.polytope, cells.embedding, familiar)
+    for stored in fit.entry.get("predictions", {}).values():
+        predicted = readout.apply(stored["coefficients"], cells.embedding, predictions.family(stored))
+        update |= predictions.fields(fit.keys, stored, predicted, everyone)
+    return update.apply(adata, copy)

@@ -1,0 +1,100 @@
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import _log
+from .._adapter import gene_sets as reader
+from .._adapter.columns import listed
+from .._adapter.gene_sets import GeneSets
+from .._adapter.stored import Stored
+from .._adapter.write import Update
+from .._core.settings import check_count, check_range
+
+
+def vertex_pathways(
+    adata: AnnData,
+    gene_sets: GeneSets,
+    *,
+    pval_cutoff: float = 0.05,
+    min_size: int = 3,
+    key: str = "cell2state",
+    copy: bool = False,
+) -> AnnData | None:
+    """Find the gene sets that are over-represented among each vertex's markers.
+
+    The test is hypergeometric, against the genes that :func:`~cell2state_sc.tl.vertex_markers` tested. Symbols match
+    whatever their case, so human sets serve for most mouse genes.
+
+    Parameters
+    ----------
+    adata
+        Cells with markers.
+    gene_sets
+        A dict from names to genes, the path of a GMT file, or a table with the columns ``source`` (the set) and
+        ``target`` (the gene), as decoupler uses. Weights are ignored.
+    pval_cutoff
+        A marker is higher in its vertex, with an adjusted p-value below this.
+    min_size
+        Leave out sets with fewer tested genes.
+    key
+        The fit.
+    copy
+        Return a changed copy, and leave ``adata`` alone.
+
+    Returns
+    -------
+    ``None``, or the copy. This field is written:
+
+    ``uns["cell2state_pathways"]``
+        A DataFrame with a row for each vertex and set, best first: ``group`` (the vertex), ``gene_set``,
+        ``n_overlap``, ``n_set``, ``n_markers``, ``fold_enrichment``, ``pvals``, ``pvals_adj`` (Benjamini–Hochberg
+        within the vertex) and ``genes`` (the overlap, between commas).
+
+    Examples
+    --------
+    >>> c2s.tl.vertex_markers(adata, method="wilcoxon")
+    >>> sets = {state: list(genes.index) for state, genes in adata.var.groupby("marker_of", observed=True)}
+    >>> c2s.tl.vertex_pathways(adata, sets)
+    >>> len(adata.uns["cell2state_pathways"].query("pvals_adj < 0.001"))
+    4
+    """
+    from scipy.stats import false_discovery_control, hypergeom
+
+    check_range("pval_cutoff", pval_cutoff, 0, 1)
+    check_count("min_size", min_size, 1)
+    fit = Stored(adata, key)
+    markers, given = fit.result("markers", "vertex_markers"), reader.read(gene_sets)
+    vertices = markers["names"].dtype.names
+    symbols = markers["names"][vertices[0]].astype(str)
+    tested = {gene.upper() for gene in symbols}
+    sets = {name: shared for name, genes in given.items() if len(shared := genes & tested) >= min_size}
+    if not sets:
+        examples = sorted(set().union(*given.values()))
+        raise ValueError(
+            f"None of the {len(given):,} gene sets has {min_size} of the tested genes. The sets hold "
+            f"{listed(examples, 4)}, and the tested genes are {listed(symbols, 4)}. Use the same kind of gene names "
+            "in both, or lower `min_size`."
+        )
+    _log.info(f"pathways: {len(sets):,} of {len(given):,} sets have {min_size} of the {len(tested):,} tested genes")
+
+    tables, sizes = [], np.array([len(genes) for genes in sets.values()])
+    for vertex in vertices:
+        passed = (markers["pvals_adj"][vertex] < pval_cutoff) & (markers["logfoldchanges"][vertex] > 0)
+        own = {gene.upper(): gene for gene in markers["names"][vertex][passed].astype(str)}
+        overlaps = [[gene for symbol, gene in own.items() if symbol in genes] for genes in sets.values()]
+        counts = np.array([len(overlap) for overlap in overlaps])
+        pvalues = hypergeom.sf(counts - 1, len(tested), sizes, len(own)).clip(0, 1)
+        columns = {
+            "group": vertex,
+            "gene_set": list(sets),
+            "n_overlap": counts,
+            "n_set": sizes,
+            "n_markers": len(own),
+            "fold_enrichment": counts * len(tested) / (sizes * max(len(own), 1)),
+            "pvals": pvalues,
+            "pvals_adj": false_discovery_control(pvalues),
+            "genes": [",".join(overlap) for overlap in overlaps],
+        }
+        tables.append(pd.DataFrame(columns).sort_values("pvals", kind="stable"))
+    table = pd.concat(tables, ignore_index=True).astype(dict.fromkeys(("group", "gene_set", "genes"), object))
+    return Update(uns={fit.keys("pathways"): table}).apply(adata, copy)

@@ -1,0 +1,70 @@
+import numpy as np
+import planted
+import pytest
+from matplotlib import pyplot as plt
+from matplotlib.colors import to_hex
+
+import cell2state_sc as c2s
+
+ODD = r"$\odd^$ <b>x</b>"
+
+
+@pytest.fixture(scope="module")
+def analysed(simulated_once):
+    adata = simulated_once.copy()
+    adata.obs[ODD] = adata.obs["cell_type"].cat.rename_categories({"A": ODD, "progenitor": ODD + "!"})
+    c2s.tl.predict(adata, ODD)
+    c2s.tl.vertex_markers(adata, method="wilcoxon")
+    c2s.tl.vertex_pathways(adata, {ODD: [f"primedA_{i}" for i in range(1, 21)]})
+    return adata
+
+
+PLOTS = {
+    "descendants": lambda a, **k: c2s.pl.descendants(a, "pca", groupby=ODD, **k),
+    "flow": lambda a, **k: c2s.pl.flow(a, ODD, **k),
+    "inertia": lambda a, **k: c2s.pl.inertia(a, ODD, **k),
+    "spectrum": c2s.pl.spectrum,
+    "markers": c2s.pl.markers,
+    "pathways": c2s.pl.pathways,
+    "prediction": lambda a, **k: c2s.pl.prediction(a, ODD, "pca", categories=[ODD], **k),
+    "evaluation": lambda a, **k: c2s.pl.evaluation(c2s.tl.evaluate(a, ODD, n_splits=2), **k),
+}
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_draws_on_given_axes_with_text_as_text_and_writes_nothing(analysed, name):
+    before, ax = planted.contents(analysed), plt.subplots()[1]
+    assert PLOTS[name](analysed, ax=ax, show=False) is ax and ax.has_data()
+    ax.figure.canvas.draw()  # fails if ODD is read as mathematics
+    assert planted.contents(analysed) == before
+
+
+def test_descendants_are_those_of_the_vertex(fitted):
+    obs = fitted.obs
+    for i, ax in enumerate(c2s.pl.descendants(fitted, "pca", show=False)):
+        clones = obs["clone"][obs["cell2state_vertex"] == f"V{i + 1}"]
+        expected = fitted.obsm["X_pca"][obs["clone"].isin(clones) & ~planted.early(fitted), 0]
+        np.testing.assert_allclose(np.sort(ax.collections[1].get_offsets()[:, 0]), np.sort(expected))
+        assert to_hex(ax.collections[1].get_facecolors()[0]) == fitted.uns["cell2state_vertex_colors"][i]
+
+
+def test_flow_counts_each_clone_once(fitted):
+    fitted.obs["everyone"] = "all"
+    labels = {text.get_text() for text in c2s.pl.flow(fitted, "fate", groupby="everyone", show=False).texts}
+    clones = c2s.get.clones(fitted, "fate").dropna()
+    assert labels == {f"all ({len(clones)})", *(f"{fate} ({clones[fate].sum():.0f})" for fate in ("F0", "F1", "F2"))}
+
+
+def test_bars_and_dots_are_the_results(analysed):
+    heights = [bar.get_height() for bar in c2s.pl.spectrum(analysed, show=False).patches]
+    assert sum(heights) == pytest.approx(100 * analysed.uns["cell2state"]["heldout"]["r2"])
+    genes = [label.get_text() for label in c2s.pl.markers(analysed, n_genes=2, show=False).get_yticklabels()]
+    assert genes == list(c2s.get.markers(analysed, n_genes=2)["names"])
+    assert "No gene set" in c2s.pl.pathways(analysed, pval_cutoff=0, show=False).texts[0].get_text()
+
+
+def test_interactive_labels_are_escaped(analysed):
+    figure = c2s.pl.polytope(analysed, color=ODD, interactive=True, show=False)
+    assert figure.layout.title.text == r"&#36;\odd^&#36; &lt;b&gt;x&lt;/b&gt;" == figure.data[0].name[:-1]
+    assert len(figure.data[0].z) == planted.early(analysed).sum()
+    assert list(figure.data[-1].text) == ["V1", "V2", "V3", "V4"]
