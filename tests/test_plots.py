@@ -63,6 +63,18 @@ def test_bars_and_dots_are_the_results(analysed):
     assert "No gene set" in c2s.pl.pathways(analysed, pval_cutoff=0, show=False).texts[0].get_text()
 
 
+def test_clones_shows_shares_sizes_and_shared_clones():
+    adata = planted.pack(np.zeros((4, 2)), "aabx", np.zeros((4, 2)), "abbc")
+    adata.obs["clone"] = adata.obs["clone"].replace("kx", "NA")
+    adata.obs["day"] = ["d2"] * 4 + ["d10"] * 3 + ["d4"]
+    share, sizes, shared = c2s.pl.clones(adata, "clone", "day", show=False)
+    share.figure.canvas.draw()
+    assert [label.get_text() for label in share.get_xticklabels()] == ["d2", "d4", "d10"]
+    assert [bar.get_height() for bar in share.patches] == [75, 100, 100]
+    assert sizes.lines[0].get_xydata().tolist() == [[1, 2], [2, 1]]
+    assert [text.get_text() for text in shared.texts] == ["2", "0", "2", "1", "0", "2"]
+
+
 def test_interactive_labels_are_escaped(analysed):
     figure = c2s.pl.polytope(analysed, color=ODD, interactive=True, show=False)
     assert figure.layout.title.text == r"&#36;\odd^&#36; &lt;b&gt;x&lt;/b&gt;" == figure.data[0].name[:-1]

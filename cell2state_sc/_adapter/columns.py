@@ -79,11 +79,11 @@ class Labels:
         return cls(np.r_[merged, -1].astype("i4")[codes], names)
 
     @classmethod
-    def sorted_of(cls, values: pd.Series) -> "Labels":
+    def sorted_of(cls, values: pd.Series, blanks: tuple[str, ...] = BLANKS) -> "Labels":
         """In the order of the categories or, without any, in natural order."""
         from natsort import index_natsorted
 
-        labels = cls.of(values)
+        labels = cls.of(values, blanks)
         if isinstance(values.dtype, pd.CategoricalDtype):
             return labels
         return labels.select(labels.names[index_natsorted(labels.names)])

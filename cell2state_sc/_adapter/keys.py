@@ -25,3 +25,10 @@ class Keys:
 def storable(name: str) -> str:
     """A name that h5ad and zarr take as a key, different for different names."""
     return name.replace("%", "%25").replace("/", "%2F").replace("\\", "%5C")
+
+
+def check_name(argument: str, name: object) -> None:
+    if not isinstance(name, str) or not name.strip(".") or storable(name) != name:
+        raise ValueError(
+            f"`{argument}` must be a name without '/', '\\' or '%', so that it can be saved, not {name!r}."
+        )

@@ -14,7 +14,7 @@ from .._core.arrays import Array
 from .._core.fit import Cells
 from .._core.polytope import Polytope
 from .columns import obs_frame
-from .keys import Keys, storable
+from .keys import Keys, check_name
 from .stored import is_fit, loaded, vertex_names
 
 # scanpy's first colours. Grey is kept for the center.
@@ -55,8 +55,7 @@ class Update:
 
 def check_key(adata: AnnData, key: str, inputs: Iterable[str | None] = ()) -> None:
     """Refuse a key that cannot be saved, or whose fields would replace something that is not an earlier fit's."""
-    if not isinstance(key, str) or not key.strip(".") or storable(key) != key:
-        raise ValueError(f"The key of a fit must be a name without '/', '\\' or '%', not {key!r}.")
+    check_name("key_added", key)
     owner, _, suffix = key.rpartition("_")
     of_another_fit = suffix in ("markers", "pathways", "umap") and is_fit(adata.uns.get(owner))
     if of_another_fit or (key in adata.uns and not is_fit(adata.uns[key])) or Keys(key).embedding in inputs:

@@ -4,9 +4,6 @@ import os
 import warnings
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 from anndata import AnnData, OldFormatWarning, read_h5ad
 
 from .. import _log
@@ -66,10 +63,3 @@ def read(name: str) -> AnnData:
         for category in (OldFormatWarning, FutureWarning):  # The files come from old versions of anndata.
             warnings.simplefilter("ignore", category)
         return read_h5ad(fetch(name))
-
-
-def clone_column(matrix: sp.spmatrix) -> pd.Categorical:
-    """LARRY's cell x clone matrix, in which a cell has at most one clone."""
-    matrix = sp.csr_array(matrix)
-    codes = np.where(matrix.sum(1) > 0, matrix.argmax(1), -1)
-    return pd.Categorical.from_codes(codes, [f"clone{i}" for i in range(matrix.shape[1])]).remove_unused_categories()

@@ -5,8 +5,9 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
+from .._adapter.barcodes import Barcodes
 from .._core.settings import check_choice
-from ._files import clone_column, fetch, read
+from ._files import fetch, read
 
 
 def larry(kind: Literal["subset", "spring", "full"] = "subset") -> AnnData:
@@ -34,7 +35,9 @@ def larry(kind: Literal["subset", "spring", "full"] = "subset") -> AnnData:
     if kind == "spring":
         cells = pd.read_csv(fetch("cell_metadata_in_vitro.txt.gz"), sep="\t")
         obs = {
-            "clone": clone_column(sp.load_npz(fetch("clone_annotation_in_vitro.npz"))),
+            "clone": Barcodes.from_matrix(sp.load_npz(fetch("clone_annotation_in_vitro.npz")), len(cells)).clones(
+                "drop"
+            ),
             "day": cells["Time point"].astype(int),
             "cell_type": cells["Annotation"].astype("category"),
             "well": cells["Well"].astype(str).astype("category"),
@@ -42,7 +45,7 @@ def larry(kind: Literal["subset", "spring", "full"] = "subset") -> AnnData:
         layout = np.loadtxt(fetch("coordinates_in_vitro.txt.gz")).reshape(2, -1).T  # all x, then all y
         return AnnData(obs=pd.DataFrame(obs).rename(index=str), obsm={"X_spring": np.ascontiguousarray(layout)})
     adata = read("test_adata_preprocessed.h5ad" if kind == "subset" else "LARRY_adata_preprocessed.h5ad")
-    adata.obs["clone"] = clone_column(adata.obsm["X_clone"])
+    adata.obs["clone"] = Barcodes.from_matrix(adata.obsm["X_clone"], adata.n_obs).clones("drop")
     adata.obs["day"] = adata.obs["time_info"].astype(float).astype(int)
     adata.obs["cell_type"] = adata.obs["state_info"].astype("category")
     return adata

@@ -1,5 +1,6 @@
 """Plots. None of them writes to `adata`."""
 
+from ._clones import clones
 from ._descendants import descendants
 from ._evaluation import evaluation
 from ._flow import flow
@@ -10,4 +11,15 @@ from ._polytope import polytope
 from ._prediction import prediction
 from ._spectrum import spectrum
 
-__all__ = ["descendants", "evaluation", "flow", "inertia", "markers", "pathways", "polytope", "prediction", "spectrum"]
+__all__ = [
+    "clones",
+    "descendants",
+    "evaluation",
+    "flow",
+    "inertia",
+    "markers",
+    "pathways",
+    "polytope",
+    "prediction",
+    "spectrum",
+]

@@ -1,3 +1,5 @@
 """Preprocessing: clones as pipelines write them."""
 
-__all__ = []
+from ._add_clones import add_clones
+
+__all__ = ["add_clones"]

@@ -123,10 +123,10 @@ def cell2state(
     """
     settings = Settings(flavor, n_comps, features, gamma, n_features, n_basis, ridge)
     seed = int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**31))
-    use_rep = representation.choose(adata, use_rep, n_pcs)
-    write.check_key(adata, key_added, [use_rep])
     clones, times = Clones.read(adata, clone_key, replicate_key), Times.of(column(adata, time_key, "time_key"))
     source, target = times.choose(source, target)
+    use_rep = representation.choose(adata, use_rep, n_pcs)
+    write.check_key(adata, key_added, [use_rep])
     is_source, is_target = times.labels.mask(*source), times.labels.mask(*target)
     blocks, links = representation.read(adata, use_rep, n_pcs), clones.link(is_source, is_target)
     params: dict[str, Any] = {

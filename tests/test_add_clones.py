@@ -1,0 +1,147 @@
+import gzip
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
+from scipy.io import mmwrite
+
+import cell2state_sc as c2s
+
+CLEAN = "cell_id,clone_id\nAAAC-1,007\nCCCG-1,7\nCCCG-1,7\nGGGT-1,NA\nACGT-1,9\nTTTA-1,007\n"
+EXPECTED = ["007", "7", None, "007", None]
+
+
+def cells(names=("AAAC-1", "CCCG-1", "GGGT-1", "TTTA-1", "unlisted")):
+    return ad.AnnData(obs=pd.DataFrame(index=list(names)))
+
+
+def added(adata, clones, **options):
+    c2s.pp.add_clones(adata, clones, **options)
+    assert isinstance(adata.obs["clone"].dtype, pd.CategoricalDtype)
+    return [None if pd.isna(label) else label for label in adata.obs["clone"]]
+
+
+def written(folder, text, name="clones.csv"):
+    (folder / name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize("columns", [{}, {"cell_column": "cell_id", "clone_column": "clone_id"}])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        *(CLEAN.replace(",", mark) for mark in (";", "\t", " ", "|", ", ", " ; ")),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "\n,\n" + CLEAN.replace("\n", "\n\n,\n"),
+        CLEAN.replace("cell_id,clone_id", " Cell_ID , CLONE_ID "),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", ',"a; b"\n'),
+    ],
+)
+def test_tables_as_they_are_saved(tmp_path, text, columns):
+    assert added(cells(), written(tmp_path, text), **columns) == EXPECTED
+
+
+def test_row_names_compression_and_frames(tmp_path):
+    from_r = '"tag"\n"AAAC-1" "007"\n"CCCG-1" 7\n"GGGT-1" NA\n"TTTA-1" "007"\n'
+    assert added(cells(), str(written(tmp_path, from_r, "r.txt.gz"))) == EXPECTED
+    frame = pd.read_csv(written(tmp_path, CLEAN), dtype=str).set_axis(["cell.barcode", "clone.id"], axis=1)
+    frame.assign(umis=3).to_csv(tmp_path / "indexed.csv")
+    indexed = frame.set_index("cell.barcode")
+    for form in (frame, frame.iloc[::-1, ::-1], indexed, indexed["clone.id"], tmp_path / "indexed.csv"):
+        assert added(cells(), form) == EXPECTED
+
+
+def test_numbered_cells_are_not_taken_for_clones():
+    table = pd.DataFrame({"clone": [1, 1, 2], "cell": [2, 0, 1]})
+    assert added(cells("012"), table) == ["1", "2", "1"]
+
+
+@pytest.mark.parametrize("title", ["Clones\n", "Clones of run 3, June\n\n", "Clones,,\n", "# a, b, c, d\n"])
+@pytest.mark.parametrize("columns", [{}, {"cell_column": "cell_id", "clone_column": "clone_id"}])
+def test_a_title_gives_the_clean_result_or_is_named(tmp_path, title, columns):
+    try:
+        assert added(cells(), written(tmp_path, title + CLEAN), **columns) == EXPECTED
+    except (ValueError, KeyError) as error:
+        assert "title" in error.args[0]
+
+
+@pytest.mark.filterwarnings("ignore:.*several barcodes")
+@given(arrays(bool, (8, 5), fill=None).filter(np.any))
+def test_several_barcodes_against_brute_force(matrix):
+    sets = [frozenset(np.flatnonzero(row)) for row in matrix]
+    reach = np.linalg.matrix_power(matrix @ matrix.T, 8)
+    same = {
+        "drop": lambda i, j: len(sets[i]) == 1 and sets[i] == sets[j],
+        "combine": lambda i, j: bool(sets[i]) and sets[i] == sets[j],
+        "merge": lambda i, j: reach[i, j],
+    }
+    long = pd.DataFrame(np.argwhere(matrix), columns=["cell", "clone"])
+    for multiple, expected in same.items():
+        for form in (matrix, long):
+            found = added(cells("01234567"), form, multiple=multiple)
+            assert all((found[i] is not None and found[i] == found[j]) == expected(i, j) for i, j in np.ndindex(8, 8))
+
+
+def test_obs_columns_are_separate_rounds():
+    adata = cells("abcd")
+    adata.obs["D0"], adata.obs["D3"] = [1.0, 1.0, np.nan, np.nan], ["NA", "1", "1", ""]
+    with pytest.warns(UserWarning, match="1 of the 3 barcoded cells have several"):
+        assert added(adata, ["D0", "D3"]) == ["D0:1", None, "D3:1", None]
+    assert added(adata, ["D0", "D3"], multiple="combine") == ["D0:1", "D0:1+D3:1", "D3:1", None]
+    assert added(adata, ["D0", "D3"], multiple="merge") == ["D0:1+D3:1"] * 3 + [None]
+
+
+def test_matrices(tmp_path):
+    matrix, adata = sp.csr_matrix([[0, 3], [1, 0], [0, 0]]), cells("abc")
+    adata.obsm["X_clone"], adata.obs["day"] = matrix, [1, 2, 2]
+    mmwrite(tmp_path / "m.mtx", matrix)
+    for form in ("X_clone", matrix, matrix.toarray(), tmp_path / "m.mtx"):
+        assert added(adata, form) == ["clone1", "clone0", None]
+    with pytest.raises(ValueError, match="transpose"):
+        added(adata, matrix.T)
+    with pytest.raises(ValueError, match=r"pp.add_clones\(adata, 'X_clone'\)"):
+        c2s.tl.cell2state(adata, "X_clone", "day")
+
+
+@pytest.mark.parametrize(
+    ("names", "text", "message"),
+    [
+        (["AAAC", "CCCG", "TTTA"], CLEAN, "table has 'AAAC-1'.*adata has 'AAAC'.*suffix such as '-1'"),
+        (["d2_AAAC-1", "d2_CCCG-1"], CLEAN, "sample prefix"),
+        (["x", "y"], CLEAN, "another sample"),
+        (["AAAC-1", "AAAC-1"], CLEAN, "duplicate cell names"),
+        (["AAAC-1", "CCCG-1"], CLEAN.split("\n", 1)[1], "no header"),
+        (["AAAC-1"], "cell,intBC,allele\nAAAC-1,a,b\n", "Pass `clone_column`.*'intBC', 'allele'"),
+        (["AAAC-1"], "cell,clone\nAAAC-1,NA\n", "No cell of adata has a barcode"),
+        (["AAAC-1"], "", "no rows|not a table"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Observation names are not unique")
+def test_errors_name_the_cause_and_change_nothing(tmp_path, names, text, message):
+    adata = cells(names)
+    with pytest.raises(ValueError, match=message):
+        c2s.pp.add_clones(adata, written(tmp_path, text))
+    assert adata.obs.empty
+
+
+def test_real_pipelines(data_folder):
+    if not (folder := data_folder / "clone_tables").is_dir():
+        pytest.skip("the data folder has no clone_tables")
+    subset, spring = c2s.datasets.larry("subset"), c2s.datasets.larry("spring")
+    c2s.pp.add_clones(spring, folder / "larry_clone_matrix.mtx.gz", key_added="again")
+    assert spring.obs["again"].equals(spring.obs["clone"])
+    table = pd.read_csv(folder / "cospar_table.txt")
+    assert added(cells(table["Cell_ID"]), folder / "cospar_table.txt") == list(table["Clone_ID"])
+    assert table["Clone_ID"].nunique() == subset.obs["clone"].nunique()
+    contigs = pd.read_csv(folder / "filtered_contig_annotations.csv.gz").groupby("barcode")["raw_clonotype_id"].first()
+    found = added(cells(contigs.index), folder / "filtered_contig_annotations.csv.gz")
+    assert found == [label if isinstance(label, str) else None for label in contigs]
+    tags = pd.read_csv(folder / "biddy_celltags.txt", sep=" ")["CellTagD0"]
+    found = added(cells(tags.index), folder / "biddy_celltags.txt", clone_column="CellTagD0")
+    assert found == [None if np.isnan(tag) else f"{tag:.0f}" for tag in tags]
