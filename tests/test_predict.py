@@ -75,7 +75,23 @@ def test_readouts_agree_with_scikit_learn(seed, family):
     else:
         model = LinearRegression() if family == "mean" else PoissonRegressor(alpha=0, tol=1e-8)
         Y, expected = y[:, None], model.fit(X, y, weights).predict(X)[:, None]
-    np.testing.assert_allclose(readout.apply(readout.fit(X, Y, weights, family), X, family), expected, atol=2e-3)
+    np.testing.assert_allclose(
+        readout.apply(readout.fit(readout.Training(X, Y, weights, np.zeros(400), family)), X, family),
+        expected,
+        atol=2e-3,
+    )
+
+
+@pytest.mark.parametrize("outcome", ["score", "kind"])
+def test_a_replicates_outcomes_are_no_signal(outcome):
+    """State 0 is mostly in one replicate, and the outcome follows the replicate alone."""
+    adata = planted.states(1500)
+    clone = adata.obs["clone"].str[1:].astype(int)
+    batch = adata.obs["batch"] = np.where(adata.obs["state"] == 0, clone % 5 > 0, clone % 5 == 0)
+    adata.obs["kind"] = np.random.default_rng(0).random(adata.n_obs) < np.where(batch, 0.8, 0.2)
+    adata.obs["score"] = adata.obs["kind"].astype(float)
+    c2s.tl.predict(planted.fit(adata, replicate_key="batch"), outcome)
+    assert np.ptp(c2s.get.prediction(adata, outcome).iloc[:, 0].groupby(adata.obs["state"]).mean()) < 0.07
 
 
 def test_clones_table(fitted):

@@ -59,15 +59,44 @@ def test_the_mean_is_the_references_even_after_subsetting(simulated):
     assert_embedded_alike(new, simulated)
 
 
-@pytest.mark.parametrize("max_value", [None, 3])
-def test_variable_genes_and_scaling_follow_the_reference(simulated, max_value):
+@pytest.mark.parametrize("options", [{}, {"max_value": 3}, {"zero_center": False}])
+def test_variable_genes_and_scaling_follow_the_reference(simulated, options):
     logs = simulated.X.copy()
     simulated.var["highly_variable"] = np.arange(simulated.n_vars) < 300
-    sc.pp.scale(simulated, max_value=max_value)
+    sc.pp.scale(simulated, **options)
     sc.pp.pca(simulated, n_comps=20)
     new = as_new(planted.fit(simulated, n_pcs=15), logs)[:, :320].copy()
     c2s.tl.project(new, simulated)
     assert_embedded_alike(new, simulated)
+
+
+def test_cells_scaled_on_their_own_are_rescaled(simulated):
+    new = as_new(simulated)
+    for adata in (simulated, new):
+        sc.pp.scale(adata)
+    sc.pp.pca(simulated, n_comps=20)
+    c2s.tl.project(new, planted.fit(simulated))
+    assert_embedded_alike(new, simulated)
+
+
+def test_a_regressed_reference_is_refused(simulated):
+    new = as_new(simulated)
+    simulated.X = simulated.X.toarray() - simulated.X.mean(0).A1  # as `sc.pp.regress_out` leaves it
+    sc.pp.scale(simulated)
+    sc.pp.pca(simulated, n_comps=20)
+    with pytest.raises(ValueError, match="regress_out"):
+        c2s.tl.project(new, planted.fit(simulated))
+
+
+def test_likely_mistakes_warn(simulated):
+    new = as_new(simulated)
+    new.X = (new.X.expm1() * 2).log1p()
+    with pytest.warns(UserWarning, match="same `target_sum`"):
+        c2s.tl.project(new, simulated)
+    sc.pp.pca(new, n_comps=20)
+    with pytest.warns(UserWarning) as caught:
+        c2s.tl.project(new, simulated, use_rep="X_pca")
+    assert "loadings of their own" in str(caught[0].message)
 
 
 def test_missing_genes_are_reported(simulated):

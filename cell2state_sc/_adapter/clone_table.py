@@ -125,6 +125,8 @@ def _match(cells: pd.Series, names: pd.Index) -> Array:
             f"The table has no header: its first line is the cell {cells.name!r}. Add a line that names the columns."
         )
     labels = Labels.of(cells, ("",))
+    if not len(labels.names):
+        raise ValueError(f"The table's column of cells, {cells.name!r}, is empty.")
     position = names.get_indexer(labels.names)
     n_matched, shorter = int(np.sum(position >= 0)), min(len(names), len(position))
     report = f"{n_matched:,} of the {len(position):,} cells in the table's {cells.name!r} match adata's {len(names):,}"

@@ -24,11 +24,11 @@ class Keys:
 
 def storable(name: str) -> str:
     """A name that h5ad and zarr take as a key, different for different names."""
-    return name.replace("%", "%25").replace("/", "%2F").replace("\\", "%5C")
+    return name.replace("%", "%25").replace("/", "%2F").replace("\\", "%5C") if name.strip(".") else "%2E" * len(name)
 
 
 def check_name(argument: str, name: object) -> None:
-    if not isinstance(name, str) or not name.strip(".") or storable(name) != name:
+    if not isinstance(name, str) or not name or storable(name) != name:
         raise ValueError(
             f"`{argument}` must be a name without '/', '\\' or '%', so that it can be saved, not {name!r}."
         )

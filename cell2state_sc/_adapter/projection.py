@@ -1,19 +1,19 @@
 """From new cells' expression to the representation that a reference was fitted on."""
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
 from .._core.arrays import Array
 from .columns import listed
-from .expression import COUNTS, LOGGED, SCALED, Expression
+from .expression import LOGGED, SCALED, Expression, scale_of
+from .preprocessing import WAY_OUT, Scaling, check_alike
 from .stored import Stored, loaded
 
 MIN_OVERLAP = 0.5  # of the genes, and of their weight in the loadings
-MAX_DEPTH_RATIO = 3
-N_CELLS = 2000
-_WAY_OUT = "Put the new cells into that space yourself, and pass its obsm key as `use_rep`."
+N_CELLS = 1000
 
 
 def _loadings(fit: Stored) -> tuple[Expression, Array]:
@@ -22,7 +22,10 @@ def _loadings(fit: Stored) -> tuple[Expression, Array]:
     if use_rep == "X":
         return Expression.of(reference), np.eye(reference.n_vars, width)
     if use_rep != "X_pca" or "PCs" not in reference.varm:
-        raise ValueError(f"The reference was fitted on {use_rep!r}, for which it holds no PCA loadings. {_WAY_OUT}")
+        raise ValueError(
+            f"The reference was fitted on {use_rep!r}, for which it holds no PCA loadings. Run `sc.pp.pca` on it and "
+            f"fit again. {WAY_OUT}"
+        )
     layer = loaded(reference.uns.get("pca", {})).get("params", {}).get("layer")
     return Expression.of(reference, layer), np.asarray(reference.varm["PCs"], "f8")[:, :width]
 
@@ -34,7 +37,7 @@ def _offset(fit: Stored, rows: Array, cells: sp.csr_array, loadings: Array) -> A
     if np.abs(offsets - offsets.mean(0)).max() > 0.01 * np.abs(expected).max():
         raise ValueError(
             "The reference's expression and loadings do not give its X_pca: the expression, the genes or X_pca changed "
-            f"after `sc.pp.pca`. Use a reference as it was then. Or: {_WAY_OUT}"
+            f"after `sc.pp.pca`. Use a reference as it was then. {WAY_OUT}"
         )
     return offsets.mean(0)
 
@@ -60,44 +63,55 @@ def _match(genes: Expression, new: Expression, loadings: Array) -> tuple[Array, 
     return np.flatnonzero(shared), found[shared]
 
 
-def _check_alike(genes: Expression, new: Expression, ours: sp.csr_array, theirs: sp.csr_array) -> None:
-    """`ours` and `theirs` are some cells of the reference and of the new cells, over the shared genes."""
-    advice = "Preprocess the new cells as you did the reference."
-    if new.scale != genes.scale:
-        raise ValueError(f"The reference holds {genes.scale}, but the new cells hold {new.scale}. {advice}")
-    if new.scale in (COUNTS, SCALED):
-        return
-    depth, other = (np.median((X.expm1() if new.scale == LOGGED else X).sum(1)) for X in (ours, theirs))
-    if not depth / MAX_DEPTH_RATIO <= other <= depth * MAX_DEPTH_RATIO:
-        raise ValueError(
-            f"Over the shared genes, a cell of the reference is normalised to about {depth:,.0f} counts, and a new "
-            f"cell to {other:,.0f}. {advice} Pass `sc.pp.normalize_total` the same `target_sum` for both."
-        )
+def _var(adata: AnnData, genes: Array) -> pd.DataFrame:
+    return (adata.var if isinstance(adata.var, pd.DataFrame) else adata.var.to_memory()).iloc[genes]
 
 
 def from_expression(adata: AnnData, fit: Stored) -> Array:
     genes, loadings = _loadings(fit)
+    if fit.representation_changed:
+        raise ValueError(f"The reference's {fit.params['use_rep']!r} is no longer what its fit saw. Fit it again.")
     new = Expression.of(adata, genes.layer if genes.layer in adata.layers else None)
     rows = np.arange(0, fit.adata.n_obs, 1 + fit.adata.n_obs // N_CELLS)
     cells = genes.take(rows)
     offset = _offset(fit, rows, cells, loadings)
     shared, position = _match(genes, new, loadings)
-
     missing = np.setdiff1d(np.arange(len(loadings)), shared)
     offset -= cells[:, missing].mean(0) @ loadings[missing]
-    var = fit.adata.var
-    rescale = genes.scale == SCALED and new.scale == LOGGED and {"mean", "std"} <= set(var.columns)
-    if rescale:  # `sc.pp.scale` left its mean and deviation in var. Its clipping shows in the values.
-        _log.info("    scaling the new cells with the reference's var['mean'] and var['std']")
-        mean, std = (np.asarray(var[name])[shared] for name in ("mean", "std"))
-        low, high = cells.min(), cells.max()
-        limits = (-high if low == -high else -np.inf, high) if np.sum(cells.data == high) > 1 else (-np.inf, np.inf)
-    else:
-        _check_alike(genes, new, cells[:, shared], new.head[:, position])
+
+    # Cells scaled on their own have lost how they differ from the reference, so their scaling is undone first.
+    ours, theirs = cells[:, shared].toarray(), new.head[:, position].toarray()
+    scaling, own = (
+        Scaling.find(ours, _var(fit.adata, shared), genes.scale),
+        Scaling.find(theirs, _var(adata, position), new.scale),
+    )
+    if new.scale == SCALED and not (scaling and own):
+        scaling = own = None
+    ours, theirs = scaling.undo(ours) if scaling else ours, own.undo(theirs) if own else theirs
+    our_scale, their_scale = (
+        scale_of(values.clip(0)) if undone else side.scale
+        for values, undone, side in ((ours, scaling, genes), (theirs, own, new))
+    )
+    # Where only variable genes are kept, their total differs between stages.
+    early = fit.roles.mask("ancestor", "source")[rows]
+    if our_scale == their_scale == LOGGED and early.any():
+        totals = [np.median(np.expm1(side).sum(1)) for side in (theirs, ours, ours[early])]
+        ours = ours[early] if abs(totals[2] - totals[0]) < abs(totals[1] - totals[0]) else ours
+    check_alike(ours, our_scale, theirs, their_scale)
 
     X = np.empty((adata.n_obs, loadings.shape[1]), "f4")
-    for part, block in new.chunks(np.arange(adata.n_obs), dense=rescale):
-        values = block[:, position]
-        values = ((values.toarray() - mean) / np.where(std > 0, std, 1)).clip(*limits) if rescale else values
-        X[part] = values @ loadings[shared] - offset
+    for part, block in new.chunks(np.arange(adata.n_obs), dense=bool(scaling or own)):
+        values = block[:, position].toarray() if scaling or own else block[:, position]
+        values = own.undo(values) if own else values
+        X[part] = (scaling.apply(values) if scaling else values) @ loadings[shared] - offset
     return X
+
+
+def check_own_pca(adata: AnnData, fit: Stored, use_rep: str) -> None:
+    if use_rep == "X_pca" == fit.params["use_rep"] and all("PCs" in side.varm for side in (adata, fit.adata)):
+        ours, theirs = (np.sort(np.asarray(side.varm["PCs"][:, 0])) for side in (fit.adata, adata))
+        if not np.allclose(ours[[0, -1]], theirs[[0, -1]], atol=1e-4):
+            _log.warn(
+                "The new cells have PCA loadings of their own. If their X_pca comes from those, it is not the "
+                "reference's space and the result is meaningless: leave out `use_rep`."
+            )

@@ -136,20 +136,29 @@ class Stored:
         return self.links.row_weights(self.adata.n_obs) if self.has_clones else np.ones(self.adata.n_obs, "f4")
 
     @cached_property
-    def blocks(self) -> Blocks:
-        """The representation of the fit."""
-        use_rep, n_columns = self.params["use_rep"], len(self.model.map.center)
+    def _representation(self) -> Blocks:
+        use_rep = self.params["use_rep"]
         if use_rep != "X" and use_rep not in self.adata.obsm:
             raise self._missing("obsm", use_rep)
-        blocks = representation.read(self.adata, use_rep, self.params["n_pcs"])
-        changed = f"{blocks.name} is no longer what the fit saw. Put it back or run `c2s.tl.cell2state` again."
-        if blocks.n_columns != n_columns:
-            raise ValueError(changed)
+        return representation.read(self.adata, use_rep, self.params["n_pcs"])
+
+    @cached_property
+    def representation_changed(self) -> bool:
+        """Whether a few cells outside the fit no longer get their stored rows."""
+        if self._representation.n_columns != len(self.model.map.center):
+            return True
         rows = np.flatnonzero(self.fold < 0)[:20]
         expected = self.embedding[rows]
-        if len(rows) and np.abs(self.model.map(blocks.take(rows)) - expected).max() > 0.01 * np.abs(expected).max():
-            _log.warn(changed)
-        return blocks
+        return bool(len(rows)) and not np.allclose(
+            self.model.map(self._representation.take(rows)), expected, atol=0.01 * np.abs(expected).max()
+        )
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        """The representation of the fit."""
+        if self.representation_changed:
+            _log.warn(f"{self._representation.name} is no longer what the fit saw. Put it back or fit again.")
+        return self._representation
 
     @cached_property
     def model(self) -> Model:

@@ -7,10 +7,11 @@ import numpy as np
 
 from . import readout
 from .arrays import Array, group_means, shuffled_within
-from .baselines import BASELINES, Training
+from .baselines import BASELINES
 from .blocks import Blocks
 from .fit import fit
-from .links import Links, clone_weights, training_cells
+from .links import N_FOLDS, Links, clone_weights, training_cells
+from .readout import ReplicateEffects, Training
 from .settings import Settings
 from .threads import single_blas_thread
 
@@ -86,35 +87,34 @@ def split_scores(
     X, Y, train, size = problem.X[rows].astype("f8"), problem.observed[clone], seen[clone], np.bincount(clone)[clone]
     weights = clone_weights(links.n_early, problem.counts)[clone] / size
 
-    # Every method is given each replicate's mean, so that none scores by recognising the batch.
-    replicate, mean = links.replicate[clone], weights[train] @ Y[train] / weights[train].sum()
-    shifts = group_means(Y[train] - mean, replicate[train], weights[train], replicate.max() + 1)[replicate]
-    shifts *= replicate.any()
+    fold, replicate = np.zeros(links.n_clones, int), links.replicate[clone]
+    fold[rng.permutation(np.unique(clone[train]))] = np.arange(len(np.unique(clone[train]))) % N_FOLDS
+
+    # Every method learns without the replicates' differences and gets them back, so none scores by batch.
+    X -= group_means(X[train], replicate[train], weights[train], replicate.max() + 1)[replicate]
+    data = Training(X, Y, weights, fold[clone], problem.family).select(train)
+    effects = ReplicateEffects.learn(data, replicate[train], replicate.max() + 1)
+    constant = np.broadcast_to(data.weights @ data.Y / data.weights.sum(), Y.shape)
+    data = effects.remove(data, replicate[train])
 
     def scores(method: str, n_comps: float, gamma: float, predicted: Array) -> Iterator[Score]:
         for sample, side in (("in", train), ("out", ~train)):
-            share = 1 / size[side] / np.sum(1 / size[side])
-            found = _metrics(
-                (predicted + shifts)[side], Y[side], (mean + shifts)[side], share, problem.family == "shares"
-            )
+            ours, usual = (effects.restore(values[side], replicate[side]) for values in (predicted, constant))
+            found = _metrics(ours, Y[side], usual, 1 / size[side] / np.sum(1 / size[side]), problem.family == "shares")
             yield from ((method, n_comps, gamma, sample, metric, value) for metric, value in found.items())
 
     for i, settings in enumerate(fits):
         result = fit(Blocks(problem.X), links.select(seen), settings, rng)
         embedding, heldout = result.model.map(problem.X[rows]), result.cells.heldout[rows[train]]
         for n_comps in dimensions:
-            coefficients = readout.fit(heldout[:, :n_comps], Y[train], weights[train], problem.family)
+            coefficients = readout.fit(replace(data, X=heldout[:, :n_comps], fold=result.cells.fold[rows[train]]))
             predicted = readout.apply(coefficients, embedding[:, :n_comps], problem.family)
             yield from scores("cell2state", n_comps, settings.gamma if i and settings.gamma else np.nan, predicted)
-
-    fold = np.zeros(links.n_clones, int)
-    fold[rng.permutation(np.unique(clone[train]))] = np.arange(len(np.unique(clone[train]))) % 5
-    data = Training(X, Y - shifts, weights, fold[clone]).select(train)
     for name in baselines:
         with single_blas_thread():
             predicted = BASELINES[name](data, rng)(X)
         yield from scores(name, np.nan, np.nan, predicted)
-    yield from scores("constant", np.nan, np.nan, np.broadcast_to(mean, Y.shape))
+    yield from scores("constant", np.nan, np.nan, constant)
 
 
 def half_width(deviation: Array, n_splits: int) -> Array:

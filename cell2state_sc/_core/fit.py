@@ -73,7 +73,9 @@ def _growth_readouts(embedding: Array, links: Links, fold: Array) -> list[Array]
     relative = n_late / n_early / np.where(sampled, depth[replicate], 1)
     rows, clone = links.early[sampled[links.early_clone]], links.early_clone[sampled[links.early_clone]]
     X = embedding[rows]
-    readouts = readout.cross_fit(X, relative[clone, None], 1 / np.sqrt(n_early)[clone], fold[rows], "rate")
+    readouts = readout.cross_fit(
+        readout.Training(X, relative[clone, None], 1 / np.sqrt(n_early)[clone], fold[rows], "rate")
+    )
     level = np.log(n_late.sum() / readout.apply(readouts[-1], X, "rate").sum(dtype="f8"))
     for coefficients in readouts:
         coefficients[0] += level

@@ -1,16 +1,65 @@
 """Linear read-outs of the embedding: a mean, the shares of categories, or a rate."""
 
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from .arrays import Array, even_sample, slices
+from .arrays import Array, descending_eigh, even_sample, group_means, slices
 from .links import N_FOLDS
 from .threads import single_blas_thread
 
 Family = Literal["mean", "shares", "rate"]
 MAX_CELLS = 10_000  # A read-out has a few coefficients for each outcome, and more cells do not move them.
-PENALTY = 1.0
+PENALTIES = 3.0 ** np.arange(-1, 9)  # in clones, on the scale of the largest component
+# What a clone tells about a linear predictor, against least squares: p(1 - p) for shares.
+INFORMATION = {"mean": 1.0, "shares": 0.2, "rate": 1.0}
+
+
+@dataclass(frozen=True)
+class Training:
+    """Early cells, each with its clone's outcome and fold."""
+
+    X: Array
+    Y: Array
+    weights: Array
+    fold: Array
+    family: Family
+
+    def select(self, rows: Array) -> "Training":
+        return Training(self.X[rows], self.Y[rows], self.weights[rows], self.fold[rows], self.family)
+
+    def loss(self, predicted: Array) -> Array:
+        return np.square(predicted - self.Y).sum(-1) @ self.weights
+
+
+@dataclass(frozen=True)
+class ReplicateEffects:
+    """How each replicate's outcomes differ from those of all: by a shift, or for shares by a factor on each."""
+
+    effects: Array
+    family: Family
+
+    @classmethod
+    def learn(cls, data: Training, replicate: Array, n_replicates: int = 0) -> "ReplicateEffects":
+        mean = data.weights @ data.Y / data.weights.sum()
+        weight = np.bincount(replicate, data.weights, n_replicates)[:, None]
+        shifts = group_means(data.Y - mean, replicate, data.weights, n_replicates)
+        if data.family == "shares":  # One clone's worth of the overall shares keeps the factors finite.
+            return cls(1 + shifts * weight / (weight + 1) / mean.clip(1e-30), data.family)
+        return cls(shifts, data.family)
+
+    def remove(self, data: Training, replicate: Array) -> Training:
+        if self.family != "shares":
+            return replace(data, Y=data.Y - self.effects[replicate])
+        Y = data.Y / self.effects[replicate]
+        return replace(data, Y=Y / Y.sum(1, keepdims=True), weights=data.weights * Y.sum(1))
+
+    def restore(self, predicted: Array, replicate: Array) -> Array:
+        if self.family != "shares":
+            return predicted + self.effects[replicate]
+        shares = predicted.clip(1e-12) * self.effects[replicate]
+        return shares / shares.sum(1, keepdims=True)
 
 
 def _respond(linear: Array, family: Family) -> tuple[Array, Array]:
@@ -26,19 +75,29 @@ def _respond(linear: Array, family: Family) -> tuple[Array, Array]:
     return odds / total, top + np.log(total)
 
 
-def fit(embedding: Array, observed: Array, weights: Array, family: Family) -> Array:
+def _best_ridge(data: Training, ridges: Array) -> float:
+    """By least squares, with each fold left out in turn."""
+    both, width = np.column_stack([data.X, data.Y - data.Y.mean(0)]), data.X.shape[1]
+    losses = np.zeros(len(ridges))
+    for held in (data.fold == fold for fold in np.unique(data.fold)):
+        if not held.all():
+            centred = both - data.weights[~held] @ both[~held] / data.weights[~held].sum()
+            seen, unseen = (centred[rows].T * data.weights[rows] @ centred[rows, :width] for rows in (~held, held))
+            values, vectors = descending_eigh(seen[:width])
+            slopes = (seen[width:] @ vectors / (values + ridges[:, None, None])) @ vectors.T
+            losses += np.sum(slopes * (slopes @ unseen[:width] - 2 * unseen[width:]), axis=(1, 2))
+    return float(ridges[losses.argmin()])
+
+
+def fit(data: Training) -> Array:
     """Coefficients by penalised maximum likelihood, (1 + components) x outcomes, the intercept first."""
     from scipy.optimize import minimize
 
-    picked, weights = even_sample(weights, MAX_CELLS)
-    X, Y, total = embedding[picked].astype("f8"), observed[picked].T, weights.sum()
-    mean = weights @ X / total
-    variance = weights @ np.square(X - mean) / total
-    # One prior for all components, on the scale of the largest: those that the fit shrank stay small.
-    prior = PENALTY * (variance.max() or 1) / total
-    scale = np.sqrt(variance + prior)
-    design = np.vstack([np.ones(len(X)), ((X - mean) / scale).T])
-    penalty, share = np.r_[0 if family == "mean" else 1e-3 / total, prior / scale**2], weights / total
+    picked, weights = even_sample(data.weights, MAX_CELLS)
+    X, Y, total, family = data.X[picked].astype("f8"), data.Y[picked].T, weights.sum(), data.family
+    share = weights / total
+    mean = share @ X
+    variance = share @ np.square(X - mean)
 
     def loss(flat: Array) -> tuple[float, Array]:
         coefficients = flat.reshape(len(Y), -1)
@@ -48,6 +107,12 @@ def fit(embedding: Array, observed: Array, weights: Array, family: Family) -> Ar
         return value, ((predicted - Y) * share @ design.T + penalty * coefficients).ravel()
 
     with single_blas_thread():
+        # One ridge for all components, so that those which the fit shrank stay small.
+        ridge = _best_ridge(Training(X, Y.T, weights, data.fold[picked], family), PENALTIES * (variance.max() or 1))
+        prior = INFORMATION[family] * ridge / total
+        scale = np.sqrt(variance + prior)
+        design = np.vstack([np.ones(len(X)), ((X - mean) / scale).T])
+        penalty = np.r_[0 if family == "mean" else 1e-3 / total, prior / scale**2]
         if family == "mean":
             solution = np.linalg.solve(design * share @ design.T + np.diag(penalty), design * share @ Y.T)
         else:
@@ -64,10 +129,17 @@ def apply(coefficients: Array, embedding: Array, family: Family) -> Array:
     return out
 
 
-def cross_fit(embedding: Array, observed: Array, weights: Array, fold: Array, family: Family) -> list[Array]:
-    """Coefficients without each fold, and last those from all."""
-    seen = (fold != left_out for left_out in (*range(N_FOLDS), -1))
-    return [fit(embedding[rows], observed[rows], weights[rows], family) for rows in seen]
+def cross_fit(data: Training, replicate: Array | None = None) -> list[Array]:
+    """Coefficients without each fold, and last those from all. They predict for an average replicate."""
+    readouts = []
+    for left_out in (*range(N_FOLDS), -1):
+        seen = np.flatnonzero(data.fold != left_out)
+        picked, weights = even_sample(data.weights[seen], MAX_CELLS)
+        part = replace(data.select(rows := seen[picked]), weights=weights)
+        if replicate is not None:
+            part = ReplicateEffects.learn(part, replicate[rows]).remove(part, replicate[rows])
+        readouts.append(fit(part))
+    return readouts
 
 
 def cross_apply(coefficients: list[Array], embedding: Array, fold: Array, family: Family) -> Array:

@@ -29,8 +29,8 @@ def clones(
     -------
     A row for each clone, indexed by its barcode or, if the fit has replicates, by replicate and barcode.
     ``n_cells_{time}`` counts its cells at each time, and ``linked`` says whether it has both source and target cells.
-    With an ``outcome``, the columns of :func:`~cell2state_sc.get.prediction` follow: shares or a mean over the clone's
-    target cells, missing if none has a value.
+    With an ``outcome``, the share of each category, or the mean, among the clone's target cells follows,
+    missing if none has a value.
 
     Examples
     --------
@@ -50,8 +50,10 @@ def clones(
 
     table = pd.DataFrame(counts, index, [f"n_cells_{time}" for time in times.names])
     table["linked"] = np.bincount(found.codes[fit.links.late], minlength=len(table)) > 0
-    if outcome is None:
+    if outcome is None and categories is None:
         return table
+    if outcome is None:
+        raise ValueError("`categories` chooses among the values of an `outcome`. Pass that too.")
     late = np.flatnonzero(fit.roles.mask("descendant", "target") & (found.codes >= 0))
     observed = Outcome.of(adata, late, found.codes[late], len(table), outcome, categories)
     means = np.where(observed.counts[:, None] > 0, observed.means, np.nan)

@@ -53,12 +53,9 @@ def ancestor_groups(fit: Stored, groupby: str | None) -> tuple[Array, dict[str, 
     if groupby is None:
         fit.require_vertices()
         return fit.vertices().codes[fit.linked.early], vertex_palette(fit)
-    column(fit.adata, groupby, "groupby")
-    coloring = Coloring.of(fit, groupby, fit.linked.early)
+    coloring = Coloring.of_labels(fit, column(fit.adata, groupby, "groupby").iloc[fit.linked.early])
     if not coloring.colors or len(coloring.colors) > MAX_LEGEND:
-        raise ValueError(
-            f"`groupby`: {groupby!r} must be categorical, with 1 to {MAX_LEGEND} groups among the ancestors."
-        )
+        raise ValueError(f"`groupby`: {groupby!r} must have 1 to {MAX_LEGEND} groups among the ancestors.")
     return coloring.values, coloring.colors
 
 
@@ -73,9 +70,11 @@ class Coloring:
     @classmethod
     def of(cls, fit: Stored, name: str, rows: Array) -> "Coloring":
         values = values_of(fit.adata, name, "color").iloc[rows]
-        if is_numeric(values):
-            return cls(name, as_floats(values))
-        labels = Labels.sorted_of(values)
+        return cls(name, as_floats(values)) if is_numeric(values) else cls.of_labels(fit, values)
+
+    @classmethod
+    def of_labels(cls, fit: Stored, values: pd.Series) -> "Coloring":
+        name, labels = str(values.name), Labels.sorted_of(values)
         colors = vertex_palette(fit) if name == fit.keys("vertex") else palette(fit.adata, name)
         return cls(name, labels.codes, {label: colors.get(label, GREY) for label in labels.names})
 

@@ -65,7 +65,7 @@ def descendants(
         rgba = np.repeat(to_rgba_array(colors[name]), len(rows), axis=0)
         rgba[:, 3] = of_clone[links.late_clone[rows]].clip(max=1)
         backdrop(panel, points)
-        dots = size or 0.6 * dot_size(len(links.late) // len(shown))
+        dots = size or 0.7 * dot_size(len(rows) + len(links.late) // 20)
         panel.scatter(*points[links.late[rows]].T, c=rgba, s=dots, linewidths=0, rasterized=True)
         panel.set_title(f"{plain(name)}: {np.count_nonzero(of_clone):,} clones")
     return finish(axes, show, return_fig)

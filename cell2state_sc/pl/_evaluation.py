@@ -79,9 +79,16 @@ def evaluation(
             panel.axhspan(row.low, row.high, color=COLORS[row.method], alpha=0.12, linewidth=0)
         if x == "gamma":
             panel.set(xscale="log", xlabel=f"gamma, with {curve['n_comps'].max():.0f} dimensions")
+            panel.minorticks_off()
+            panel.set_xticks(out[x], [f"{value:.3g}" for value in out[x]])
         else:
             panel.set_xlabel("dimensions")
-            panel.locator_params(axis="x", integer=True)
-        panel.set_ylabel(METRICS[metric])
+            panel.locator_params(axis="x", integer=True, min_n_ticks=1)
+    # Wide intervals may run off the panel, so that they do not flatten the scores.
+    scores = pd.concat([*curves.values(), baselines])["score"]
+    room = 0.2 * (scores.max() - scores.min()) + 0.01
+    for panel in axes:
+        panel.set_ylim(scores.min() - room, scores.max() + room)
+    axes[0].set_ylabel(METRICS[metric])
     axes[-1].legend(handles=lines, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small")
     return finish(axes, show, return_fig)

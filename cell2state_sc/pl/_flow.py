@@ -91,7 +91,7 @@ def flow(
     for j, top, width, count in zip(right, ends, widths.sum(0), clones.sum(0), strict=True):
         ax.fill_between([1, 1.04], top, top + width, color=DARK, linewidth=0)
         ax.text(1.06, top + width / 2, f"{plain(observed.columns[j])} ({count:,.0f})", va="center")
-    ax.set(xlim=(-0.05, 1.05), title=f"Ancestors to {plain(outcome)} (clones)")
+    ax.set(xlim=(-0.05, 1.05), title=f"Ancestors to {plain(outcome)}\n(clones, each split among its cells)")
     ax.invert_yaxis()
     ax.set_axis_off()
     return finish([ax], show, return_fig)

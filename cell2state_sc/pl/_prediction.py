@@ -67,6 +67,8 @@ def prediction(
     columns = list(
         table.columns[:1] if table.shape[1] <= 2 else table.columns.intersection(table.mean().nlargest(12).index)
     )
+    boolean = list(table.columns) == ["False", "True"]
+    columns = ["True"] if boolean else columns
     columns = columns if categories is None else [text(name) for name in as_list(categories)]
     for name in columns or [None]:
         check_choice("categories", name, tuple(table.columns))
@@ -78,7 +80,9 @@ def prediction(
     for panel, name in zip(axes, columns, strict=True):
         title = f"descendants' {name}" if numeric else f"P({name})"
         scale = {"cmap": cmap} if numeric else {"cmap": cmap, "vmin": 0, "vmax": 1}
-        if table.shape[1] == 2:
+        if boolean:
+            title = f"P({outcome} is {name})"
+        elif table.shape[1] == 2:
             title, scale["cmap"] = f"P({name}, not {table.columns.drop(name)[0]})", cmap or "coolwarm"
         backdrop(panel, points)
         coloring = Coloring(title, table[name].to_numpy()[shown])

@@ -59,7 +59,7 @@ def evaluate(
     A row for each combination of these columns, with the mean ``score`` and its 95% interval ``low`` to ``high``:
 
     ``method``
-        ``cell2state``; ``linear`` (ridge regression), ``neighbors`` and ``mlp`` on the representation; and
+        ``cell2state``; ``linear`` (the same read-out), ``neighbors`` and ``mlp`` on the representation; and
         ``constant``, the mean outcome.
     ``n_comps``, ``gamma``
         Missing for baselines. ``gamma`` is also missing where it is set as in the fit.
@@ -100,4 +100,5 @@ def evaluate(
     grouped = pd.DataFrame(scores, columns=[*KEYS, "score"]).groupby(KEYS, dropna=False, sort=False)["score"]
     score, margin = grouped.mean(), half_width(grouped.std(), n_splits)
     table = pd.DataFrame({"score": score, "low": score - margin, "high": (score + margin).clip(upper=1)}).reset_index()
+    table["low"] = table["low"].clip(table["metric"].map({"accuracy": 0, "r": -1}))
     return table.astype({"n_comps": "Int64"})

@@ -24,8 +24,11 @@ def predict(
     """Predict what each source cell's descendants will be, barcoded or not.
 
     The prediction is a linear read-out of the embedding: multinomial logistic for categories, least squares for
-    numbers. A barcoded cell gets it from a read-out that never saw its clone's outcome. Cells with low
-    ``obs["cell2state_support"]`` get one too, and it means little.
+    numbers. A barcoded cell gets it from a read-out that never saw its clone's outcome. The other cells' rows did
+    see its descendants' expression, so take scores from :func:`~cell2state_sc.tl.evaluate`.
+
+    With replicates the prediction is for an average one. For cells with low ``obs["cell2state_support"]`` it means
+    little.
 
     Parameters
     ----------
@@ -35,7 +38,8 @@ def predict(
         An obs column, such as cell types or a score from ``sc.tl.score_genes``, or a gene. Only the descendants'
         values are read. A column of numbers is a measurement, unless it is categorical or you give ``categories``.
     categories
-        Predict the bias among these alone. Descendants of other kinds are left out.
+        Predict the bias among these alone. Descendants of other kinds are left out, so it means little for
+        cells that are bound for none of them.
     key
         The fit.
     copy
@@ -71,7 +75,8 @@ def predict(
             f"Early state did not predict held-out clones (p = {fit.pvalue:.2g}): these predictions may be noise."
         )
     _log.info(f"predicting {outcome!r} from {np.count_nonzero(observed.counts):,} clones")
-    readouts = readout.cross_fit(fit.heldout[rows], observed.means[clone], weights, fit.fold[rows], observed.family)
+    data = readout.Training(fit.heldout[rows], observed.means[clone], weights, fit.fold[rows], observed.family)
+    readouts = readout.cross_fit(data, links.replicate[clone])
     predicted = readout.cross_apply(readouts, fit.heldout[fit.is_source], fit.fold[fit.is_source], observed.family)
 
     stored: dict[str, Any] = {"outcome": outcome, "coefficients": readouts[-1]}

@@ -7,7 +7,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter import predictions, projection, representation, write
 from .._adapter.clones import PROJECTED
-from .._adapter.stored import Stored
+from .._adapter.stored import Stored, is_fit
 from .._core import readout
 from .._core.blocks import Blocks
 from .._core.support import MIN_SUPPORT
@@ -29,8 +29,8 @@ def project(
     use_rep
         Key of ``adata.obsm`` with the new cells in the very space that the reference was fitted on. A PCA of their
         own is not that space. By default it starts from ``adata.X``, preprocessed as the reference was: genes are
-        matched by name, and the reference's PCA is applied with the reference's mean. If the reference was scaled,
-        pass unscaled logs, which then get the reference's scaling. It warns of missing genes, and refuses if half
+        matched by name, and the reference's PCA is applied with the reference's mean. So is its ``sc.pp.scale``;
+        ``sc.pp.regress_out`` cannot be repeated. It warns of missing genes, and refuses if half
         are missing or the preprocessing plainly differs.
     key
         The fit in the reference, and the name of the fields written.
@@ -50,6 +50,10 @@ def project(
     >>> c2s.get.prediction(new, "cell_type").shape
     (100, 4)
     """
+    if not isinstance(reference, AnnData):
+        raise TypeError("`reference` must be an AnnData object. Read a file with `anndata.read_h5ad` first.")
+    if is_fit(adata.uns.get(key)) and key not in reference.uns:
+        raise KeyError(f"`adata` has the fit {key!r} and `reference` has none. The new cells come first: swap the two.")
     fit = Stored(reference, key)
     if adata is reference or not adata.n_obs:
         raise ValueError("`adata` must hold new cells, in another object than `reference`.")
@@ -64,6 +68,15 @@ def project(
                 f"{blocks.name} has {blocks.n_columns} columns, and the reference was fitted on {width}. "
                 "Pass the new cells in the reference's own space, or leave out `use_rep` to start from expression."
             )
+        projection.check_own_pca(adata, fit, use_rep)
+    if (
+        not copy
+        and fit.keys("role") in adata.obs.columns
+        and key in adata.uns
+        and (own := Stored(adata, key)).has_clones
+        and own.pvalue != fit.pvalue
+    ):
+        _log.warn(f"The projection replaces the fit {key!r} that the new cells had. Pass copy=True to keep it.")
     cells = fit.model.embed(blocks)
     familiar, everyone = cells.support >= MIN_SUPPORT, np.ones(adata.n_obs, bool)
     _log.info(f"projected {adata.n_obs:,} cells; {np.sum(~familiar):,} are too unlike the training cells for a label")

@@ -97,4 +97,6 @@ def vertex_pathways(
         }
         tables.append(pd.DataFrame(columns).sort_values("pvals", kind="stable"))
     table = pd.concat(tables, ignore_index=True).astype(dict.fromkeys(("group", "gene_set", "genes"), object))
+    if not table["n_markers"].any():
+        _log.warn(f"No vertex has a marker with an adjusted p-value below {pval_cutoff:g}, so no set can be enriched.")
     return Update(uns={fit.keys("pathways"): table}).apply(adata, copy)
