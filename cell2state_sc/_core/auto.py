@@ -19,7 +19,7 @@ from .tuning import Sample, Trial, tune
 
 N_LANDMARKS = 128
 N_FOURIER = 512
-N_BASIS = 24
+N_BASIS = 16
 DESCENDANT_RIDGE = 0.1  # relative to the leading component's variance
 TUNING_CELLS = 4000
 TUNING_CELLS_PER_CLONE = 32
