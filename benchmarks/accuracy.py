@@ -18,6 +18,7 @@ import cell2state_sc as c2s
 
 LARRY: dict[str, Any] = {"source": 2, "target": [4, 6], "use_rep": "X_spring"}
 BIDDY: dict[str, Any] = {"target": [21, 28], "replicate_key": "replicate"}
+PUBLISHED = {"smoothed_clonal": "Smoothed clonal fate", "fateid": "FateID", "pba": "PBA", "wot": "Waddington-OT"}
 BASELINES = {"linear": "Linear", "neighbors": "Nearest neighbours", "mlp": "Perceptron", "constant": "Constant"}
 
 
@@ -58,7 +59,8 @@ def biddy() -> AnnData:
     sc.pp.normalize_total(adata)
     sc.pp.log1p(adata)
     genes = [gene for gene in c2s.datasets.gene_sets("cell_cycle_mouse")["G2M"] if gene in adata.var_names]
-    sc.tl.score_genes(adata, genes, score_name="G2M")
+    sc.tl.score_genes(adata, genes)
+    adata.obs["G2M"] = adata.obs["score"]
     sc.pp.pca(adata)
     return adata
 
@@ -107,7 +109,7 @@ def published() -> pd.DataFrame:
         limits = bootstrap((clones,), correlation, n_resamples=1000, method="percentile", rng=0).confidence_interval
         return interval(correlation(clones), *limits)
 
-    methods = {"cell2state, default": ours} | {name: test[name].to_numpy() for name in test.columns[2:]}
+    methods = {"cell2state, default": ours} | {name: test[column].to_numpy() for column, name in PUBLISHED.items()}
     return pd.DataFrame({"Correlation": {name: with_interval(values) for name, values in methods.items()}})
 
 

@@ -72,7 +72,8 @@ class Labels:
                 codes, found = pd.factorize(values)
             except TypeError:
                 raise TypeError(f"The column {values.name!r} must hold one label for each cell, not lists.") from None
-        names = np.array([text(name) for name in found.to_numpy()], dtype=object)
+        spell = str if found.dtype.kind in "iu" else text
+        names = np.array([spell(name) for name in found.to_numpy()], dtype=object)
         unused = np.bincount(codes.astype("i4") + 1, minlength=len(names) + 1)[1:] == 0
         names[unused | np.array([name.lower() in blanks for name in names], dtype=bool)] = None
         merged, names = pd.factorize(names)
