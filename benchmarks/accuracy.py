@@ -18,6 +18,7 @@ import cell2state_sc as c2s
 
 LARRY: dict[str, Any] = {"source": 2, "target": [4, 6], "use_rep": "X_spring"}
 BIDDY: dict[str, Any] = {"target": [21, 28], "replicate_key": "replicate"}
+BENCHMARK = Path(os.environ.get("CELL2STATE_DATA", ""), "larry_day2_benchmark.csv")
 PUBLISHED = {"smoothed_clonal": "Smoothed clonal fate", "fateid": "FateID", "pba": "PBA", "wot": "Waddington-OT"}
 BASELINES = {"linear": "Linear", "neighbors": "Nearest neighbours", "mlp": "Perceptron", "constant": "Constant"}
 
@@ -89,10 +90,7 @@ def without_barcodes(adata: AnnData, clones: Any) -> AnnData:
 
 
 def published() -> pd.DataFrame:
-    test, larry = (
-        pd.read_csv(Path(os.environ["CELL2STATE_DATA"], "larry_day2_benchmark.csv")),
-        c2s.datasets.larry("spring"),
-    )
+    test, larry = pd.read_csv(BENCHMARK), c2s.datasets.larry("spring")
     adata = without_barcodes(larry, larry.obs["clone"].iloc[test["row"]])
     c2s.tl.cell2state(adata, "clone", "day", **LARRY)
     c2s.tl.predict(adata, "cell_type", categories=["Neutrophil", "Monocyte"])
@@ -170,5 +168,5 @@ def shuffled() -> pd.DataFrame:
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Early state d|The label")
     tables = {table.__name__: table for table in (rings, real, published, clones_needed, shuffled)}
-    for name in sys.argv[1:] or tables:
+    for name in sys.argv[1:] or [name for name in tables if name != "published" or BENCHMARK.exists()]:
         publish("accuracy.md", name, tables[name]())

@@ -67,7 +67,7 @@ def main(folder: Path) -> None:
             found = results[method, n_cells] = measure(python, method, n_cells)
             if isinstance(found, str):
                 del pythons[method]
-                cells = [found]
+                cells = [found, "", "", ""]
             else:
                 cells = [f"{found[name]:.2f}".replace("-", "−") for name in ("seconds", "gb", "r2", "corrected")]
             rows.append([f"{n_cells:,}", method, *cells])

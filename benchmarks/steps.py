@@ -22,10 +22,10 @@ from simulated import N_PCS, Course
 import cell2state_sc as c2s
 
 
-def seconds(work: Callable[[], Any]) -> float:
-    """The better of two runs, so that imports do not count."""
+def seconds(work: Callable[[], Any], runs: int = 2) -> float:
+    """The best of some runs, so that imports do not count."""
     times = []
-    for _ in range(2):
+    for _ in range(runs):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -92,7 +92,7 @@ def steps(large: AnnData) -> pd.DataFrame:
         rows[name] = cost(lambda method=method: c2s.tl.vertex_markers(counts, method=method))
     for module in ("anndata", "cell2state_sc"):
         command = [sys.executable, "-c", f"import {module}"]
-        rows[f"`import {module}`"] = {"Time (s)": f"{seconds(lambda c=command: subprocess.run(c, check=True)):.2f}"}
+        rows[f"`import {module}`"] = {"Time (s)": f"{seconds(lambda c=command: subprocess.run(c, check=True), 7):.2f}"}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Step")
 
 

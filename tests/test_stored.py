@@ -1,5 +1,7 @@
 """What a fit leaves in the object: through saving, subsetting and a second fit."""
 
+from pathlib import Path
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -88,3 +90,18 @@ def test_a_call_before_the_fit_says_what_to_do(raw, fitted):
     fitted.uns["cell2state"]["format_version"] += 1
     with pytest.raises(ValueError, match="Upgrade"):
         c2s.get.summary(fitted)
+
+
+def test_a_fit_stored_in_format_1_opens_whole():
+    stored = ad.read_h5ad(Path(__file__).with_name("format_1.h5ad"))
+    rows = ((stored.obs["cell2state_fold"] < 0) & planted.early(stored)).to_numpy()
+    new = ad.AnnData(stored.X[rows], stored.obs.loc[rows, []], stored.var[[]])
+    c2s.tl.project(new, stored)
+    for name in ("X_cell2state", "cell2state_membership", "cell2state_predicted_cell_type"):
+        np.testing.assert_allclose(new.obsm[name], stored.obsm[name][rows], atol=1e-3)
+    for name in ("cell2state_support", "cell2state_growth"):
+        np.testing.assert_allclose(new.obs[name], stored.obs[name][rows], atol=1e-3)
+    assert c2s.get.summary(stored).loc["all", "pvalue"] < 0.01
+    assert c2s.get.markers(stored)["names"][0].startswith("primed")
+    assert c2s.pl.pathways(stored, show=False).has_data()
+    assert c2s.tl.evaluate(stored, "cell_type", n_splits=2)["score"].notna().all()

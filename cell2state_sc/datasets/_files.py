@@ -37,7 +37,10 @@ FULL = {
 def fetch(name: str) -> Path:
     """The file in the folder `CELL2STATE_DATA`, else in the user's cache. It is downloaded if it is not there."""
     import h5py
-    import pooch
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")  # in a notebook without widgets
+        import pooch
 
     folder = Path(os.environ.get("CELL2STATE_DATA") or pooch.os_cache("cell2state_sc")).expanduser()
     place, sha256 = PINNED.get(name, (None, None))
