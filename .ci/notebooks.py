@@ -1,4 +1,4 @@
-"""Run the tutorials, and fail on an error, a warning or a missing figure. With --write, keep the new outputs."""
+"""Run the tutorials, and fail on an error, a warning or no figure: `python .ci/notebooks.py [--write] [NAME ...]`."""
 
 import os
 import sys
@@ -12,6 +12,8 @@ NEED_DATA = ("2_larry", "3_biddy")
 os.environ.pop("MPLBACKEND", None)  # Agg would silently drop the figures.
 
 for path in sorted((Path(__file__).parents[1] / "tutorials").glob("*.ipynb")):
+    if (chosen := [word for word in sys.argv[1:] if word != "--write"]) and path.stem not in chosen:
+        continue
     if path.stem in NEED_DATA and not os.environ.get("CELL2STATE_DATA"):
         print(f"{path.name}: skipped, as CELL2STATE_DATA is not set")
         continue

@@ -24,6 +24,7 @@ def peer_python(folder: Path) -> Path:
     python = folder.absolute() / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    if subprocess.run([python, "-c", "import cospar, deeptime"], capture_output=True).returncode:
         subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
     return python
 
@@ -41,6 +42,8 @@ def measure(python: Path, method: str, n_cells: int) -> dict | str:
             time.sleep(0.02)
         output.seek(0)
         lines = output.read().splitlines()
+    if process.returncode and "MemoryError" in lines[-1]:
+        return f"over {MAX_GB} GB"
     if process.returncode:
         raise RuntimeError("\n".join(lines[-20:]))
     return json.loads(lines[-1]) | {"gb": peak}

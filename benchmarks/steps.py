@@ -9,6 +9,7 @@ import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,10 @@ from simulated import N_PCS, Course
 import cell2state_sc as c2s
 
 
-def seconds(work: Callable[[], Any], runs: int = 2) -> float:
-    """The best of some runs, so that imports do not count."""
+def seconds(work: Callable[[], Any]) -> float:
+    """The better of two runs, so that imports do not count."""
     times = []
-    for _ in range(runs):
+    for _ in range(2):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -83,6 +84,8 @@ def steps(large: AnnData) -> pd.DataFrame:
             "`pl.descendants`": drawn(c2s.pl.descendants, "pca"),
             "`pl.prediction`": drawn(c2s.pl.prediction, "fate", "pca"),
             "`pl.flow`": drawn(c2s.pl.flow, "fate"),
+            "`pl.spectrum`": drawn(c2s.pl.spectrum),
+            "`pl.clones`": drawn(c2s.pl.clones, "clone", "day"),
             "`pl.inertia`": drawn(c2s.pl.inertia),
         }.items()
     }
@@ -90,9 +93,14 @@ def steps(large: AnnData) -> pd.DataFrame:
     for method in ("wilcoxon", "deseq2"):
         name = f"`tl.vertex_markers` by {method}, 100,000 cells × 20,000 genes"
         rows[name] = cost(lambda method=method: c2s.tl.vertex_markers(counts, method=method))
-    for module in ("anndata", "cell2state_sc"):
-        command = [sys.executable, "-c", f"import {module}"]
-        rows[f"`import {module}`"] = {"Time (s)": f"{seconds(lambda c=command: subprocess.run(c, check=True), 7):.2f}"}
+    imports = ("import anndata", "import cell2state_sc")  # in turns, since the machine's speed drifts
+    times = [
+        [seconds(partial(subprocess.run, [sys.executable, "-c", line], check=True)) for line in imports]
+        for _ in range(4)
+    ]
+    rows |= {
+        f"`{line}`": {"Time (s)": f"{best:.2f}"} for line, best in zip(imports, np.min(times, axis=0), strict=True)
+    }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Step")
 
 
@@ -112,10 +120,11 @@ def passes(large: AnnData) -> pd.DataFrame:
         np.sum(large.obs["cell2state_role"] == "descendant"),
     )
     kernel = p * p + (p + 2) * m  # multiplications for a cell, as are the terms below
+    # The main pass whitens the features, and makes two symmetric products at half the work each.
     stages = {
         "Ancestors' moments for six maps (the main pass)": (
             spent("blocks.py", "sum"),
-            5 * n_early * (kernel + 2 * m * m + 68 * m),
+            5 * n_early * (kernel + m * m + m * m + 68 * m),
         ),
         "Embedding and support of every cell": (spent("fit.py", "_embed_all"), large.n_obs * (3 * kernel + 8 * m)),
         "Descendants' sums": (spent("descendants.py", "descendant_sums"), n_late * (kernel + 16 * m)),

@@ -7,6 +7,7 @@ html_title = project
 add_module_names = False
 autodoc_default_options = {"members": True}
 autodoc_typehints = "none"
+napoleon_use_param = False
 napoleon_custom_sections = ["Returns"]  # prose, not a list of types
 myst_heading_anchors = 2
 nb_execution_mode = "off"  # .ci/notebooks.py runs them.

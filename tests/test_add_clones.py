@@ -40,6 +40,8 @@ def written(folder, text, name="clones.csv"):
         "\n,\n" + CLEAN.replace("\n", "\n\n,\n"),
         CLEAN.replace("cell_id,clone_id", " Cell_ID , CLONE_ID "),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", ",\n").replace("clone_id,", "clone_id"),
+        CLEAN.replace("NA", "#N/A"),
         CLEAN.replace("\n", ',"a; b"\n'),
     ],
 )
@@ -57,6 +59,13 @@ def test_row_names_compression_and_frames(tmp_path):
         assert added(cells(), form) == EXPECTED
 
 
+@pytest.mark.parametrize("form", ["{}", "Lineage\n{}", "Run 3,clone\n{}"])
+@pytest.mark.parametrize("end", ["", ","])
+def test_counts_are_never_taken_for_clones(tmp_path, form, end):
+    text = form.format(f"cell,clone,umi\nAAAC-1,a;b;c;d,5{end}\nCCCG-1,e;f;g;h,6{end}\n")
+    assert added(cells(), written(tmp_path, text))[:2] == ["a;b;c;d", "e;f;g;h"]
+
+
 def test_numbered_cells_are_not_taken_for_clones():
     table = pd.DataFrame({"clone": [1, 1, 2], "cell": [2, 0, 1]})
     assert added(cells("012"), table) == ["1", "2", "1"]
@@ -71,7 +80,7 @@ def test_a_title_gives_the_clean_result_or_is_named(tmp_path, title, columns):
         assert "title" in error.args[0]
 
 
-@pytest.mark.filterwarnings("ignore:.*several barcodes")
+@pytest.mark.filterwarnings("ignore:.*(several barcodes|Merging chained)")
 @given(arrays(bool, (8, 5), fill=None).filter(np.any))
 def test_several_barcodes_against_brute_force(matrix):
     sets = [frozenset(np.flatnonzero(row)) for row in matrix]
@@ -97,6 +106,18 @@ def test_obs_columns_are_separate_rounds():
     assert added(adata, ["D0", "D3"], multiple="merge") == ["D0:1+D3:1"] * 3 + [None]
 
 
+def test_likely_mistakes_are_named():
+    adata = cells("abcde")
+    adata.obs["x"], adata.obs["y"] = [1, 1, 0, 0, 0], [0, 0, 1, 0, 0]
+    with pytest.raises(ValueError, match="cell x clone matrix"):
+        added(adata, ["x", "y"], multiple="merge")
+    with pytest.warns(UserWarning, match="chained 5 of the 5"):
+        added(adata, np.eye(5) + np.eye(5, k=1), multiple="merge")
+    table = pd.DataFrame({"cell": ["AAAA-1", "CCCC-1", "GGGG-1", "TTTT-1"], "clone": "k"})
+    with pytest.warns(UserWarning, match="Only 3 of the 4(?s:.*)suffix"):
+        added(cells(["AAAA-1", "CCCC-1", "GGGG-1", "TTTT-2"]), table)
+
+
 def test_matrices(tmp_path):
     matrix, adata = sp.csr_matrix([[0, 3], [1, 0], [0, 0]]), cells("abc")
     adata.obsm["X_clone"], adata.obs["day"] = matrix, [1, 2, 2]
@@ -112,7 +133,7 @@ def test_matrices(tmp_path):
 @pytest.mark.parametrize(
     ("names", "text", "message"),
     [
-        (["AAAC", "CCCG", "TTTA"], CLEAN, "table has 'AAAC-1'.*adata has 'AAAC'.*suffix such as '-1'"),
+        (["AAAC", "CCCG", "TTTA"], CLEAN, "table has 'AAAC-1'.*adata has 'AAAC'.*\\n.*suffix such as '-1'"),
         (["d2_AAAC-1", "d2_CCCG-1"], CLEAN, "sample prefix"),
         (["x", "y"], CLEAN, "another sample"),
         (["AAAC-1", "AAAC-1"], CLEAN, "duplicate cell names"),

@@ -1,4 +1,5 @@
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import anndata as ad
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import ortho_group
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
+from threadpoolctl import threadpool_info
 
 import cell2state_sc as c2s
 from cell2state_sc._core import tuning
@@ -123,6 +125,14 @@ def test_units_of_the_representation_do_not_matter(raw, fitted, scale, shift):
     early = planted.early(raw)
     ours, expected = (pdist(a.obsm["X_cell2state"][early]) for a in (planted.fit(raw), fitted))
     assert np.abs(ours - expected).max() < 0.01 * expected.max()
+
+
+def test_fits_in_threads_agree_and_leave_blas_as_it_was(raw, fitted):
+    before = threadpool_info()
+    with ThreadPoolExecutor(2) as pool:
+        for adata in pool.map(planted.fit, [raw.copy(), raw.copy()]):
+            np.testing.assert_allclose(adata.obsm["X_cell2state"], fitted.obsm["X_cell2state"], atol=1e-5)
+    assert threadpool_info() == before
 
 
 def test_a_wide_representation_works():

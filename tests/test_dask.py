@@ -73,8 +73,12 @@ def test_every_step_works_on_a_lazily_read_file(simulated, tmp_path):
     assert isinstance(opened.obsm["X_pca"], da.Array)
     for read in (c2s.get.markers, c2s.tl.descendant_inertia, lambda a: c2s.get.prediction(a, "matureA_1")):
         np.testing.assert_allclose(*(read(a).select_dtypes("number") for a in (opened, simulated)), rtol=1e-4)
+    opened.obsm["true_fate"] = opened.obsm["true_fate"].to_memory()
+    opened.write_zarr(tmp_path / "b.zarr")
+    assert ad.read_zarr(tmp_path / "b.zarr").obsm["X_cell2state"].shape[1] == 5
     new = ad.experimental.read_lazy(tmp_path / "a.zarr")[planted.early(simulated)]
-    c2s.tl.project(new, opened)
+    with pytest.warns(UserWarning, match="replaces the fit"):
+        c2s.tl.project(new, opened)
     assert new.obsm["X_cell2state"].shape == (planted.early(simulated).sum(), 5)
 
 

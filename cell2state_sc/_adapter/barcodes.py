@@ -14,6 +14,11 @@ from .columns import NO_BARCODE, Labels, text
 from .representation import is_dask
 
 
+def _mostly_zero(labels: Labels) -> bool:
+    zeros = labels.mask("0", "0.0", "False", "FALSE").sum()
+    return bool(zeros > 1 and zeros == labels.counts().max())
+
+
 @dataclass(frozen=True)
 class Barcodes:
     carried: sp.csr_array  # cells x barcodes, without stored zeros
@@ -24,8 +29,13 @@ class Barcodes:
         """Row i of each column is about cell `cells[i]`. The same label in two columns is two barcodes."""
         parts = []
         names: list[str] = []
-        for values in columns:
-            labels = Labels.sorted_of(values, NO_BARCODE)
+        found = [Labels.sorted_of(values, NO_BARCODE) for values in columns]
+        if len(found) > 1 and all(map(_mostly_zero, found)):
+            raise ValueError(
+                "The commonest value in each of these columns is 0 or False. If they are a cell x clone matrix, put it "
+                "into adata.obsm and pass that key. If 0 stands for 'no barcode', set it to NaN."
+            )
+        for values, labels in zip(columns, found, strict=True):
             known = labels.codes >= 0
             entries = (np.ones(known.sum(), bool), (cells[known], labels.codes[known]))
             parts.append(sp.csr_array(entries, shape=(n_cells, len(labels.names))))
@@ -37,9 +47,9 @@ class Barcodes:
         names = [text(name) for name in matrix.columns] if isinstance(matrix, pd.DataFrame) else None
         matrix = matrix.compute() if is_dask(matrix) else matrix
         matrix = matrix if sp.issparse(matrix) else np.asarray(matrix)
-        if matrix.ndim != 2 or matrix.dtype.kind not in "iufb":
+        if matrix.ndim != 2 or matrix.shape[1] < 2 or matrix.dtype.kind not in "iufb":
             raise ValueError(
-                "A cell x clone matrix must have two dimensions and hold numbers. Put labels into an obs column."
+                "A cell x clone matrix must hold numbers, in 2 or more columns. Put labels into an obs column."
             )
         if matrix.shape[0] != n_cells:
             raise ValueError(

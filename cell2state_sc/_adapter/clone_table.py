@@ -14,6 +14,7 @@ from .barcodes import Barcodes
 from .columns import Labels, as_list, listed
 
 ROW_NAMES = "row names"
+UNNAMED = (ROW_NAMES, "Unnamed: 0")
 # Headers in lower case and without punctuation, from CoSpar, CellTagR, TREX, Cell Ranger, Cassiopeia and the like.
 CELL_HEADERS = {"cell", "cellid", "cellname", "cellbarcode", "cellbc", "barcode"}
 CLONE_HEADERS = {"clone", "cloneid", "clonenr", "clonotype", "clonotypeid", "rawclonotypeid", "lineage", "lineagegrp"}
@@ -24,7 +25,7 @@ MISMATCHES = {
     "a sample suffix is on one side only, or differs": r"[-_:#.|].*$",
     "both a sample prefix and a suffix such as '-1' differ": r"^.*[-_:#.|](?=[^-_:#.|]{4})|[-._]\d+$",
 }
-_HEADER = "The first line is read as the header: remove any title or comment above it."
+_HEADER = "If a file has a title or comment above its header, remove that."
 
 
 def read(path: Path) -> pd.DataFrame:
@@ -44,12 +45,27 @@ def read(path: Path) -> pd.DataFrame:
         filled = [
             (i, re.sub(r'"[^"]*"', '""', line)) for i, line in enumerate(lines.fillna("")) if line.strip(' \t,;|"')
         ]
+        # A title may come first. A line with a usual header for cells is taken as the header.
+        headed = (
+            n for n, (i, _) in enumerate(filled) if CELL_HEADERS & set(map(_bare, re.split(r"[\t,;|]", lines[i])))
+        )
+        filled = filled[next(headed, 0) :]
         if len(filled) < 2:
             raise ValueError(f"{path} has no rows below its header.")
-        # The mark that all rows have. The first line may be a title, or lack a name for R's row names.
+        # The mark that the rows have, and if possible the header. A header above R's row names may have none.
         counts = {mark: sorted(line.count(mark) for _, line in filled[1:])[len(filled) // 3] for mark in "\t,;|"}
-        separator = "\t" if counts["\t"] else max(counts, key=counts.__getitem__) if any(counts.values()) else r"\s+"
-        return pd.read_csv(path, sep=separator, skiprows=filled[0][0], skipinitialspace=True, **options)
+        marks = [mark for mark in counts if counts[mark]]
+        separator = min(
+            marks, key=lambda mark: (filled[0][1].count(mark) != counts[mark], mark not in filled[0][1]), default=r"\s+"
+        )
+        options |= {"sep": separator, "skiprows": filled[0][0], "skipinitialspace": True}
+        table = pd.read_csv(path, **options)
+        if table.index.nlevels > 1:
+            raise pd.errors.ParserError("its first line is much shorter than its rows")
+        if not isinstance(table.index, pd.RangeIndex) and (table.iloc[:, -1] == "").all():
+            # Rows that end in a separator are one field longer than the header, as if they had row names.
+            return pd.read_csv(path, index_col=False, usecols=range(table.shape[1]), **options)
+        return table
     except UnicodeDecodeError:
         raise ValueError(
             f"{path} is not UTF-8 text. Save it as CSV with the UTF-8 encoding, or pass a DataFrame."
@@ -95,10 +111,13 @@ def _only(candidates: Sequence[list[pd.Series]], columns: list[pd.Series], argum
 
 def _cell_column(columns: list[pd.Series], names: pd.Index) -> pd.Series:
     """The column whose values are cell names or, failing that, whose header says so."""
-    hits = [np.sum(names.get_indexer(Labels.of(values, ("",)).names) >= 0) for values in columns]
+    hits = [
+        0 if values.dtype.kind == "f" else np.sum(names.get_indexer(Labels.of(values, ("",)).names) >= 0)
+        for values in columns
+    ]
     matching = [values for values, count in zip(columns, hits, strict=True) if count > max(hits) / 10]
     known = [values for values in columns if _bare(values.name) in CELL_HEADERS]
-    unnamed = [values for values in columns if values.name in (ROW_NAMES, "Unnamed: 0")]
+    unnamed = [values for values in columns if values.name in UNNAMED]
     if len(matching) > 1:
         return _only([[values for values in matching if _bare(values.name) in CELL_HEADERS]], columns, "cell_column")
     # Counts or row numbers can pass for the names of cells that are merely numbered.
@@ -115,7 +134,7 @@ def _likely_cause(ours: pd.Index, theirs: pd.Index, n_matched: int) -> str:
     cause = next(cause for cause, count in counts.items() if count >= 0.9 * max(counts.values()))
     if counts[cause] > max(1.2 * n_matched, TOO_FEW * min(len(ours), len(theirs))):
         return f"Likely cause: {cause}. Make the names agree."
-    return "The table may be of another sample, or `cell_column` may be another column."
+    return ""
 
 
 def _match(cells: pd.Series, names: pd.Index) -> Array:
@@ -130,11 +149,13 @@ def _match(cells: pd.Series, names: pd.Index) -> Array:
     position = names.get_indexer(labels.names)
     n_matched, shorter = int(np.sum(position >= 0)), min(len(names), len(position))
     report = f"{n_matched:,} of the {len(position):,} cells in the table's {cells.name!r} match adata's {len(names):,}"
-    if n_matched < max(1, FEW * shorter):
-        theirs = pd.Index(labels.names, dtype=object)
+    theirs = pd.Index(labels.names, dtype=object)
+    cause = _likely_cause(names, theirs, n_matched) if n_matched < shorter / 1.2 else ""
+    if cause or n_matched < FEW * shorter:
+        cause = cause or "The table may be of another sample, or `cell_column` may be another column."
         message = (
             f"Only {report}. The table has {listed(theirs[position < 0], 3)} and adata has "
-            f"{listed(names.difference(theirs, sort=False), 3)}. {_likely_cause(names, theirs, n_matched)}"
+            f"{listed(names.difference(theirs, sort=False), 3)}\n{cause}"
         )
         if n_matched < max(1, TOO_FEW * shorter):
             raise ValueError(message)
@@ -163,7 +184,12 @@ def barcodes(
     cells = _cell_column(columns, names) if cell_column is None else _named(columns, cell_column, "cell_column")
     others = [values for values in columns if values is not cells]
     known = [values for values in others if _bare(values.name) in CLONE_HEADERS]
-    chosen = chosen or [_only([known, others], others, "clone_column", ", or a list of them")]
+    chosen = chosen or [
+        _only(
+            [known, others, [c for c in others if c.name not in UNNAMED]], others, "clone_column", ", or a list of them"
+        )
+    ]
+    _log.info(f"clones from the table's {listed(values.name for values in chosen)}")
     position = _match(cells, names)
     matched = np.flatnonzero(position >= 0)
     return Barcodes.from_columns([values.iloc[matched] for values in chosen], position[matched], len(names))

@@ -11,8 +11,8 @@ from anndata import AnnData
 
 from .._core.arrays import Array
 
-BLANKS = ("", "nan", "na", "n/a", "<na>")  # "None" can be a treatment or a fate.
-NO_TIME = (*BLANKS, "none")
+BLANKS = ("", "nan", "na", "n/a", "#n/a", "<na>")  # "None" can be a treatment or a fate.
+NO_TIME = (*BLANKS, "none", "null")
 NO_BARCODE = (*NO_TIME, "-1", "-1.0")
 
 

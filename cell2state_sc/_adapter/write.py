@@ -42,6 +42,8 @@ class Update:
             )
         if adata.is_view or not isinstance(adata.obs, pd.DataFrame):
             adata.obs = obs_frame(adata).copy()  # This also cuts a view loose from its parent.
+        if not isinstance(adata.var, pd.DataFrame):
+            adata.var = adata.var.to_memory()  # anndata cannot save a lazy table.
         for slot, entries in vars(self).items():
             target = getattr(adata, slot)
             for name, value in entries.items():

@@ -47,7 +47,7 @@ def _tuning_cells(links: Links, rng: np.random.Generator) -> tuple[Array, Array]
 
 
 def _frame(X: Array) -> tuple[Array, Array]:
-    """A centre, and the axes to start from: those given or, if there are many, the leading principal ones."""
+    """A center, and the axes to start from: those given or, if there are many, the leading principal ones."""
     center = np.median(X[:: 1 + len(X) // 256], axis=0)
     if X.shape[1] <= MAX_DIMENSIONS:
         return center, np.eye(X.shape[1], dtype="f4")
@@ -75,9 +75,9 @@ def _descendant_features(X: Array, weights: Array, n_basis: int, ridge: float, r
 def _targets(sums: Array, n_late: Array, replicate: Array, weights: Array, growth: Array) -> Array:
     targets = np.empty((len(sums), sums.shape[1] + 1), "f4")
     means = np.divide(sums, n_late.clip(1).astype("f4")[:, None], out=targets[:, :-1])
-    centres = group_means(means, replicate, weights)
+    centers = group_means(means, replicate, weights)
     for rows in slices(len(sums), 2**16):
-        means[rows] -= centres[replicate[rows]]
+        means[rows] -= centers[replicate[rows]]
     targets[:, -1] = growth
     return targets
 

@@ -13,7 +13,7 @@ from .arrays import Array, slices
 from .readout import Training
 
 Predictor = Callable[[Array], Array]
-NEIGHBOURS = (5, 15, 30, 60, 120, 240)
+NEIGHBORS = (5, 15, 30, 60, 120, 240)
 MLP_EPOCHS, MLP_PATIENCE = 300, 20
 
 
@@ -23,7 +23,7 @@ def linear(data: Training, rng: np.random.Generator) -> Predictor:
     return lambda X: readout.apply(coefficients, X, data.family)
 
 
-def _neighbour_means(data: Training, X: Array, counts: tuple[int, ...]) -> Array:
+def _neighbor_means(data: Training, X: Array, counts: tuple[int, ...]) -> Array:
     """Counts x cells x outcomes."""
     from sklearn.neighbors import NearestNeighbors
 
@@ -41,9 +41,9 @@ def neighbors(data: Training, rng: np.random.Generator) -> Predictor:
     """As many as do best on held-out folds of clones."""
     held_out = (data.fold == fold for fold in np.unique(data.fold))
     losses = sum(
-        data.select(rows).loss(_neighbour_means(data.select(~rows), data.X[rows], NEIGHBOURS)) for rows in held_out
+        data.select(rows).loss(_neighbor_means(data.select(~rows), data.X[rows], NEIGHBORS)) for rows in held_out
     )
-    return lambda X: _neighbour_means(data, X, (NEIGHBOURS[np.argmin(losses)],))[0]
+    return lambda X: _neighbor_means(data, X, (NEIGHBORS[np.argmin(losses)],))[0]
 
 
 def mlp(data: Training, rng: np.random.Generator) -> Predictor:

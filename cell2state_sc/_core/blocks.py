@@ -44,6 +44,10 @@ def read_rows(X: Any, rows: Array, name: str) -> Array:
     return block
 
 
+def total(results: Iterable[Any]) -> Any:
+    return reduce(operator.add, results)
+
+
 def add_by_clone(table: Array, parts: Iterable[tuple[Array, Array]]) -> Array:
     for clones, sums in parts:
         table[clones] += sums
@@ -80,7 +84,7 @@ class Blocks:
         return iter(_log.progress(results, len(pieces), "blocks of cells"))
 
     def sum(self, job: Job, rows: Array, *aligned: Array, table: Held = None) -> Any:
-        return reduce(operator.add, self.map(job, rows, *aligned, table=table))
+        return total(self.map(job, rows, *aligned, table=table))
 
     def stack(self, job: Job, rows: Array, *aligned: Array) -> Array:
         """The job's rows, one for each chosen row."""

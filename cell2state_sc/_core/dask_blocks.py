@@ -1,11 +1,10 @@
 """The same passes over a Dask array, on whatever scheduler is active."""
 
-import operator
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import dask
@@ -13,7 +12,7 @@ import numpy as np
 
 from .. import _log
 from .arrays import Array, slices
-from .blocks import Blocks, Held, Job, Piece, add_by_clone, read_rows, sum_by_clone
+from .blocks import Blocks, Held, Job, Piece, add_by_clone, read_rows, sum_by_clone, total
 from .threads import MAX_THREADS, single_blas_thread
 
 BLOCKS_PER_TASK = 8
@@ -30,10 +29,6 @@ class _Work:
 def _do(work: _Work, chunk: Any, table: Array | None) -> Any:
     job = work.job if table is None else partial(work.job, table=table)
     return work.combine(job(read_rows(chunk, rows, work.name), *aligned) for rows, aligned in work.pieces)
-
-
-def _total(results: Iterator[Any]) -> Any:
-    return reduce(operator.add, results)
 
 
 def _merge(table: Array, *tasks: list[tuple[Array, Array]]) -> Array:
@@ -92,7 +87,7 @@ class DaskBlocks(Blocks):
         return (result for results in self._results(job, list, rows, aligned, table) for result in results)
 
     def sum(self, job: Job, rows: Array, *aligned: Array, table: Held = None) -> Any:
-        return _total(self._results(job, _total, rows, aligned, table))
+        return total(self._results(job, total, rows, aligned, table))
 
     def clone_sums(
         self, job: Job, rows: Array, clone: Array, *aligned: Array, shape: tuple[int, int], dtype: Any

@@ -57,12 +57,12 @@ def _embed(block: Array, fold: Array, maps: list[KernelMap], support: Support) -
 
 
 def _embed_all(blocks: Blocks, maps: list[KernelMap], support: Support, fold: Array) -> tuple[Array, Array]:
-    embedding, likeness = np.empty((blocks.n_rows, maps[0].width), "f4"), np.empty(blocks.n_rows, "f4")
+    embedding, supports = np.empty((blocks.n_rows, maps[0].width), "f4"), np.empty(blocks.n_rows, "f4")
     filled = 0
     for part in blocks.map(partial(_embed, maps=maps, support=support), np.arange(blocks.n_rows), fold):
         rows = slice(filled, filled := filled + len(part))
-        embedding[rows], likeness[rows] = part[:, :-1], part[:, -1]
-    return embedding, likeness
+        embedding[rows], supports[rows] = part[:, :-1], part[:, -1]
+    return embedding, supports
 
 
 def _growth_readouts(embedding: Array, links: Links, fold: Array) -> list[Array]:
@@ -93,7 +93,7 @@ def fit(blocks: Blocks, links: Links, settings: Settings, rng: np.random.Generat
 
     fold = np.full(blocks.n_rows, -1, "i1")
     fold[links.early] = clone_fold[links.early_clone]
-    crossed, likeness = _embed_all(blocks, maps.maps, support, fold)
+    crossed, supports = _embed_all(blocks, maps.maps, support, fold)
     test = heldout.score(blocks, used, used_fold, maps, crossed[used.early])
     for i in range(N_FOLDS):  # Procrustes on the descendant side turns each fold into the full map's frame.
         left, _, right = np.linalg.svd(maps.directions[i].T @ maps.directions[-1])
@@ -104,5 +104,5 @@ def fit(blocks: Blocks, links: Links, settings: Settings, rng: np.random.Generat
         embedding = crossed.copy()
         embedding[links.early] = blocks.stack(full, links.early)
     readouts = _growth_readouts(crossed, links, fold)
-    cells = Cells(embedding, crossed, likeness, readout.cross_apply(readouts, crossed, fold, "rate")[:, 0], fold)
+    cells = Cells(embedding, crossed, supports, readout.cross_apply(readouts, crossed, fold, "rate")[:, 0], fold)
     return Fit(Model(full, support, readouts[-1]), cells, test, maps.singular_values, maps.settings)

@@ -18,8 +18,8 @@ N_PERMUTATIONS = 499
 TESTED_CLONES = 3000
 
 
-def _nearest(X: Array, replicate: Array, shifts: Array, centres: Array) -> Array:
-    return negative_distances(X - shifts[replicate], centres).argmax(1).astype("i4")
+def _nearest(X: Array, replicate: Array, shifts: Array, centers: Array) -> Array:
+    return negative_distances(X - shifts[replicate], centers).argmax(1).astype("i4")
 
 
 def kmeans(
@@ -34,7 +34,7 @@ def kmeans(
     """A cluster for each row, fitted on a sample.
 
     `order` sorts the rows, so that their own order does not matter. `centring` is each row's replicate
-    and each replicate's centre.
+    and each replicate's center.
     """
     from sklearn.cluster import KMeans
 
@@ -45,8 +45,8 @@ def kmeans(
     sample -= shifts[replicate[picked]]
     n_clusters = min(n_clusters, len({row.tobytes() for row in sample}))
     with single_blas_thread():
-        centres = KMeans(n_clusters, n_init=4, random_state=int(rng.integers(2**31))).fit(sample).cluster_centers_
-    return blocks.stack(partial(_nearest, shifts=shifts, centres=centres), rows, replicate)
+        centers = KMeans(n_clusters, n_init=4, random_state=int(rng.integers(2**31))).fit(sample).cluster_centers_
+    return blocks.stack(partial(_nearest, shifts=shifts, centers=centers), rows, replicate)
 
 
 def shares(groups: Array, clone: Array, n_clones: int, n_groups: int = 0) -> sp.csr_array:

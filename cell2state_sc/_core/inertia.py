@@ -8,18 +8,18 @@ from .arrays import Array
 from .blocks import Blocks
 
 
-def _terms(block: Array, replicate: Array, centres: Array) -> Array:
+def _terms(block: Array, replicate: Array, centers: Array) -> Array:
     out = np.ones((len(block), block.shape[1] + 2))
-    X = np.subtract(block, centres[replicate], out=out[:, 2:])
+    X = np.subtract(block, centers[replicate], out=out[:, 2:])
     out[:, 1] = np.einsum("ij,ij->i", X, X)
     return out
 
 
-def sums(blocks: Blocks, rows: Array, groups: Array, replicate: Array, centres: Array) -> Array:
-    """For each group its count, sum of squares and sum, around the centre of each row's replicate."""
+def sums(blocks: Blocks, rows: Array, groups: Array, replicate: Array, centers: Array) -> Array:
+    """For each group its count, sum of squares and sum, around the center of each row's replicate."""
     shape = (int(groups.max()) + 1, blocks.n_columns + 2)
     return blocks.fetch(
-        blocks.clone_sums(partial(_terms, centres=centres), rows, groups, replicate, shape=shape, dtype="f8")
+        blocks.clone_sums(partial(_terms, centers=centers), rows, groups, replicate, shape=shape, dtype="f8")
     )
 
 

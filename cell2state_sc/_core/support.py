@@ -8,7 +8,7 @@ from .arrays import Array, slices
 from .kernel import negative_distances
 
 N_POINTS = 128
-MIN_NEIGHBOURS = 2
+MIN_NEIGHBORS = 2
 MIN_SUPPORT = 0.05
 
 
@@ -16,7 +16,7 @@ def _rare(Z: Array, nearest: Array, near: float, far: float) -> list[int]:
     """Cells that cover the rare states which an even sample missed. Unlike outliers, they have neighbours."""
     beyond = np.flatnonzero(nearest > near)
     among = np.sqrt((-negative_distances(Z[beyond], Z[beyond])).clip(0))
-    gaps = nearest[beyond] * (np.sum(among < 2 * far - near, axis=1) > MIN_NEIGHBOURS)
+    gaps = nearest[beyond] * (np.sum(among < 2 * far - near, axis=1) > MIN_NEIGHBORS)
     found: list[int] = []
     while len(found) < N_POINTS // 4 and gaps.max(initial=0) > far:
         found.append(beyond[gaps.argmax()])

@@ -3,13 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
+from threading import RLock
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 MAX_THREADS = 8  # Beyond this the interpreter lock, not arithmetic, sets the pace.
+_lock, _limit = RLock(), SimpleNamespace(users=0, allowed=0, limiter=None)
 
 
 @cache
@@ -22,12 +25,25 @@ def _blas() -> Any:
 
 def n_cores() -> int:
     """As many as BLAS may use, which follows `OMP_NUM_THREADS` and the like."""
-    return min(MAX_THREADS, min((library["num_threads"] for library in _blas().info()), default=2))
+    with _lock:
+        allowed = _limit.allowed if _limit.users else min((lib["num_threads"] for lib in _blas().info()), default=2)
+    return min(MAX_THREADS, allowed)
 
 
-def single_blas_thread() -> AbstractContextManager:
-    """Stop BLAS from competing with our threads, and from spinning between small products."""
-    return _blas().limit(limits=1)
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """Stop BLAS from competing with our threads. The limit is global, so its last user lifts it."""
+    with _lock:
+        if not _limit.users:
+            _limit.allowed, _limit.limiter = n_cores(), _blas().limit(limits=1)
+        _limit.users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _limit.users -= 1
+            if not _limit.users:
+                _limit.limiter.restore_original_limits()
 
 
 def thread_map(job: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

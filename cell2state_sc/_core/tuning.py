@@ -55,10 +55,10 @@ def _best_ridge(F: Array, means: Array, Y: Array, weights: Array, cell_weights: 
     spread of predictions within clones. One eigendecomposition serves every ridge.
     """
     share = weights / weights.sum()
-    centre = share @ means
-    scaled = (F - centre) * np.sqrt(cell_weights)[:, None]
+    center = share @ means
+    scaled = (F - center) * np.sqrt(cell_weights)[:, None]
     values, vectors = np.linalg.eigh((scaled.T @ scaled).astype("f8"))
-    A, Y = (means - centre) @ vectors.astype("f4"), Y - share @ Y
+    A, Y = (means - center) @ vectors.astype("f4"), Y - share @ Y
     inverse = (1 / (values.clip(0) + ridges[:, None])).astype("f4")
     rooted = A * np.sqrt(weights)[:, None]
     W = inverse[:, None, :] * ((Y.T * weights) @ A)  # ridges x targets x features

@@ -23,8 +23,8 @@ def clones(
 ) -> Plot:
     """Look at the clones before a fit, to choose ``source`` and ``target``.
 
-    The three panels are the barcoded share of cells at each time, the sizes of the clones, and the number of clones
-    that each pair of times shares. The diagonal counts the clones of one time.
+    The three panels are the barcoded share of cells at each time (with their number), the sizes of the clones, and
+    the number of clones that each pair of times shares. The diagonal counts the clones of one time.
 
     Parameters
     ----------
@@ -47,7 +47,8 @@ def clones(
     """
     from matplotlib import colormaps
 
-    found, times = Clones.read(adata, clone_key, replicate_key), Times.of(column(adata, time_key, "time_key")).labels
+    found, timing = Clones.read(adata, clone_key, replicate_key), Times.of(column(adata, time_key, "time_key"))
+    times = timing.labels
     if not 0 < len(times.names) <= MAX_TIMES:
         raise ValueError(f"{time_key!r} has {len(times.names):,} time points, and this plot takes 1 to {MAX_TIMES}.")
     counts, labels = cells_by_time(found, times), [plain(time) for time in times.names]
@@ -92,8 +93,9 @@ def clones(
     present = (counts > 0).astype("f8")
     pairs = present.T @ present
     largest = max(np.triu(pairs, 1).max(), 1)
-    shared.imshow(np.where(x[:, None] < x, pairs, np.nan), cmap="Blues", vmin=0, vmax=largest)
-    for i, j in zip(*np.triu_indices(len(x)), strict=True):
+    possible = x[:, None] < x if timing.ordered else x[:, None] != x
+    shared.imshow(np.where(possible, pairs, np.nan), cmap="Blues", vmin=0, vmax=largest)
+    for i, j in np.argwhere(possible | (x[:, None] == x)):
         color = "grey" if i == j else "white" if pairs[i, j] > 0.6 * largest else "black"
         shared.text(j, i, f"{pairs[i, j]:,.0f}", ha="center", va="center", color=color, fontsize="small")
     shared.set_xticks(x, labels, **turn)

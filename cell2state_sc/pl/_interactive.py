@@ -21,6 +21,7 @@ def figure(
     colors: dict[str, str],
     note: str,
     *,
+    angle: tuple[float, float],
     size: float | None,
     cmap: str | None,
     show: bool | None,
@@ -71,25 +72,33 @@ def figure(
     quiet = {"showlegend": False, "hoverinfo": "skip"}
     traces += [trace(edge, mode="lines", line={"color": DARK, "width": 2}, **quiet) for edge in view.edges]
     names = list(colors)[: len(view.vertices)]
-    marker = {"size": 9, "color": [colors[name] for name in names], "line": {"color": DARK, "width": 2}}
-    traces.append(
-        trace(
-            view.vertices,
-            mode="markers+text",
-            text=names,
-            textposition="top center",
-            textfont={"size": 18, "color": "black"},
-            marker=marker,
-            **quiet,
+    if names:  # beyond the cells, which would hide them
+        places = view.vertices + 0.45 * (view.vertices - view.vertices.mean(0))
+        traces.append(
+            trace(
+                places,
+                mode="text",
+                text=names,
+                textposition="middle center",
+                textfont={"size": 18, "color": DARK},
+                **quiet,
+            )
         )
-    )
+    up, around = np.radians(angle)
+    eye = 2 * np.array([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
 
     hidden = {"visible": False}
     result = go.Figure(traces).update_layout(
         title=_text(coloring.title) + ("<br>" + note.replace("\n", " ") if note else ""),
         template="simple_white",
         legend={"itemsizing": "constant", "orientation": "v" if coloring.colors else "h"},
-        scene={"xaxis": hidden, "yaxis": hidden, "zaxis": hidden, "aspectmode": "data"},
+        scene={
+            "xaxis": hidden,
+            "yaxis": hidden,
+            "zaxis": hidden,
+            "aspectmode": "data",
+            "camera": {"eye": dict(zip("xyz", eye, strict=True))},
+        },
         xaxis=hidden,
         yaxis=hidden | {"scaleanchor": "x"},
         margin={"l": 0, "r": 0, "b": 0, "t": 60},

@@ -80,10 +80,13 @@ def polytope(
         raise ValueError("`color` needs at least one name. With interactive=True it takes one, and there is no `ax`.")
     placed, colors = VIEWS[view](fit.embedding[rows].astype("f8"), positions), vertex_palette(fit)
     note = "" if len(positions) else f"No vertices: early state did not predict\nheld-out clones (p = {fit.pvalue:.2g})"
+    angle = angle or (_views.camera(placed.vertices) if view != "flat" else (90, -90))
     if interactive:
         from ._interactive import figure
 
-        return figure(placed, colorings[0], colors, note, size=size, cmap=cmap, show=show, return_fig=return_fig)
+        return figure(
+            placed, colorings[0], colors, note, angle=angle, size=size, cmap=cmap, show=show, return_fig=return_fig
+        )
 
     axes = panels(ax, len(colorings), (5, 4.3), ncols=3, projection=None if view == "flat" else "3d")
     for panel, coloring in zip(axes, colorings, strict=True):
@@ -91,7 +94,7 @@ def polytope(
             panel.set_aspect("equal")
             panel.margins(0.08)
         else:
-            _stage(panel, placed, angle or _views.camera(placed.vertices), sphere=view == "ball")
+            _stage(panel, placed, angle, sphere=view == "ball")
         panel.set_axis_off()
         scatter(panel, placed.cells, coloring, size=size, cmap=cmap)
         _frame(panel, placed, colors if coloring.title == fit.keys("vertex") else dict.fromkeys(colors, DARK))

@@ -1,4 +1,5 @@
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -84,6 +85,12 @@ def add_clones(
             f"{n_several:,} of the {n_barcoded:,} barcoded cells have several barcodes, and get no clone. "
             "To keep them, pass multiple='combine' or 'merge'."
         )
+    largest = np.bincount(result.codes[result.codes >= 0]).max(initial=0)
+    if multiple == "merge" and largest > max(n_barcoded / 4, 2 * np.bincount(found.carried.indices).max()):
+        _log.warn(
+            f"Merging chained {largest:,} of the {n_barcoded:,} barcoded cells into one clone. Doublets or shared "
+            "barcodes do that: filter them, or use fewer columns or another `multiple`."
+        )
     return Update(obs={key_added: result}, uns={f"{key_added}_colors": None}).apply(adata, copy)
 
 
@@ -107,10 +114,17 @@ def _load(adata: AnnData, clones: Any) -> Barcodes | pd.DataFrame:
         from scipy.io import mmread
 
         try:
-            clones = mmread(path)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DeprecationWarning)  # of the sparse class it returns; any will do
+                clones = mmread(path)
         except ValueError as error:
             raise ValueError(f"{path} is not a valid Matrix Market file: {error}") from None
     if isinstance(clones, list | tuple | pd.Index) and len(clones) and all(isinstance(name, str) for name in clones):
         columns = [column(adata, name, "clones") for name in dict.fromkeys(clones)]
         return Barcodes.from_columns(columns, np.arange(adata.n_obs), adata.n_obs)
+    if isinstance(clones, dict | AnnData):
+        raise TypeError(
+            "`clones` must be a table, a matrix or names of obs columns. Pass `pd.Series(a_dict)`, or an AnnData's "
+            "`.X`."
+        )
     return Barcodes.from_matrix(clones, adata.n_obs)
