@@ -95,6 +95,7 @@ def _fold_moments(
     return sums
 
 
+@single_blas_thread()  # Rounding, too, is then the same on any number of cores.
 def fit_maps(blocks: Blocks, links: Links, fold: Array, settings: Settings, rng: np.random.Generator) -> Maps:
     settings.check_exact(len(links.early), "barcoded source cells")
     kind = settings.features or "nystroem"
@@ -114,9 +115,8 @@ def fit_maps(blocks: Blocks, links: Links, fold: Array, settings: Settings, rng:
 
     shifts = replicate_shifts(blocks, links, late_weights)
     X_late = X_late - shifts[links.replicate[links.late_clone[late]]]
-    with single_blas_thread():
-        describe = _descendant_features(X_late, picked_weights, n_basis, descendant_ridge, rng)
-        center, axes = _frame(X_early)
+    describe = _descendant_features(X_late, picked_weights, n_basis, descendant_ridge, rng)
+    center, axes = _frame(X_early)
     growth = tamed_growth(links, weights[:, 1])
     targets = blocks.derive(
         _targets, descendant_sums(blocks, links, describe, shifts), links.n_late, links.replicate, weights[:, 0], growth
