@@ -115,7 +115,7 @@ def vertex_markers(
         for i, result in results.items()
     }
     entry: dict[str, Any] = {
-        field: np.rec.fromarrays([table[field] for table in tables.values()], names=list(tables))
+        field: pd.DataFrame({name: table[field] for name, table in tables.items()}).to_records(index=False)
         for field in ("names", "scores", "logfoldchanges", "pvals", "pvals_adj")
     }
     for field, share in (("pts", pts), ("pts_rest", pts_rest)):
