@@ -59,7 +59,8 @@ def test_gene_sets(data_folder):
 def test_larry_subset_has_a_neutrophil_vertex(data_folder):
     adata = planted.fit(c2s.datasets.larry())
     c2s.tl.vertex_markers(adata, method="wilcoxon")
-    assert {"Elane", "Mpo"} <= set(c2s.get.markers(adata, n_genes=20)["names"])
+    markers = c2s.get.markers(adata, pval_cutoff=0.01).groupby("group", observed=True)["names"]
+    assert any({"Elane", "Mpo", "S100a8"} <= set(genes) for _, genes in markers)
 
 
 def test_larry_day_2_predicts_fate(data_folder):
