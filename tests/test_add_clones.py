@@ -66,6 +66,11 @@ def test_counts_are_never_taken_for_clones(tmp_path, form, end):
     assert added(cells(), written(tmp_path, text))[:2] == ["a;b;c;d", "e;f;g;h"]
 
 
+def test_a_value_is_not_taken_for_the_header(tmp_path):
+    text = "name,droplet,clone\nAAAC-1,cell,a\nCCCG-1,cell,b\n"
+    assert added(cells(), written(tmp_path, text))[:2] == ["a", "b"]
+
+
 def test_numbered_cells_are_not_taken_for_clones():
     table = pd.DataFrame({"clone": [1, 1, 2], "cell": [2, 0, 1]})
     assert added(cells("012"), table) == ["1", "2", "1"]

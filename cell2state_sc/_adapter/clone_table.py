@@ -45,11 +45,10 @@ def read(path: Path) -> pd.DataFrame:
         filled = [
             (i, re.sub(r'"[^"]*"', '""', line)) for i, line in enumerate(lines.fillna("")) if line.strip(' \t,;|"')
         ]
-        # A title may come first. A line with a usual header for cells is taken as the header.
-        headed = (
-            n for n, (i, _) in enumerate(filled) if CELL_HEADERS & set(map(_bare, re.split(r"[\t,;|]", lines[i])))
-        )
-        filled = filled[next(headed, 0) :]
+        # A title may come first. If just one line has a usual header for cells, that is the header.
+        fields = [set(map(_bare, re.split(r"[\t,;|]", lines[i]))) for i, _ in filled]
+        headers = [n for n, names in enumerate(fields) if names & CELL_HEADERS]
+        filled = filled[headers[0] :] if len(headers) == 1 else filled
         if len(filled) < 2:
             raise ValueError(f"{path} has no rows below its header.")
         # The mark that the rows have, and if possible the header. A header above R's row names may have none.
