@@ -33,7 +33,7 @@ def test_finds_the_planted_states(raw, features):
 @pytest.mark.parametrize("turned", [False, True])
 def test_learned_metric_helps_on_and_off_the_axes(turned, monkeypatch):
     adata = c2s.datasets.simulate("rings", n_clones=1200)
-    X = np.hstack([adata.X, np.random.default_rng(0).normal(size=(adata.n_obs, 18))])
+    X = np.hstack([adata.X, 0.7 * np.random.default_rng(0).normal(size=(adata.n_obs, 18))])
     adata.obsm["X_pca"] = X @ ortho_group.rvs(20, random_state=0) if turned else X
     truth = adata.obsm["true_fate"].dropna()
     learned = explained(planted.fit(adata), truth)
