@@ -67,6 +67,15 @@ def vertex_markers(
     >>> top = sc.get.rank_genes_groups_df(adata, "V1", key="cell2state_markers").iloc[0]
     >>> bool(top["pvals_adj"] < 0.001 and top["logfoldchanges"] > 0)
     True
+
+    :func:`~cell2state_sc.pl.markers` draws the fold changes. For scanpy's ``values_to_plot``, which wants a value for
+    every gene and group, keep the tested ones:
+
+    >>> tested = adata.uns["cell2state_markers"]["pts"]
+    >>> part = adata[adata.obs["cell2state_vertex"].isin(tested.columns), tested.index].copy()
+    >>> axes = sc.pl.rank_genes_groups_dotplot(
+    ...     part, key="cell2state_markers", values_to_plot="logfoldchanges", n_genes=3, dendrogram=False, show=False
+    ... )
     """
     check_choice("method", method, ("deseq2", "wilcoxon", None))
     check_range("min_pct", min_pct, 0, 1)
