@@ -32,8 +32,9 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if pd.api.types.is_list_like(value) else [value]
 
 
-def obs_frame(adata: AnnData) -> pd.DataFrame:
-    return adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
+def in_memory(table: Any) -> pd.DataFrame:
+    """`obs` or `var`, also of an object that was read lazily."""
+    return table if isinstance(table, pd.DataFrame) else table.to_memory()
 
 
 def column(adata: AnnData, name: Any, argument: str) -> pd.Series:

@@ -82,7 +82,7 @@ class Expression:
         """The first cells, which show what was done to all."""
         return self.take(np.arange(min(self.X.shape[0], 500)))
 
-    @property
+    @cached_property
     def scale(self) -> str:
         scale, totals = scale_of(self.head.data), self.head.sum(1)
         evened = scale == LOGGED and len(totals) > 1 and np.ptp(totals[totals > 0]) < 1e-3 * totals.max()

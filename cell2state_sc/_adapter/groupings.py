@@ -33,6 +33,12 @@ def _of_column(fit: Stored, name: str) -> Array:
     return labels.codes
 
 
+def _centring(fit: Stored, rows: Array, clone: Array) -> tuple[Array, Array]:
+    """Each row's replicate, and the mean of these rows in each replicate."""
+    replicate = fit.linked.replicate[clone]
+    return replicate, replicate_means(fit.blocks, rows, replicate, np.ones(len(replicate)))[0]
+
+
 def ancestor_groupings(
     fit: Stored, groupby: str | Sequence[str] | None, n_clusters: int, rng: np.random.Generator
 ) -> dict[str, sp.csr_array]:
@@ -41,8 +47,7 @@ def ancestor_groupings(
     check_count("n_clusters", n_clusters, 1, min(len(links.early), MAX_GROUPS))
     given = {name: _of_column(fit, name) for name in ([] if groupby is None else as_list(groupby))}
     order = fit.embedding[links.early, 0]
-    replicate = links.replicate[links.early_clone]
-    centring = replicate, replicate_means(fit.blocks, links.early, replicate, np.ones(len(replicate)))[0]
+    centring = _centring(fit, links.early, links.early_clone)
     found = {
         "cell2state": kmeans(Blocks(fit.heldout), links.early, order, n_clusters, rng),
         "expression": kmeans(fit.blocks, links.early, order, n_clusters, rng, centring=centring),
@@ -51,9 +56,7 @@ def ancestor_groupings(
 
 
 def descendant_centring(fit: Stored) -> tuple[Array, Array]:
-    """Each descendant's replicate, and each replicate's mean descendant."""
-    replicate = fit.linked.replicate[fit.linked.late_clone]
-    return replicate, replicate_means(fit.blocks, fit.linked.late, replicate, np.ones(len(replicate)))[0]
+    return _centring(fit, fit.linked.late, fit.linked.late_clone)
 
 
 def descendant_clusters(fit: Stored, n_clusters: int, centring: tuple[Array, Array], rng: np.random.Generator) -> Array:

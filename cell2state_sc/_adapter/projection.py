@@ -1,13 +1,12 @@
 """From new cells' expression to the representation that a reference was fitted on."""
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
 from .._core.arrays import Array
-from .columns import listed
+from .columns import in_memory, listed
 from .expression import LOGGED, SCALED, Expression, scale_of
 from .preprocessing import WAY_OUT, Scaling, check_alike
 from .stored import Stored, loaded
@@ -63,10 +62,6 @@ def _match(genes: Expression, new: Expression, loadings: Array) -> tuple[Array, 
     return np.flatnonzero(shared), found[shared]
 
 
-def _var(adata: AnnData, genes: Array) -> pd.DataFrame:
-    return (adata.var if isinstance(adata.var, pd.DataFrame) else adata.var.to_memory()).iloc[genes]
-
-
 def from_expression(adata: AnnData, fit: Stored) -> Array:
     genes, loadings = _loadings(fit)
     if fit.representation_changed:
@@ -82,8 +77,8 @@ def from_expression(adata: AnnData, fit: Stored) -> Array:
     # Cells scaled on their own have lost how they differ from the reference, so their scaling is undone first.
     ours, theirs = cells[:, shared].toarray(), new.head[:, position].toarray()
     scaling, own = (
-        Scaling.find(ours, _var(fit.adata, shared), genes.scale),
-        Scaling.find(theirs, _var(adata, position), new.scale),
+        Scaling.find(ours, in_memory(fit.adata.var).iloc[shared], genes.scale),
+        Scaling.find(theirs, in_memory(adata.var).iloc[position], new.scale),
     )
     if new.scale == SCALED and not (scaling and own):
         scaling = own = None

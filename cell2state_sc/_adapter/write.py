@@ -13,7 +13,7 @@ from .. import _log
 from .._core.arrays import Array
 from .._core.fit import Cells
 from .._core.polytope import Polytope
-from .columns import obs_frame
+from .columns import in_memory
 from .keys import Keys, check_name
 from .stored import is_fit, loaded, vertex_names
 
@@ -41,7 +41,7 @@ class Update:
                 "A view of a backed object cannot take results. Call `.to_memory()` on it, or pass copy=True."
             )
         if adata.is_view or not isinstance(adata.obs, pd.DataFrame):
-            adata.obs = obs_frame(adata).copy()  # This also cuts a view loose from its parent.
+            adata.obs = in_memory(adata.obs).copy()  # This also cuts a view loose from its parent.
         if not isinstance(adata.var, pd.DataFrame):
             adata.var = adata.var.to_memory()  # anndata cannot save a lazy table.
         for slot, entries in vars(self).items():

@@ -72,3 +72,9 @@ def shuffled_within(groups: Array, rng: np.random.Generator) -> Array:
     """Positions sorted by group, in random order inside each group."""
     order = rng.permutation(len(groups))
     return order[np.argsort(groups[order], kind="stable")]
+
+
+def sample_within(groups: Array, limit: int, rng: np.random.Generator) -> Array:
+    """At most `limit` random positions from each group, sorted by group."""
+    order = shuffled_within(groups, rng)
+    return order[np.arange(len(order)) - np.searchsorted(groups[order], groups[order]) < limit]

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from .. import _log
-from .arrays import Array, descending_eigh, even_sample, group_means, shuffled_within, slices
+from .arrays import Array, descending_eigh, even_sample, group_means, sample_within, slices
 from .blocks import Blocks
 from .descendants import descendant_sums, replicate_shifts, tamed_growth
 from .heldout import Maps
 from .kernel import KernelMap, fourier, mean_squared_distance, nystroem
-from .links import N_FOLDS, Links, clone_weights
+from .links import FOLDS, Links, clone_weights
 from .operator import N_FLIPS, moments, solve
 from .settings import Settings
 from .threads import single_blas_thread, thread_map
@@ -25,7 +25,6 @@ TUNING_CELLS = 4000
 TUNING_CELLS_PER_CLONE = 32
 DESCENDANT_CELLS = 2000
 MAX_DIMENSIONS = 128
-FOLDS = (*range(N_FOLDS), -1)  # the fold that each map leaves out; the last leaves out none
 
 
 def _tuning_cells(links: Links, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -41,9 +40,7 @@ def _tuning_cells(links: Links, rng: np.random.Generator) -> tuple[Array, Array]
     weight[some_unlinked] = len(unlinked) / max(len(some_unlinked), 1) * len(some_linked) / len(linked)
 
     cells = np.flatnonzero(weight[links.early_clone])
-    cells = cells[shuffled_within(links.early_clone[cells], rng)]
-    clone = links.early_clone[cells]
-    return cells[np.arange(len(cells)) - np.searchsorted(clone, clone) < TUNING_CELLS_PER_CLONE], weight
+    return cells[sample_within(links.early_clone[cells], TUNING_CELLS_PER_CLONE, rng)], weight
 
 
 def _frame(X: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from . import readout
-from .arrays import Array, group_means, shuffled_within
+from .arrays import Array, group_means, sample_within, shuffled_within
 from .baselines import BASELINES
 from .blocks import Blocks
 from .fit import fit
@@ -81,8 +81,7 @@ def split_scores(
     """The scores of one split. Nothing of the held-out clones is seen before they are predicted."""
     links, seen = problem.links, problem.halve(rng)
     rows, clone, _ = training_cells(links, problem.counts)
-    order = shuffled_within(clone, rng)
-    kept = order[np.arange(len(order)) - np.searchsorted(clone[order], clone[order]) < MAX_CELLS]
+    kept = sample_within(clone, MAX_CELLS, rng)
     rows, clone = rows[kept], clone[kept]
     X, Y, train, size = problem.X[rows].astype("f8"), problem.observed[clone], seen[clone], np.bincount(clone)[clone]
     weights = clone_weights(links.n_early, problem.counts)[clone] / size

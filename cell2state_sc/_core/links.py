@@ -9,6 +9,7 @@ import pandas as pd
 from .arrays import Array, shuffled_within
 
 N_FOLDS = 5
+FOLDS = (*range(N_FOLDS), -1)  # the fold that each fit leaves out; the last leaves out none
 MIN_CLONES = 2 * N_FOLDS
 
 

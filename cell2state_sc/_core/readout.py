@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from .arrays import Array, descending_eigh, even_sample, group_means, slices
-from .links import N_FOLDS
+from .links import FOLDS, N_FOLDS
 from .threads import single_blas_thread
 
 Family = Literal["mean", "shares", "rate"]
@@ -132,7 +132,7 @@ def apply(coefficients: Array, embedding: Array, family: Family) -> Array:
 def cross_fit(data: Training, replicate: Array | None = None) -> list[Array]:
     """Coefficients without each fold, and last those from all. They predict for an average replicate."""
     readouts = []
-    for left_out in (*range(N_FOLDS), -1):
+    for left_out in FOLDS:
         seen = np.flatnonzero(data.fold != left_out)
         picked, weights = even_sample(data.weights[seen], MAX_CELLS)
         part = replace(data.select(rows := seen[picked]), weights=weights)

@@ -58,7 +58,7 @@ def descendants(
     groups, colors = ancestor_groups(fit, groupby)
     weights = shares(groups, links.early_clone, links.n_clones, len(colors)).tocsc()
     shown = [(i, name) for i, name in enumerate(colors) if groupby or name != "center"]
-    axes = panels(ax, len(shown), (3, 3), ncols=3 if len(shown) in (5, 6, 9) else 4)
+    axes = panels(ax, len(shown), (3, 3))
     for panel, (i, name) in zip(axes, shown, strict=True):
         of_clone = weights[:, [i]].toarray()[:, 0]
         rows = drawn(np.flatnonzero(of_clone[links.late_clone]))[:20_000]

@@ -19,7 +19,7 @@ def plain(label: object) -> str:
     return str(label).replace("$", r"\$")
 
 
-def panels(ax: Any, count: int, size: tuple[float, float], *, ncols: int = 4, **subplot: Any) -> list[Axes]:
+def panels(ax: Any, count: int, size: tuple[float, float], *, ncols: int | None = None, **subplot: Any) -> list[Axes]:
     """The axes that the user gave, or new ones of this size each."""
     if ax is not None:
         axes = list(np.ravel(ax))
@@ -28,7 +28,7 @@ def panels(ax: Any, count: int, size: tuple[float, float], *, ncols: int = 4, **
         return axes
     from matplotlib import pyplot as plt
 
-    ncols = min(ncols, count)
+    ncols = min(ncols or (3 if count in (5, 6, 9) else 4), count)
     nrows = -(-count // ncols)
     figure = plt.figure(figsize=(size[0] * ncols, size[1] * nrows), layout="constrained")
     axes = [figure.add_subplot(nrows, ncols, i + 1, **subplot) for i in range(count)]
@@ -49,13 +49,18 @@ def legend(ax: Axes, entries: dict[str, Any], **options: Any) -> None:
     ax.legend(handles, labels, frameon=False, fontsize="small", handletextpad=0.2, **place | options)
 
 
-def finish(axes: list[Axes], show: bool | None, return_fig: bool) -> Plot:
+def should_show(show: bool | None) -> bool:
     import scanpy as sc
+
+    return sc.settings.autoshow if show is None else show
+
+
+def finish(axes: list[Axes], show: bool | None, return_fig: bool) -> Plot:
     from matplotlib import pyplot as plt
 
     if return_fig:
         return axes[0].figure
-    if sc.settings.autoshow if show is None else show:
+    if should_show(show):
         plt.show()
         return None
     return axes[0] if len(axes) == 1 else axes

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ._colors import MAX_LEGEND, Coloring, dot_size
-from ._figure import DARK, GREY
-from ._views import View
+from ._figure import DARK, GREY, should_show
+from ._views import View, toward_viewer
 
 
 def _text(label: str) -> str:
@@ -27,7 +27,6 @@ def figure(
     show: bool | None,
     return_fig: bool,
 ) -> Any:
-    import scanpy as sc
     from matplotlib import pyplot as plt
     from matplotlib.colors import to_hex
 
@@ -84,8 +83,7 @@ def figure(
                 **quiet,
             )
         )
-    up, around = np.radians(angle)
-    eye = 2 * np.array([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
+    eye = 2 * toward_viewer(*np.radians(angle))
 
     hidden = {"visible": False}
     result = go.Figure(traces).update_layout(
@@ -103,7 +101,7 @@ def figure(
         yaxis=hidden | {"scaleanchor": "x"},
         margin={"l": 0, "r": 0, "b": 0, "t": 60},
     )
-    if return_fig or not (sc.settings.autoshow if show is None else show):
+    if return_fig or not should_show(show):
         return result
     result.show()
     return None

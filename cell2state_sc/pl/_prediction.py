@@ -74,9 +74,8 @@ def prediction(
         check_choice("categories", name, tuple(table.columns))
 
     shown = drawn(np.flatnonzero(fit.is_familiar[fit.is_source]))[: max(20_000, 100_000 // len(columns))]
-    axes = panels(
-        ax, len(columns), (3.8, 3.2) if len(columns) > 1 else (5, 4.2), ncols=3 if len(columns) in (5, 6, 9) else 4
-    )
+    cells = points[np.flatnonzero(fit.is_source)[shown]]
+    axes = panels(ax, len(columns), (3.8, 3.2) if len(columns) > 1 else (5, 4.2))
     for panel, name in zip(axes, columns, strict=True):
         title = f"descendants' {name}" if numeric else f"P({name})"
         scale = {"cmap": cmap} if numeric else {"cmap": cmap, "vmin": 0, "vmax": 1}
@@ -86,5 +85,5 @@ def prediction(
             title, scale["cmap"] = f"P({name}, not {table.columns.drop(name)[0]})", cmap or "coolwarm"
         backdrop(panel, points)
         coloring = Coloring(title, table[name].to_numpy()[shown])
-        scatter(panel, points[np.flatnonzero(fit.is_source)[shown]], coloring, size=size, **scale)
+        scatter(panel, cells, coloring, size=size, **scale)
     return finish(axes, show, return_fig)

@@ -72,14 +72,17 @@ def flat(embedding: Array, vertices: Array) -> View:
     return View(cells, corners, [corners[np.r_[order, order[0]]]])
 
 
+def toward_viewer(elevation: Array, azimuth: Array) -> Array:
+    """The line of sight for angles in radians, (... x 3)."""
+    return np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)], -1)
+
+
 def camera(vertices: Array) -> tuple[float, float]:
     """The elevation and azimuth from which the vertices, and the middle, lie farthest apart."""
     if len(vertices) < 2:
         return 25, -60
     elevation, azimuth = np.radians(np.mgrid[10:81:5, 0:360:5].reshape(2, -1))
-    sight = np.column_stack(
-        [np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)]
-    )
+    sight = toward_viewer(elevation, azimuth)
     gaps = np.array([start - end for start, end in combinations([*vertices, vertices.mean(0)], 2)])
     seen = np.square(gaps).sum(1) - np.square(sight @ gaps.T)
     # The lengths that are shortest on screen count most. A tetrahedron then stands a little off its symmetric view.
