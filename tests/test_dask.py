@@ -9,7 +9,8 @@ import scipy.sparse as sp
 from dask.distributed import Client
 
 import cell2state_sc as c2s
-from cell2state_sc._core import blocks, heldout
+from cell2state_sc._core.compute import blocks
+from cell2state_sc._core.learn import heldout
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*")
 

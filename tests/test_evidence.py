@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import entropy
 
 import cell2state_sc as c2s
-from cell2state_sc._core import evaluation
+from cell2state_sc._core.stats import evaluation
 
 
 def held_out(table, metric="r2", sample="out"):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cell2state_sc as c2s
-from cell2state_sc._core import grouping
+from cell2state_sc._core.stats import grouping
 
 
 def over_pairs(adata, column):

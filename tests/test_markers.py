@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
 import cell2state_sc as c2s
-from cell2state_sc._core.samples import for_ranking, pools, pseudobulks, units
+from cell2state_sc._core.stats.samples import for_ranking, pools, pseudobulks, units
 
 
 def with_counts(adata, *, n_genes=80, clone_sd=0.5, seed=0):

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import cell2state_sc as c2s
-from cell2state_sc._core.polytope import Polytope, onto_simplex
+from cell2state_sc._core.model.polytope import Polytope, onto_simplex
 
 
 @pytest.mark.parametrize("n_states", [2, 3, 5, 6])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 
 import cell2state_sc as c2s
-from cell2state_sc._core import readout
+from cell2state_sc._core.model import readout
 
 
 def test_probabilities_are_calibrated():

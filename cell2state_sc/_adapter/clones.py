@@ -7,8 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import _log
-from .._core.arrays import Array
-from .._core.links import MIN_CLONES, Links
+from .._core.compute.arrays import Array
+from .._core.design.experiment import MIN_CLONES, Design
 from .columns import NO_BARCODE, Labels, column, listed
 
 ROLES = ("ancestor", "source", "descendant", "target", "other")
@@ -43,17 +43,17 @@ class Clones:
         )[0]
         return cls(codes, barcodes, replicates)
 
-    def link(self, is_source: Array, is_target: Array) -> Links:
-        return Links.find(self.codes, self.replicates.codes, is_source, is_target)
+    def link(self, is_source: Array, is_target: Array) -> Design:
+        return Design.find(self.codes, self.replicates.codes, is_source, is_target)
 
 
-def check_links(links: Links, clones: Clones, params: dict) -> None:
+def check_design(design: Design, clones: Clones, params: dict) -> None:
     """Refuse links that are too few to test, and warn of a label that looks like a placeholder."""
     clone_key, replicate_key = params["clone_key"], params["replicate_key"]
     counts = clones.barcodes.counts()
     if not len(counts):
         raise ValueError(f"No cell has a barcode in {clone_key!r}. Pass the `clone_key` that holds the clones.")
-    if (n_linked := int(links.linked.sum())) < MIN_CLONES:
+    if (n_linked := int(design.linked.sum())) < MIN_CLONES:
         found = f"Only {n_linked} clones" if n_linked else "No clone"
         within = f" within one replicate of {replicate_key!r}" if replicate_key else ""
         spans = " and that each replicate spans the times" if replicate_key else ""
@@ -70,13 +70,13 @@ def check_links(links: Links, clones: Clones, params: dict) -> None:
         )
 
 
-def roles(links: Links, is_source: Array, is_target: Array) -> pd.Categorical:
+def roles(design: Design, is_source: Array, is_target: Array) -> pd.Categorical:
     codes = np.full(len(is_source), ROLES.index("other"), "i1")
     for role, rows in (
         ("source", is_source),
         ("target", is_target),
-        ("ancestor", links.ancestors),
-        ("descendant", links.late),
+        ("ancestor", design.ancestors),
+        ("descendant", design.late),
     ):
         codes[rows] = ROLES.index(role)
     return pd.Categorical.from_codes(codes, pd.Index(ROLES, dtype=object))

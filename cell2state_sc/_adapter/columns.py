@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._core.arrays import Array
+from .._core.compute.arrays import Array
 
 BLANKS = ("", "nan", "na", "n/a", "#n/a", "<na>")  # "None" can be a treatment or a fate.
 NO_TIME = (*BLANKS, "none", "null")

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
-from .._core.arrays import Array
+from .._core.compute.arrays import Array
 from .columns import listed, suggestion
 from .representation import is_dask
 

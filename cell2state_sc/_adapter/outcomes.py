@@ -10,9 +10,9 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
-from .._core.arrays import Array, group_means
-from .._core.links import MIN_CLONES
-from .._core.readout import Family
+from .._core.compute.arrays import Array, group_means
+from .._core.design.experiment import MIN_CLONES
+from .._core.model.readout import Family
 from .columns import Labels, as_list, column, listed, suggestion, text
 from .expression import Expression
 

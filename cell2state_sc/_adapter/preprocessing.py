@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _log
-from .._core.arrays import Array
+from .._core.compute.arrays import Array
 from .expression import COUNTS, LOGGED, SCALED
 
 DEPTH_WARNING, DEPTH_LIMIT = 1.5, 3  # ratios between the two sides' normalised totals

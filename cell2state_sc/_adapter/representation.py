@@ -6,8 +6,8 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
-from .._core.blocks import Blocks
-from .._core.settings import check_count
+from .._checks import check_count
+from .._core.compute.blocks import Blocks
 from .columns import listed, suggestion
 
 MAX_COLUMNS = 5000
@@ -60,7 +60,7 @@ def read(adata: AnnData, use_rep: str, n_columns: int | None) -> Blocks:
     X = X.tocsr() if sp.issparse(X) else X
     X = X[:, :n_columns] if n_columns and n_columns < X.shape[1] else X
     if is_dask(X):
-        from .._core.dask_blocks import DaskBlocks
+        from .._core.compute.dask_blocks import DaskBlocks
 
         return DaskBlocks(X, name)
     return Blocks(X, name)

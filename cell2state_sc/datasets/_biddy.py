@@ -4,7 +4,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._adapter.columns import NO_BARCODE, Labels
-from .._core.settings import check_choice
+from .._checks import check_choice
 from ._files import read
 
 

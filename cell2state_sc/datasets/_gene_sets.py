@@ -2,8 +2,8 @@ from typing import Literal
 
 import pandas as pd
 
-from .._adapter.gene_sets import read_gmt
-from .._core.settings import check_choice
+from .._checks import check_choice
+from .._io.gene_sets import read_gmt
 from ._files import fetch
 
 CELL_CYCLE = {"cell_cycle_mouse": "mus_musculus", "cell_cycle_human": "homo_sapiens"}

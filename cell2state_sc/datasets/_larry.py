@@ -5,8 +5,8 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
-from .._adapter.barcodes import Barcodes
-from .._core.settings import check_choice
+from .._checks import check_choice
+from .._io.barcodes import Barcodes
 from ._files import fetch, read
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
-from .._core.arrays import Array, slices
-from .._core.settings import check_choice, check_count
+from .._checks import check_choice, check_count
+from .._core.compute.arrays import Array, slices
 
 DAYS = (2, 6)
 FATES = "ABCD"

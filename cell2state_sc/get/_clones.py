@@ -7,8 +7,8 @@ from anndata import AnnData
 from .._adapter.clones import cells_by_time
 from .._adapter.columns import column
 from .._adapter.outcomes import Outcome
-from .._adapter.stored import Stored
 from .._adapter.times import Times
+from .._store.stored import Stored
 
 
 def clones(
@@ -49,7 +49,7 @@ def clones(
         index = pd.MultiIndex.from_arrays([replicates, index])
 
     table = pd.DataFrame(counts, index, [f"n_cells_{time}" for time in times.names])
-    table["linked"] = np.bincount(found.codes[fit.links.late], minlength=len(table)) > 0
+    table["linked"] = np.bincount(found.codes[fit.design.late], minlength=len(table)) > 0
     if outcome is None and categories is None:
         return table
     if outcome is None:

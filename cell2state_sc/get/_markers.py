@@ -1,8 +1,8 @@
 import pandas as pd
 from anndata import AnnData
 
-from .._adapter.stored import Stored
-from .._core.settings import check_count, check_range
+from .._checks import check_count, check_range
+from .._store.stored import Stored
 
 
 def markers(

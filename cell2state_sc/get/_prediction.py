@@ -1,8 +1,8 @@
 import pandas as pd
 from anndata import AnnData
 
-from .._adapter import predictions
-from .._adapter.stored import Stored
+from .._store import predictions
+from .._store.stored import Stored
 
 
 def prediction(adata: AnnData, outcome: str, *, key: str = "cell2state") -> pd.DataFrame:

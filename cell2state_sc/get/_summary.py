@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adapter.stored import Stored
-from .._core.arrays import Array
+from .._core.compute.arrays import Array
+from .._store.stored import Stored
 
 
 def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
@@ -54,9 +54,9 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
 def _linked(fit: Stored, mask: Array) -> dict[str, float]:
     n_early = n_late = np.zeros(0, int)
     if fit.has_clones:
-        links = fit.links
-        n_early = np.bincount(links.early_clone[mask[links.early]], minlength=links.n_clones) * links.linked
-        n_late = links.n_late * (n_early > 0)
+        design = fit.design
+        n_early = np.bincount(design.early_clone[mask[design.early]], minlength=design.n_clones) * design.linked
+        n_late = design.n_late * (n_early > 0)
     pairs = n_early * n_late
     return {
         "n_ancestors": n_early.sum(),

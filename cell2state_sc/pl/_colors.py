@@ -9,9 +9,9 @@ from anndata import AnnData
 
 from .._adapter.columns import Labels, column, listed, suggestion, text
 from .._adapter.outcomes import as_floats, is_numeric, values_of
-from .._adapter.stored import Stored, loaded
-from .._adapter.write import CENTER_COLOR, vertex_colors
-from .._core.arrays import Array
+from .._core.compute.arrays import Array
+from .._store.stored import Stored, loaded
+from .._store.write import CENTER_COLOR, vertex_colors
 from ._figure import GREY, Axes, legend, plain
 
 MAX_POINTS = 100_000

@@ -3,8 +3,8 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
-from .._adapter.stored import Stored
-from .._core.grouping import shares
+from .._core.stats.grouping import shares
+from .._store.stored import Stored
 from ._colors import ancestor_groups, backdrop, dot_size, drawn, layout
 from ._figure import Axes, Plot, finish, panels, plain
 
@@ -54,18 +54,18 @@ def descendants(
     from matplotlib.colors import to_rgba_array
 
     fit = Stored(adata, key)
-    links, points = fit.linked, layout(adata, basis)
+    design, points = fit.linked, layout(adata, basis)
     groups, colors = ancestor_groups(fit, groupby)
-    weights = shares(groups, links.early_clone, links.n_clones, len(colors)).tocsc()
+    weights = shares(groups, design.early_clone, design.n_clones, len(colors)).tocsc()
     shown = [(i, name) for i, name in enumerate(colors) if groupby or name != "center"]
     axes = panels(ax, len(shown), (3, 3))
     for panel, (i, name) in zip(axes, shown, strict=True):
         of_clone = weights[:, [i]].toarray()[:, 0]
-        rows = drawn(np.flatnonzero(of_clone[links.late_clone]))[:20_000]
+        rows = drawn(np.flatnonzero(of_clone[design.late_clone]))[:20_000]
         rgba = np.repeat(to_rgba_array(colors[name]), len(rows), axis=0)
-        rgba[:, 3] = of_clone[links.late_clone[rows]].clip(max=1)
+        rgba[:, 3] = of_clone[design.late_clone[rows]].clip(max=1)
         backdrop(panel, points)
-        dots = size or 0.7 * dot_size(len(rows) + len(links.late) // 20)
-        panel.scatter(*points[links.late[rows]].T, c=rgba, s=dots, linewidths=0, rasterized=True)
+        dots = size or 0.7 * dot_size(len(rows) + len(design.late) // 20)
+        panel.scatter(*points[design.late[rows]].T, c=rgba, s=dots, linewidths=0, rasterized=True)
         panel.set_title(f"{plain(name)}: {np.count_nonzero(of_clone):,} clones")
     return finish(axes, show, return_fig)

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from .._core.settings import check_choice
+from .._checks import check_choice
 from ._figure import BLUE, Axes, Plot, finish, panels
 
 COLORS = {"linear": "#8c564b", "neighbors": "#279e68", "mlp": "#aa40fc", "constant": "#969696"}

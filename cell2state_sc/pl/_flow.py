@@ -4,9 +4,9 @@ import numpy as np
 from anndata import AnnData
 
 from .._adapter.outcomes import Outcome
-from .._adapter.stored import Stored
-from .._core.arrays import Array
-from .._core.grouping import shares
+from .._core.compute.arrays import Array
+from .._core.stats.grouping import shares
+from .._store.stored import Stored
 from ._colors import ancestor_groups
 from ._figure import DARK, Axes, Plot, finish, panels, plain
 
@@ -56,11 +56,11 @@ def flow(
     >>> figure = c2s.pl.flow(adata, "cell_type", return_fig=True)
     """
     fit = Stored(adata, key)
-    links = fit.linked
-    observed = Outcome.of(adata, links.late, links.late_clone, links.n_clones, outcome, categories)
+    design = fit.linked
+    observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome, categories)
     observed.require_categories()
     groups, colors = ancestor_groups(fit, groupby)
-    clones = shares(groups, links.early_clone, links.n_clones, len(colors)).T @ observed.means.astype("f8")
+    clones = shares(groups, design.early_clone, design.n_clones, len(colors)).T @ observed.means.astype("f8")
     if not clones.any():
         raise ValueError(f"No clone has both a labelled ancestor and a descendant with a value in {outcome!r}.")
     # Fates are ordered by where they mostly come from, which spares crossings.

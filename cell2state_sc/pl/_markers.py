@@ -2,7 +2,7 @@ import numpy as np
 from anndata import AnnData
 
 from .. import get
-from .._adapter.stored import Stored
+from .._store.stored import Stored
 from ._colors import vertex_palette
 from ._dots import dot_grid
 from ._figure import Axes, Plot, finish

@@ -1,8 +1,8 @@
 import numpy as np
 from anndata import AnnData
 
-from .._adapter.stored import Stored
-from .._core.settings import check_count, check_range
+from .._checks import check_count, check_range
+from .._store.stored import Stored
 from ._colors import vertex_palette
 from ._dots import dot_grid
 from ._figure import Axes, Plot, finish

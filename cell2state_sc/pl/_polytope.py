@@ -5,8 +5,8 @@ import numpy as np
 from anndata import AnnData
 
 from .._adapter.columns import as_list
-from .._adapter.stored import Stored
-from .._core.settings import check_choice
+from .._checks import check_choice
+from .._store.stored import Stored
 from . import _views
 from ._colors import Coloring, drawn, scatter, vertex_palette
 from ._figure import DARK, Axes, Plot, finish, panels

@@ -3,11 +3,11 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
-from .._adapter import predictions
 from .._adapter.columns import as_list, text
-from .._adapter.keys import storable
-from .._adapter.stored import Stored
-from .._core.settings import check_choice
+from .._checks import check_choice
+from .._store import predictions
+from .._store.keys import storable
+from .._store.stored import Stored
 from ._colors import Coloring, backdrop, drawn, layout, scatter
 from ._figure import Axes, Plot, finish, panels
 

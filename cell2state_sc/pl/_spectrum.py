@@ -1,8 +1,8 @@
 import numpy as np
 from anndata import AnnData
 
-from .._adapter.stored import SIGNIFICANT, Stored
-from .._core.polytope import MIN_SHARE
+from .._core.model.polytope import MIN_SHARE
+from .._store.stored import SIGNIFICANT, Stored
 from ._figure import BLUE, DARK, Axes, Plot, finish, panels
 
 

@@ -10,13 +10,13 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import clone_table
-from .._adapter.barcodes import Barcodes
 from .._adapter.columns import column, suggestion
-from .._adapter.keys import check_name
-from .._adapter.write import Update
-from .._core.arrays import Array
-from .._core.settings import check_choice
+from .._checks import check_choice
+from .._core.compute.arrays import Array
+from .._io import clone_table
+from .._io.barcodes import Barcodes
+from .._store.keys import check_name
+from .._store.write import Update
 
 
 def add_clones(

@@ -5,17 +5,18 @@ import numpy as np
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import representation, write
-from .._adapter.clones import Clones, check_links, roles
+from .._adapter import representation
+from .._adapter.clones import Clones, check_design, roles
 from .._adapter.columns import column, listed
-from .._adapter.keys import Keys
-from .._adapter.stored import FORMAT_VERSION, SIGNIFICANT
 from .._adapter.times import Times
-from .._core.fit import Fit, fit
-from .._core.links import Links
-from .._core.polytope import Polytope, count_vertices
-from .._core.settings import Settings
-from .._core.support import MIN_SUPPORT
+from .._core.design.experiment import Design
+from .._core.learn.settings import Settings
+from .._core.model.fit import Fit, fit
+from .._core.model.polytope import Polytope, count_vertices
+from .._core.model.support import MIN_SUPPORT
+from .._store import write
+from .._store.keys import Keys
+from .._store.stored import FORMAT_VERSION, SIGNIFICANT
 
 Time = str | float
 
@@ -128,7 +129,7 @@ def cell2state(
     use_rep = representation.choose(adata, use_rep, n_pcs)
     write.check_key(adata, key_added, [use_rep])
     is_source, is_target = times.labels.mask(*source), times.labels.mask(*target)
-    blocks, links = representation.read(adata, use_rep, n_pcs), clones.link(is_source, is_target)
+    blocks, design = representation.read(adata, use_rep, n_pcs), clones.link(is_source, is_target)
     params: dict[str, Any] = {
         "clone_key": clone_key,
         "time_key": time_key,
@@ -139,14 +140,14 @@ def cell2state(
         "n_pcs": n_pcs,
         "rng": seed,
     }
-    check_links(links, clones, params)
-    _log_links(links, clones, times, params)
+    check_design(design, clones, params)
+    _log_design(design, clones, times, params)
 
-    result = fit(blocks, links, settings, np.random.default_rng(seed))
+    result = fit(blocks, design, settings, np.random.default_rng(seed))
     cells, test, keys = result.cells, result.test, Keys(key_added)
     familiar = is_source & (cells.support >= MIN_SUPPORT)
     n_vertices = count_vertices(test.spectrum) if test.pvalue < SIGNIFICANT else 0
-    polytope = Polytope.find(cells.embedding[familiar], links.row_weights(adata.n_obs)[familiar], n_vertices)
+    polytope = Polytope.find(cells.embedding[familiar], design.row_weights(adata.n_obs)[familiar], n_vertices)
     chosen = result.settings
     _log.info(
         f"    chose {chosen.n_features} {chosen.features} features, gamma {chosen.gamma:.3g}, ridge "
@@ -157,23 +158,23 @@ def cell2state(
     if not n_vertices:
         _log.warn(
             f"Early state does not predict the future of held-out clones (p = {test.pvalue:.2g}, "
-            f"{links.linked.sum():,} linked clones), so no vertices are named and patterns in the embedding may be "
+            f"{design.linked.sum():,} linked clones), so no vertices are named and patterns in the embedding may be "
             "noise. More clones or times may help; `c2s.tl.vertices(adata, n_vertices=...)` forces vertices."
         )
 
-    update = write.without_derived(adata, keys) | write.cell_fields(keys, cells, roles(links, is_source, is_target))
+    update = write.without_derived(adata, keys) | write.cell_fields(keys, cells, roles(design, is_source, is_target))
     if flavor == "paper":
         update.obsm[keys("heldout")] = cells.heldout
     update |= write.vertex_fields(keys, _entry(result, settings, params), polytope, cells.embedding, familiar)
     return update.apply(adata, copy)
 
 
-def _log_links(links: Links, clones: Clones, times: Times, params: dict[str, Any]) -> None:
+def _log_design(design: Design, clones: Clones, times: Times, params: dict[str, Any]) -> None:
     no_replicate = f", {np.sum(clones.replicates.codes < 0):,} without a replicate" if params["replicate_key"] else ""
     _log.info(
         f"cell2state from {listed(params['source'])} to {listed(params['target'])}, on {params['use_rep']}\n"
-        f"    linked {links.linked.sum():,} clones: {len(links.ancestors):,} ancestors, {len(links.late):,} "
-        f"descendants; {np.sum(~links.linked):,} more clones have no descendant\n"
+        f"    linked {design.linked.sum():,} clones: {len(design.ancestors):,} ancestors, {len(design.late):,} "
+        f"descendants; {np.sum(~design.linked):,} more clones have no descendant\n"
         f"    left out of the fit: {np.sum(clones.barcodes.codes < 0):,} cells without a barcode, "
         f"{np.sum(times.labels.codes < 0):,} without a time{no_replicate}"
     )

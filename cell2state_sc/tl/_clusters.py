@@ -3,11 +3,11 @@ from anndata import AnnData
 
 from .. import _log
 from .._adapter.columns import Labels
-from .._adapter.stored import Stored
-from .._adapter.write import Update
-from .._core.blocks import Blocks
-from .._core.grouping import MAX_GROUPS, kmeans
-from .._core.settings import check_count
+from .._checks import check_count
+from .._core.compute.blocks import Blocks
+from .._core.stats.grouping import MAX_GROUPS, kmeans
+from .._store.stored import Stored
+from .._store.write import Update
 
 
 def clusters(

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adapter import groupings
-from .._adapter.stored import Stored
-from .._core import inertia
-from .._core.grouping import permutation_test
+from .._core.stats import inertia
+from .._core.stats.grouping import permutation_test
+from .._store.stored import Stored
+from ._shared import groupings
 
 
 def descendant_inertia(
@@ -54,11 +54,11 @@ def descendant_inertia(
     True
     """
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
-    links, blocks = fit.linked, fit.blocks
+    design, blocks = fit.linked, fit.blocks
     groups = groupings.ancestor_groupings(fit, groupby, n_clusters, rng)
     centring = groupings.descendant_centring(fit)
-    by_clone = inertia.sums(blocks, links.late, links.late_clone, *centring)
-    score, null, pvalues = permutation_test(list(groups.values()), by_clone, links, lambda s: -inertia.ratio(s), rng)
+    by_clone = inertia.sums(blocks, design.late, design.late_clone, *centring)
+    score, null, pvalues = permutation_test(list(groups.values()), by_clone, design, lambda s: -inertia.ratio(s), rng)
     pvalues = groupings.capped_pvalues(fit, list(groups), pvalues)
     rows = {
         name: (groupings.n_groups(shares), float(inertia.within(shares.T @ by_clone)), -score[i], -null[i], pvalues[i])
@@ -66,7 +66,7 @@ def descendant_inertia(
     }
 
     # These groups ignore the ancestors, so permuting clones changes nothing.
-    own = inertia.sums(blocks, links.late, groupings.descendant_clusters(fit, n_clusters, centring, rng), *centring)
+    own = inertia.sums(blocks, design.late, groupings.descendant_clusters(fit, n_clusters, centring, rng), *centring)
     floor = float(inertia.ratio(own))
     rows["descendants"] = (len(own), float(inertia.within(own)), floor, floor, 1.0)
     table = pd.DataFrame.from_dict(

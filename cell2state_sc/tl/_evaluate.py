@@ -8,10 +8,11 @@ from anndata import AnnData
 from .. import _log
 from .._adapter.columns import as_list
 from .._adapter.outcomes import Outcome
-from .._adapter.stored import Stored
-from .._core.evaluation import Problem, half_width, split_scores
-from .._core.links import MIN_CLONES
-from .._core.settings import MAX_COMPS, check_count
+from .._checks import check_count
+from .._core.design.experiment import MIN_CLONES
+from .._core.learn.settings import MAX_COMPS
+from .._core.stats.evaluation import Problem, half_width, split_scores
+from .._store.stored import Stored
 
 KEYS = ["method", "n_comps", "gamma", "sample", "metric"]
 
@@ -85,11 +86,11 @@ def evaluate(
         check_count("n_comps", count, 1, MAX_COMPS)
     settings = replace(settings, n_comps=max(dimensions))
     fits = [settings, *(replace(settings, gamma=g) for g in dict.fromkeys([] if gamma is None else as_list(gamma)))]
-    links = fit.links
-    observed = Outcome.of(adata, links.late, links.late_clone, links.n_clones, outcome, categories)
+    design = fit.design
+    observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome, categories)
     observed.require_clones(2 * MIN_CLONES)
 
-    problem = Problem.gather(fit.blocks, links, observed.means, observed.counts, observed.family, rng)
+    problem = Problem.gather(fit.blocks, design, observed.means, observed.counts, observed.family, rng)
     _log.info(f"evaluating {outcome!r} on {np.count_nonzero(problem.counts):,} clones, split {n_splits} times")
     baselines = ["linear", "neighbors", *["mlp"] * mlp]
     scores = [

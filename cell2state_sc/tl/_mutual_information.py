@@ -5,12 +5,12 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import entr
 
-from .._adapter import groupings
 from .._adapter.outcomes import Outcome
-from .._adapter.stored import Stored
-from .._core.arrays import Array
-from .._core.grouping import MAX_GROUPS, permutation_test, shares
-from .._core.settings import check_count
+from .._checks import check_count
+from .._core.compute.arrays import Array
+from .._core.stats.grouping import MAX_GROUPS, permutation_test, shares
+from .._store.stored import Stored
+from ._shared import groupings
 
 
 def mutual_information(
@@ -59,18 +59,18 @@ def mutual_information(
     True
     """
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
-    links = fit.linked
+    design = fit.linked
     if outcome is None:
         check_count("n_states", n_states, 2, MAX_GROUPS)
         clusters = groupings.descendant_clusters(fit, n_states, groupings.descendant_centring(fit), rng)
-        states = shares(clusters, links.late_clone, links.n_clones).toarray()
+        states = shares(clusters, design.late_clone, design.n_clones).toarray()
     else:
-        observed = Outcome.of(adata, links.late, links.late_clone, links.n_clones, outcome)
+        observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome)
         observed.require_categories()
         states = observed.means.astype("f8")
     known = states.any(1)
     groups = {name: rows[known] for name, rows in groupings.ancestor_groupings(fit, groupby, n_clusters, rng).items()}
-    raw, null, pvalues = permutation_test(list(groups.values()), states[known], links.select(known), _bits, rng)
+    raw, null, pvalues = permutation_test(list(groups.values()), states[known], design.select(known), _bits, rng)
     return pd.DataFrame(
         {
             "n_groups": [groupings.n_groups(rows) for rows in groups.values()],

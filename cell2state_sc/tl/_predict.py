@@ -5,12 +5,12 @@ import numpy as np
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import predictions
-from .._adapter.keys import storable
 from .._adapter.outcomes import Outcome
-from .._adapter.stored import SIGNIFICANT, Stored
-from .._core import readout
-from .._core.links import training_cells
+from .._core.design.experiment import training_cells
+from .._core.model import readout
+from .._store import predictions
+from .._store.keys import storable
+from .._store.stored import SIGNIFICANT, Stored
 
 
 def predict(
@@ -64,10 +64,10 @@ def predict(
     ['A', 'B']
     """
     fit = Stored(adata, key)
-    links = fit.linked
-    observed = Outcome.of(adata, links.late, links.late_clone, links.n_clones, outcome, categories)
+    design = fit.linked
+    observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome, categories)
     observed.require_clones()
-    rows, clone, weights = training_cells(links, observed.counts)
+    rows, clone, weights = training_cells(design, observed.counts)
     if len(np.unique(fit.fold[rows])) < 2:
         raise ValueError(f"The clones with a value in {outcome!r} all lie in one fold. Use more of the cells.")
     if fit.pvalue >= SIGNIFICANT:
@@ -76,7 +76,7 @@ def predict(
         )
     _log.info(f"predicting {outcome!r} from {np.count_nonzero(observed.counts):,} clones")
     data = readout.Training(fit.heldout[rows], observed.means[clone], weights, fit.fold[rows], observed.family)
-    readouts = readout.cross_fit(data, links.replicate[clone])
+    readouts = readout.cross_fit(data, design.replicate[clone])
     predicted = readout.cross_apply(readouts, fit.heldout[fit.is_source], fit.fold[fit.is_source], observed.family)
 
     stored: dict[str, Any] = {"outcome": outcome, "coefficients": readouts[-1]}

@@ -5,12 +5,14 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import predictions, projection, representation, write
+from .._adapter import representation
 from .._adapter.clones import PROJECTED
-from .._adapter.stored import Stored, is_fit
-from .._core import readout
-from .._core.blocks import Blocks
-from .._core.support import MIN_SUPPORT
+from .._core.compute.blocks import Blocks
+from .._core.model import readout
+from .._core.model.support import MIN_SUPPORT
+from .._store import predictions, write
+from .._store.stored import Stored, is_fit
+from ._shared import projection
 
 
 def project(

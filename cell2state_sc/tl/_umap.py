@@ -4,9 +4,9 @@ import numpy as np
 from anndata import AnnData
 
 from .. import _log
-from .._adapter.stored import Stored
-from .._adapter.write import Update
-from .._core.settings import check_count
+from .._checks import check_count
+from .._store.stored import Stored
+from .._store.write import Update
 
 
 def umap(

@@ -8,12 +8,12 @@ from anndata import AnnData
 from .. import _log
 from .._adapter.columns import listed
 from .._adapter.expression import COUNTS, LOGGED, SCALED, Expression, scale_of
-from .._adapter.stored import Stored
-from .._adapter.write import Update
-from .._core import differential
-from .._core.arrays import Array, indicator
-from .._core.samples import Samples, for_ranking, pools, units
-from .._core.settings import check_choice, check_range
+from .._checks import check_choice, check_range
+from .._core.compute.arrays import Array, indicator
+from .._core.stats import differential
+from .._core.stats.samples import Samples, for_ranking, pools, units
+from .._store.stored import Stored
+from .._store.write import Update
 
 MIN_UNITS = 2
 

@@ -3,12 +3,12 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import gene_sets as reader
 from .._adapter.columns import listed
-from .._adapter.gene_sets import GeneSets
-from .._adapter.stored import Stored
-from .._adapter.write import Update
-from .._core.settings import check_count, check_range
+from .._checks import check_count, check_range
+from .._io import gene_sets as reader
+from .._io.gene_sets import GeneSets
+from .._store.stored import Stored
+from .._store.write import Update
 
 
 def vertex_pathways(

@@ -1,10 +1,10 @@
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import write
-from .._adapter.stored import SIGNIFICANT, Stored
-from .._core.polytope import Polytope, count_vertices
-from .._core.settings import check_count
+from .._checks import check_count
+from .._core.model.polytope import Polytope, count_vertices
+from .._store import write
+from .._store.stored import SIGNIFICANT, Stored
 
 
 def vertices(

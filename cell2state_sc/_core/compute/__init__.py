@@ -1,0 +1,1 @@
+"""Arrays, and passes over the cells in threads or on Dask."""

@@ -1,0 +1,1 @@
+"""The experiment: clones, times and arms, and the folds, weights and permutations that follow."""

@@ -1,0 +1,1 @@
+"""Maps from early cells to their futures, in two flavors."""

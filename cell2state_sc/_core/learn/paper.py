@@ -1,0 +1,122 @@
+"""The paper flavor: Algorithm 1 on the linked clones, from sums over cells instead of lists of pairs."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..compute.arrays import Array, descending_eigh, even_sample, group_means, slices, with_width
+from ..compute.blocks import Blocks
+from ..design.experiment import N_FOLDS, Design
+from .descendants import descendant_sums, replicate_shifts
+from .heldout import Maps
+from .kernel import KernelMap, fourier, nystroem
+from .settings import Settings
+
+N_FEATURES = 2000
+N_BASIS = 900
+RIDGE = (0.1, 0.0)
+
+
+def _whitening(covariance: Array, ridge: float = 0.0) -> Array:
+    """W such that W.T @ (covariance + ridge) @ W is the identity, without the directions lost to rounding."""
+    values, vectors = descending_eigh(covariance)
+    values += ridge
+    keep = values > 1e-12 * values[0]
+    return vectors[:, keep] / np.sqrt(values[keep])
+
+
+def _scatter(block: Array, shift: Array, shifts: Array, features: KernelMap | None) -> Array:
+    """Products of [1, features] with themselves, or of [1, cells] if there are no features."""
+    X = block - shifts[shift]
+    F = np.column_stack([np.ones(len(X)), X if features is None else features(X)])
+    return F.T @ F
+
+
+def _centred(scatter: Array) -> tuple[Array, Array]:
+    mean = scatter[0, 1:] / scatter[0, 0]
+    return mean, scatter[1:, 1:] - np.outer(mean, scatter[0, 1:])
+
+
+def _targets(sums: Array, n_early: Array, replicate: Array) -> Array:
+    """Summed descendants per ancestor, with every replicate moved to the mean of all."""
+    targets = sums / n_early[:, None]
+    return targets - (group_means(targets, replicate, n_early) - n_early @ targets / n_early.sum())[replicate]
+
+
+def _tested(targets: Array, n_early: Array) -> Array:
+    """The targets around their mean: that late cells differ from early ones is no prediction."""
+    return targets - n_early @ targets / n_early.sum()
+
+
+def _fold_moments(block: Array, clone: Array, fold: Array, features: KernelMap, table: Array) -> Array:
+    """For each fold, products of the features with [features, targets]."""
+    sums = np.zeros((N_FOLDS, features.width, features.width + table.shape[1]))
+    for i in range(N_FOLDS):
+        for chunk in slices(len(rows := np.flatnonzero(fold == i)), features.chunk_rows):
+            F = features(block[rows[chunk]])
+            sums[i] += np.hstack([F.T @ F, F.T @ table[clone[rows[chunk]]]])
+    return sums
+
+
+def _reduce(sums: Array, ridge: float, n_comps: int) -> tuple[Array, Array, Array]:
+    """Weights, descendant directions and singular values of the whitened cross-covariance."""
+    whitening = _whitening(sums[:, : len(sums)], ridge)
+    operator = whitening.T @ sums[:, len(sums) :]
+    squares, directions = descending_eigh(operator.T @ operator)
+    directions = with_width(directions, n_comps)
+    return whitening @ operator @ directions, directions, with_width(np.sqrt(squares)[None], n_comps)[0]
+
+
+def fit_maps(blocks: Blocks, design: Design, fold: Array, settings: Settings, rng: np.random.Generator) -> Maps:
+    """All clones in `design` are linked."""
+    n_cells = len(design.early) + len(design.late)
+    settings.check_exact(n_cells, "linked cells")
+    kind, ridge = settings.features or "fourier", settings.ridge or RIDGE
+    n_features = n_cells if kind == "exact" else settings.n_features or N_FEATURES
+
+    # The last row, of zeros, is the shift of early cells.
+    shifts = np.vstack([replicate_shifts(blocks, design, np.ones(len(design.late))), np.zeros(blocks.n_columns)])
+    sides = ((design.early, np.full(len(design.early), -1)), (design.late, design.replicate[design.late_clone]))
+    cells = blocks.take(design.early[even_sample(design.early_weights, 4000)[0]])
+    origin = cells.mean(0, dtype="f8")
+    if not np.ptp(cells, axis=0).any():
+        raise ValueError(f"{blocks.name} is the same for all ancestors. Pass another `use_rep`.")
+    job = partial(_scatter, shifts=shifts + origin, features=None)
+    center, scatter = _centred(blocks.sum(job, *sides[0]) + blocks.sum(job, *sides[1]))
+    center, whitening = center + origin, _whitening(scatter)
+    gamma = settings.gamma or n_cells / (2 * whitening.shape[1])  # 1 / mean squared distance
+    metric = whitening * np.sqrt(gamma)
+
+    if kind == "fourier":
+        features = fourier(center, metric, n_features, rng)
+    else:
+        rows, shift = np.hstack(sides)[:, rng.permutation(n_cells)[:n_features]]
+        features = nystroem(center, metric, blocks.take(rows) - shifts[shift])
+    early, late = (blocks.sum(partial(_scatter, shifts=shifts, features=features), *side) for side in sides)
+    mean, scatter = _centred(early + late)
+    n_basis = min(settings.n_basis or min(N_BASIS, len(design.early), len(design.late)), features.width)
+    basis = descending_eigh(scatter)[1][:, :n_basis]
+    n_features, features = features.width, features.then(basis, mean @ basis)
+
+    centring = np.vstack([-mean @ basis, basis])
+    describe = features.then(_whitening(centring.T @ late @ centring, ridge[1]))
+    sums = descendant_sums(blocks, design, describe, shifts[:-1])
+    targets = blocks.derive(_targets, sums, design.n_early, design.replicate)
+    clone = design.early_clone
+    by_fold = blocks.sum(partial(_fold_moments, features=features), design.early, clone, fold[clone], table=targets)
+    total = by_fold.sum(0)
+    solutions = [_reduce(total - left_out, ridge[0], settings.n_comps) for left_out in (*by_fold, 0)]
+    return Maps(
+        maps=[features.then(weights) for weights, _, _ in solutions],
+        directions=[directions for _, directions, _ in solutions],
+        singular_values=solutions[-1][2],
+        targets=blocks.derive(_tested, targets, design.n_early),
+        weights=design.n_early[:, None].astype("f8"),
+        channel=np.zeros(describe.width, int),
+        cells=cells,
+        axes=np.eye(blocks.n_columns, dtype="f4"),
+        settings=replace(
+            settings, features=kind, gamma=float(gamma), n_features=n_features, n_basis=n_basis, ridge=ridge
+        ),
+    )

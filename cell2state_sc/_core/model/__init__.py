@@ -1,0 +1,1 @@
+"""What is built on the maps: the embedding, support, vertices and predictions."""

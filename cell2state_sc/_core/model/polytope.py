@@ -1,0 +1,99 @@
+"""The simplex that the source cells fill: its corners, and where each cell lies between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compute.arrays import Array, principal_axes, slices, sorted_sample
+
+MIN_SHARE = 0.05
+N_CELLS = 2000
+N_STARTS = 8
+TIP_SHARE = 0.16  # of all cells, divided among the vertices
+
+
+def count_vertices(spectrum: Array) -> int:
+    """One more than the components that each explain 5% of what is explained on held-out clones."""
+    explained = spectrum.clip(0)
+    return 1 + max(1, int(np.sum(explained > MIN_SHARE * explained.sum())))
+
+
+def barycentric(points: Array, vertices: Array) -> Array:
+    """Coordinates that sum to 1, and are negative outside the simplex."""
+    middle = vertices.mean(0)
+    return (points - middle) @ np.linalg.pinv(vertices - middle, rcond=1e-7) + 1 / len(vertices)
+
+
+def onto_simplex(coordinates: Array) -> Array:
+    descending = np.sort(coordinates, axis=1)[:, ::-1]
+    shift = ((descending.cumsum(1) - 1) / np.arange(1, coordinates.shape[1] + 1)).max(1, keepdims=True)
+    return (coordinates - shift).clip(0)
+
+
+def _place(embedding: Array, vertices: Array) -> tuple[Array, Array, Array]:
+    """Memberships, each cell's vertex, and its nearness to it."""
+    membership = np.empty((len(embedding), len(vertices)), "f4")
+    own, nearness = np.empty(len(embedding), "i2"), np.empty(len(embedding))
+    for rows in slices(len(embedding), 2**15):
+        coordinates = barycentric(embedding[rows], vertices)
+        membership[rows] = onto_simplex(coordinates)
+        own[rows] = coordinates.argmax(1)
+        # The small term ranks the cells beyond a vertex, whose memberships are all 1.
+        nearness[rows] = np.take_along_axis(membership[rows] + 1e-6 * coordinates, own[rows, None], 1)[:, 0]
+    return membership, own, nearness
+
+
+def _corners(points: Array, n_vertices: int, rng: np.random.Generator) -> Array:
+    """The largest simplex whose corners are each the median of the cells that reach farthest that way."""
+    middle, axes = principal_axes(points)
+    flat = (points - middle) @ axes[:, : n_vertices - 1]
+    tip = min(len(points), max(3, round(TIP_SHARE * len(points) / n_vertices)))
+
+    def settle(corners: Array) -> tuple[float, Array]:
+        for _ in range(20):
+            tips = np.argpartition(-barycentric(flat, corners).T, tip - 1)[:, :tip]
+            previous, corners = corners, np.median(flat[tips], axis=1)
+            if np.array_equal(previous, corners):
+                break
+        return np.linalg.slogdet(corners[1:] - corners[0])[1], tips
+
+    def start() -> Array:
+        """A random cell, then each time one of those far from the span of the chosen."""
+        chosen = [rng.integers(len(flat))]
+        rest = flat - flat[chosen[0]]
+        for _ in range(n_vertices - 1):
+            squares = np.square(rest).sum(1)
+            chosen.append(np.argsort(-squares)[rng.integers(tip)])
+            rest = rest - np.outer(rest @ rest[chosen[-1]], rest[chosen[-1]]) / (squares[chosen[-1]] or 1)
+        return flat[chosen]
+
+    tips = max((settle(start()) for _ in range(N_STARTS)), key=lambda found: found[0])[1]
+    return np.median(points[tips], axis=1)
+
+
+@dataclass(frozen=True)
+class Polytope:
+    positions: Array  # vertices x components, the vertex with most cells first
+    cutoffs: Array  # the nearness from which a cell bears its vertex's name
+
+    @classmethod
+    def find(cls, embedding: Array, weights: Array, n_vertices: int) -> "Polytope":
+        if n_vertices == 0:
+            return cls(np.empty((0, embedding.shape[1])), np.empty(0))
+        # Repeats stand for weight, which the medians would otherwise ignore.
+        picked, picked_weights = sorted_sample(embedding[:, 0], weights, N_CELLS)
+        steps = np.round(np.r_[0, np.cumsum(picked_weights)] * N_CELLS / picked_weights.sum())
+        points = np.repeat(embedding[picked].astype("f8"), np.diff(steps).astype(int), axis=0)
+        positions = _corners(points, n_vertices, np.random.default_rng(0))
+        _, own, nearness = _place(embedding, positions)
+        sizes = np.bincount(own, minlength=n_vertices)
+        cutoffs = np.array([np.median(nearness[own == i]) if size else 1.0 for i, size in enumerate(sizes)])
+        order = np.lexsort((positions[:, 0], -sizes))
+        return cls(positions[order], cutoffs[order] - 1e-12)
+
+    def assign(self, embedding: Array) -> tuple[Array, Array]:
+        """Memberships, and each cell's vertex, or the number of vertices for the center."""
+        if not len(self.positions):
+            return np.empty((len(embedding), 0), "f4"), np.zeros(len(embedding), "i2")
+        membership, own, nearness = _place(embedding, self.positions)
+        return membership, np.where(nearness >= self.cutoffs[own], own, np.int16(len(self.positions)))

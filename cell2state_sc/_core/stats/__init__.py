@@ -1,0 +1,1 @@
+"""Tests and scores, with clones as the units."""

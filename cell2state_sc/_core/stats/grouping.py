@@ -1,0 +1,100 @@
+"""Groups of ancestors, and the null that gives them other clones' descendants."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..compute.arrays import Array, shuffled_within, slices, sorted_sample
+from ..compute.blocks import Blocks
+from ..compute.threads import single_blas_thread, thread_map
+from ..design.experiment import Design
+from ..learn.kernel import negative_distances
+
+MAX_GROUPS = 1000
+KMEANS_CELLS = 5000
+N_PERMUTATIONS = 499
+TESTED_CLONES = 3000
+
+
+def _nearest(X: Array, replicate: Array, shifts: Array, centers: Array) -> Array:
+    return negative_distances(X - shifts[replicate], centers).argmax(1).astype("i4")
+
+
+def kmeans(
+    blocks: Blocks,
+    rows: Array,
+    order: Array,
+    n_clusters: int,
+    rng: np.random.Generator,
+    *,
+    centring: tuple[Array, Array] | None = None,
+) -> Array:
+    """A cluster for each row, fitted on a sample.
+
+    `order` sorts the rows, so that their own order does not matter. `centring` is each row's replicate
+    and each replicate's center.
+    """
+    from sklearn.cluster import KMeans
+
+    picked = sorted_sample(order, np.ones(len(rows)), KMEANS_CELLS)[0]
+    sample = blocks.take(rows[picked])
+    replicate, shifts = centring or (np.zeros(len(rows), "i1"), sample.mean(0, keepdims=True))
+    shifts = shifts.astype(sample.dtype)
+    sample -= shifts[replicate[picked]]
+    n_clusters = min(n_clusters, len({row.tobytes() for row in sample}))
+    with single_blas_thread():
+        centers = KMeans(n_clusters, n_init=4, random_state=int(rng.integers(2**31))).fit(sample).cluster_centers_
+    return blocks.stack(partial(_nearest, shifts=shifts, centers=centers), rows, replicate)
+
+
+def shares(groups: Array, clone: Array, n_clones: int, n_groups: int = 0) -> sp.csr_array:
+    """Clones x groups: the share of each clone's cells in each group. Cells in group -1 are left out."""
+    known = groups >= 0
+    weights = 1 / np.bincount(clone, minlength=n_clones)[clone[known]]
+    return sp.csr_array((weights, (clone[known], groups[known])), shape=(n_clones, n_groups or groups.max() + 1))
+
+
+def _permutations(replicate: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
+    places = np.argsort(np.argsort(replicate, kind="stable"))
+    return (shuffled_within(replicate, rng)[places] for _ in range(count))
+
+
+def permutation_test(
+    groupings: list[sp.csr_array],
+    table: Array,
+    design: Design,
+    statistic: Callable[[Array], Array],
+    rng: np.random.Generator,
+) -> tuple[Array, Array, Array]:
+    """Each grouping's statistic, its mean under the null, and the p-value for its being larger.
+
+    `statistic` maps groups' sums of the clones' rows in `table`, (... x groups x columns), to (...).
+    The null permutes whole clones within replicates. For many clones the mean takes few permutations,
+    and the p-value comes from a random subset of clones.
+    """
+    edges = np.cumsum([grouping.shape[1] for grouping in groupings])[:-1]
+    joined = sp.hstack(groupings, format="csr")
+
+    def scores(clones: Array | slice, count: int) -> Array:
+        """As observed, and then for each permutation."""
+        by_group, rows = joined[clones].T.tocsr(), table[clones]
+        orders = [np.arange(len(rows)), *_permutations(design.replicate[clones], count, rng)]
+
+        def some(chunk: slice) -> Array:
+            moved = (
+                sp.csr_array((by_group.data, order[by_group.indices], by_group.indptr), by_group.shape)
+                for order in orders[chunk]
+            )
+            sums = np.stack([matrix @ rows for matrix in moved])
+            return np.column_stack([statistic(part) for part in np.split(sums, edges, axis=1)])
+
+        return np.vstack(list(thread_map(some, slices(len(orders), 1 + count // 16))))
+
+    if design.n_clones <= TESTED_CLONES:
+        whole = tested = scores(slice(None), N_PERMUTATIONS)
+    else:
+        whole = scores(slice(None), max(3, 200_000 // design.n_clones))
+        tested = scores(np.sort(rng.choice(design.n_clones, TESTED_CLONES, replace=False)), N_PERMUTATIONS)
+    return whole[0], whole[1:].mean(0), np.mean(tested >= tested[0] - 1e-12, axis=0)

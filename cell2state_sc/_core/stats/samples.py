@@ -1,0 +1,90 @@
+"""Independent samples for a test between groups of cells: no clone is in two of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from ..compute.arrays import Array
+
+N_PSEUDOBULKS = 8  # of a vertex, in each replicate
+N_POOLS = 64  # of each group
+WILCOXON_UNITS = 1000  # in each group
+WILCOXON_CELLS = 16  # of each unit
+
+
+@dataclass(frozen=True)
+class Samples:
+    of_cell: Array  # -1 for a cell in none
+    group: Array
+    stratum: Array  # samples are compared within strata
+
+    def sizes(self) -> Array:
+        return np.bincount(self.of_cell + 1, minlength=len(self.group) + 1)[1:]
+
+    def merged(self, number: Array, group: Array, stratum: Array) -> "Samples":
+        """Samples joined by their new `number`, which is -1 for those to drop."""
+        return Samples(np.r_[number, -1][self.of_cell], group, stratum)
+
+
+def _ranks(groups: Array, order: Array) -> Array:
+    """Each entry's place within its group, when they are taken in this order."""
+    ranks = np.empty(len(groups), int)
+    ranks[order] = pd.Series(groups[order]).groupby(groups[order]).cumcount().to_numpy()
+    return ranks
+
+
+def units(group: Array, clone: Array, replicate: Array) -> Samples:
+    """Each clone with its cells in the group that has most of them, and each cell without a clone on its own.
+
+    Units are numbered by their first cell.
+    """
+    unit = pd.factorize(np.where(clone >= 0, clone, -1 - np.arange(len(clone))))[0]
+    home = sp.coo_array((np.ones(len(unit), "i4"), (unit, group))).toarray().argmax(1)
+    stratum = np.zeros(len(home), int)
+    stratum[unit] = replicate
+    return Samples(np.where(group == home[unit], unit, -1), home, stratum)
+
+
+def pools(units: Samples) -> Samples:
+    """Units dealt by size into a bounded number of pools, from which each vertex's pseudobulks are made."""
+    count = max(N_PSEUDOBULKS, N_POOLS // len(np.unique(units.stratum)))
+    part = units.group * (units.stratum.max() + 1) + units.stratum
+    place = _ranks(part, np.argsort(-units.sizes(), kind="stable")) % count
+    _, first, number = np.unique(part * count + place, return_index=True, return_inverse=True)
+    return units.merged(number, units.group[first], units.stratum[first])
+
+
+def pseudobulks(pools: Samples, group: int) -> Samples:
+    """Pools dealt into samples of one group (1) and of the rest (0), in each replicate that has both.
+
+    DESeq2 gives both sides one dispersion, so their samples are made about equally large. Those of the rest
+    mix its groups, so that differences among them do not pass for noise.
+    """
+    number, sizes = np.full(len(pools.group), -1), pools.sizes()
+    sides: list[int] = []
+    strata: list[int] = []
+    for stratum in np.unique(pools.stratum):
+        own, rest = (np.flatnonzero((pools.stratum == stratum) & ((pools.group == group) == side)) for side in (1, 0))
+        if len(own) and len(rest):
+            n_own = min(len(own), int(np.clip(len(own) // 2, 2, N_PSEUDOBULKS)))
+            n_rest = min(len(rest), int(np.clip(n_own * sizes[rest].sum() // sizes[own].sum(), n_own, N_POOLS)))
+            for side, members, count in ((1, own, n_own), (0, rest, n_rest)):
+                number[members] = len(sides) + np.arange(len(members)) % count
+                sides += [side] * count
+                strata += [stratum] * count
+    return Samples(number, np.array(sides, bool), np.array(strata, int))
+
+
+def for_ranking(units: Samples) -> Samples:
+    """A bounded number of units and of their cells.
+
+    A mean over more cells has fewer zeros, so units are only ranked against those of like size.
+    """
+    rng = np.random.default_rng(0)
+    kept = _ranks(units.group, rng.permutation(len(units.group))) < WILCOXON_UNITS
+    stratum = 3 * units.stratum + np.log2(units.sizes()).astype(int).clip(max=2)
+    some = units.merged(np.where(kept, np.cumsum(kept) - 1, -1), units.group[kept], stratum[kept])
+    surplus = _ranks(some.of_cell, rng.permutation(len(some.of_cell))) >= WILCOXON_CELLS
+    return Samples(np.where(surplus, -1, some.of_cell), some.group, some.stratum)

@@ -1,0 +1,1 @@
+"""Files and tables that other tools wrote."""

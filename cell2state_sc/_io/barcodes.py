@@ -1,0 +1,96 @@
+"""Which cells carry which barcodes, and the one clone that this makes of each cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata.utils import make_index_unique
+
+from .._adapter.columns import NO_BARCODE, Labels, text
+from .._adapter.representation import is_dask
+from .._core.compute.arrays import Array
+
+
+def _mostly_zero(labels: Labels) -> bool:
+    zeros = labels.mask("0", "0.0", "False", "FALSE").sum()
+    return bool(zeros > 1 and zeros == labels.counts().max())
+
+
+@dataclass(frozen=True)
+class Barcodes:
+    carried: sp.csr_array  # cells x barcodes, without stored zeros
+    names: Array
+
+    @classmethod
+    def from_columns(cls, columns: Sequence[pd.Series], cells: Array, n_cells: int) -> "Barcodes":
+        """Row i of each column is about cell `cells[i]`. The same label in two columns is two barcodes."""
+        parts = []
+        names: list[str] = []
+        found = [Labels.sorted_of(values, NO_BARCODE) for values in columns]
+        if len(found) > 1 and all(map(_mostly_zero, found)):
+            raise ValueError(
+                "The commonest value in each of these columns is 0 or False. If they are a cell x clone matrix, put it "
+                "into adata.obsm and pass that key. If 0 stands for 'no barcode', set it to NaN."
+            )
+        for values, labels in zip(columns, found, strict=True):
+            known = labels.codes >= 0
+            entries = (np.ones(known.sum(), bool), (cells[known], labels.codes[known]))
+            parts.append(sp.csr_array(entries, shape=(n_cells, len(labels.names))))
+            names += [f"{values.name}:{name}" if len(columns) > 1 else name for name in labels.names]
+        return cls(sp.hstack(parts, format="csr"), np.array(names, dtype=object))
+
+    @classmethod
+    def from_matrix(cls, matrix: Any, n_cells: int) -> "Barcodes":
+        names = [text(name) for name in matrix.columns] if isinstance(matrix, pd.DataFrame) else None
+        matrix = matrix.compute() if is_dask(matrix) else matrix
+        matrix = matrix if sp.issparse(matrix) else np.asarray(matrix)
+        if matrix.ndim != 2 or matrix.shape[1] < 2 or matrix.dtype.kind not in "iufb":
+            raise ValueError(
+                "A cell x clone matrix must hold numbers, in 2 or more columns. Put labels into an obs column."
+            )
+        if matrix.shape[0] != n_cells:
+            raise ValueError(
+                f"The matrix has {matrix.shape[0]:,} rows and adata has {n_cells:,} cells. "
+                + (
+                    "It seems to be clones x cells: transpose it."
+                    if matrix.shape[1] == n_cells
+                    else "Rows are matched by position, so add the clones before filtering cells."
+                )
+            )
+        matrix = sp.csr_array(matrix)
+        if not (matrix.data >= 0).all():
+            raise ValueError(
+                "The cell x clone matrix has negative or missing entries. It must be 0 where a cell lacks a barcode."
+            )
+        return cls(matrix > 0, np.array(names or [f"clone{i}" for i in range(matrix.shape[1])], dtype=object))
+
+    @property
+    def per_cell(self) -> Array:
+        return np.diff(self.carried.indptr)
+
+    def clones(self, multiple: str) -> pd.Categorical:
+        carried, counts = self.carried.sorted_indices(), self.per_cell
+        first = np.where(counts > 0, np.r_[carried.indices, -1][carried.indptr[:-1]], -1)
+        codes, names, several = np.where(counts == 1, first, -1), list(self.names), np.flatnonzero(counts > 1)
+        if multiple == "combine":
+            sets: dict[tuple, int] = {}
+            for cell in several:
+                barcodes = tuple(carried.indices[carried.indptr[cell] : carried.indptr[cell + 1]])
+                codes[cell] = len(names) + sets.setdefault(barcodes, len(sets))
+            names += ["+".join(self.names[list(barcodes)]) for barcodes in sets]
+        elif multiple == "merge":
+            from scipy.sparse.csgraph import connected_components
+
+            edges = (np.ones(carried.nnz, bool), (np.repeat(first, counts), carried.indices))
+            family = connected_components(sp.csr_array(edges, shape=(len(names), len(names))), directed=False)[1]
+            codes = np.r_[family, -1][first]
+            members: list[list[str]] = [[] for _ in range(family.max(initial=-1) + 1)]
+            for name, i in zip(names, family, strict=True):
+                members[i].append(name)
+            names = ["+".join(some[:3] + [f"{len(some) - 3} more"] * (len(some) > 3)) for some in members]
+        return pd.Categorical.from_codes(
+            codes, make_index_unique(pd.Index(names, dtype=object))
+        ).remove_unused_categories()

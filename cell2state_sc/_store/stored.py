@@ -1,0 +1,215 @@
+"""Read a fit back from an AnnData object."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from .. import _log
+from .._adapter import representation
+from .._adapter.clones import PROJECTED, Clones
+from .._adapter.columns import Labels, column, listed
+from .._core.compute.arrays import Array
+from .._core.compute.blocks import Blocks
+from .._core.design.experiment import Design
+from .._core.learn.kernel import KernelMap
+from .._core.learn.settings import Settings
+from .._core.model.fit import Model
+from .._core.model.polytope import Polytope
+from .._core.model.support import MIN_SUPPORT, Support
+from .keys import Keys
+
+FORMAT_VERSION = 1
+SIGNIFICANT = 0.05
+
+
+def is_fit(entry: Any) -> bool:
+    return isinstance(entry, Mapping) and "format_version" in entry and "heldout" in entry
+
+
+def loaded(entry: Any) -> Any:
+    """A copy of a part of `uns`, with lazy arrays in memory."""
+    if isinstance(entry, Mapping):
+        return {name: loaded(value) for name, value in entry.items()}
+    entry = entry.compute() if representation.is_dask(entry) else entry
+    return entry[()] if isinstance(entry, np.ndarray) and not entry.ndim else entry
+
+
+class Stored:
+    """A fit as `tl.cell2state` or `tl.project` left it. All that is per cell comes from `obs` and `obsm`."""
+
+    def __init__(self, adata: AnnData, key: str) -> None:
+        if not is_fit(adata.uns.get(key)):
+            others = [name for name, entry in adata.uns.items() if is_fit(entry)]
+            raise KeyError(
+                f"There is no fit under key={key!r}. Run `c2s.tl.cell2state(adata, clone_key, time_key)` first"
+                + (f", or pass as `key` one of {listed(others)}." if others else ".")
+            )
+        self.adata, self.keys, self.entry = adata, Keys(key), loaded(adata.uns[key])
+        if self.entry["format_version"] > FORMAT_VERSION:
+            raise ValueError(f"The fit {key!r} was stored by a newer cell2state_sc. Upgrade the package to read it.")
+        self.params: dict[str, Any] = {"replicate_key": None, "n_pcs": None, **self.entry["params"]}
+
+    def _missing(self, slot: str, name: str) -> KeyError:
+        return KeyError(
+            f"adata.{slot}[{name!r}], which the fit needs, is gone. Put it back or run `c2s.tl.cell2state` again."
+        )
+
+    def obs(self, field: str) -> Any:
+        if self.keys(field) not in self.adata.obs.columns:
+            raise self._missing("obs", self.keys(field))
+        return column(self.adata, self.keys(field), "key")
+
+    def obsm(self, name: str) -> Array:
+        if name not in self.adata.obsm:
+            raise self._missing("obsm", name)
+        return np.asarray(self.adata.obsm[name])
+
+    @cached_property
+    def embedding(self) -> Array:
+        return self.obsm(self.keys.embedding)
+
+    @cached_property
+    def heldout(self) -> Array:
+        """The embedding in which no row has seen its own clone."""
+        in_sample = self.params["flavor"] == "paper" and not self.roles.mask(PROJECTED).any()
+        return self.obsm(self.keys("heldout")) if in_sample else self.embedding
+
+    @cached_property
+    def roles(self) -> Labels:
+        return Labels.of(self.obs("role"))
+
+    @cached_property
+    def is_source(self) -> Array:
+        """The cells whose future is asked for."""
+        mask = self.roles.mask("ancestor", "source", PROJECTED)
+        if not mask.any():
+            raise ValueError(f"adata has no source cells left (see obs[{self.keys('role')!r}]). Use the whole object.")
+        return mask
+
+    @property
+    def is_familiar(self) -> Array:
+        return self.is_source & (self.obs("support").to_numpy() >= MIN_SUPPORT)
+
+    @property
+    def fold(self) -> Array:
+        return self.obs("fold").to_numpy()
+
+    @property
+    def has_clones(self) -> bool:
+        return not self.roles.mask(PROJECTED).all()
+
+    @cached_property
+    def clones(self) -> Clones:
+        if not self.has_clones:
+            raise ValueError("These cells were projected, so they have no descendants. Call this on the reference.")
+        for name in (self.params["clone_key"], self.params["replicate_key"]):
+            if name is not None and name not in self.adata.obs.columns:
+                raise self._missing("obs", name)
+        return Clones.read(self.adata, self.params["clone_key"], self.params["replicate_key"])
+
+    @cached_property
+    def design(self) -> Design:
+        design = self.clones.link(self.is_source, self.roles.mask("descendant"))
+        fold, of_clone = self.fold[design.early], np.zeros(design.n_clones, "i1")
+        of_clone[design.early_clone] = fold
+        if (fold != of_clone[design.early_clone]).any() or (fold < 0).any():
+            raise ValueError(
+                f"The clones in {self.params['clone_key']!r} are no longer those of the fit. Put the column back or "
+                "run `c2s.tl.cell2state` again."
+            )
+        return design
+
+    @cached_property
+    def linked(self) -> Design:
+        """The linked clones alone."""
+        if self.design.linked.sum() < 2:
+            raise ValueError(
+                f"Fewer than 2 clones still have both ancestors and descendants (see obs[{self.keys('role')!r}]). "
+                "Call this before subsetting to one time."
+            )
+        return self.design.select(self.design.linked)
+
+    def source_weights(self) -> Array:
+        return self.design.row_weights(self.adata.n_obs) if self.has_clones else np.ones(self.adata.n_obs, "f4")
+
+    @cached_property
+    def _representation(self) -> Blocks:
+        use_rep = self.params["use_rep"]
+        if use_rep != "X" and use_rep not in self.adata.obsm:
+            raise self._missing("obsm", use_rep)
+        return representation.read(self.adata, use_rep, self.params["n_pcs"])
+
+    @cached_property
+    def representation_changed(self) -> bool:
+        """Whether a few cells outside the fit no longer get their stored rows."""
+        if self._representation.n_columns != len(self.model.map.center):
+            return True
+        rows = np.flatnonzero(self.fold < 0)[:20]
+        expected = self.embedding[rows]
+        return bool(len(rows)) and not np.allclose(
+            self.model.map(self._representation.take(rows)), expected, atol=0.01 * np.abs(expected).max()
+        )
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        """The representation of the fit."""
+        if self.representation_changed:
+            _log.warn(f"{self._representation.name} is no longer what the fit saw. Put it back or fit again.")
+        return self._representation
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(KernelMap(**self.entry["map"]), Support(**self.entry["support"]), self.entry["growth"])
+
+    @property
+    def settings(self) -> Settings:
+        """As the user gave them, without the flavor's choices."""
+        given = {name: self.params[name] for name in self.entry["given"]}
+        if "ridge" in given:
+            given["ridge"] = tuple(given["ridge"])
+        return Settings(**given)
+
+    @property
+    def pvalue(self) -> float:
+        return float(self.entry["heldout"]["pvalue"])
+
+    @property
+    def polytope(self) -> Polytope:
+        return Polytope(**self.entry["vertices"])
+
+    @property
+    def vertex_names(self) -> list[str]:
+        return vertex_names(self.polytope)
+
+    def vertices(self) -> Labels:
+        """V1 ... Vk and center, also those that no cell bears any more."""
+        labels, names = Labels.of(self.obs("vertex")), [*self.vertex_names, "center"]
+        if renamed := [name for name in labels.names if name not in names]:
+            raise ValueError(
+                f"obs[{self.keys('vertex')!r}] holds {listed(renamed)}, but results refer to the vertices as V1, V2, "
+                "and so on. Keep your names in a column of their own, and restore this one with `c2s.tl.vertices`."
+            )
+        return labels.select(names)
+
+    def require_vertices(self) -> None:
+        if not self.vertex_names:
+            raise ValueError(
+                f"The fit has no vertices, as early state did not predict held-out clones (p = {self.pvalue:.2g}). "
+                "To explore all the same, force some with `c2s.tl.vertices(adata, n_vertices=3)`."
+            )
+
+    def result(self, field: str, tool: str) -> Any:
+        """A later tool's entry in `uns`."""
+        if self.keys(field) not in self.adata.uns:
+            raise KeyError(
+                f"adata.uns has no {self.keys(field)!r}. Run `c2s.tl.{tool}` first, and again after each new fit or "
+                "new vertices."
+            )
+        return loaded(self.adata.uns[self.keys(field)])
+
+
+def vertex_names(polytope: Polytope) -> list[str]:
+    return [f"V{i + 1}" for i in range(len(polytope.positions))]

@@ -1,0 +1,1 @@
+"""Steps that several tools take between a stored fit and the core."""

@@ -1,0 +1,84 @@
+"""The groupings of ancestors that the scores compare."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from ... import _log
+from ..._adapter.columns import Labels, as_list, column
+from ..._checks import check_count
+from ..._core.compute.arrays import Array
+from ..._core.compute.blocks import Blocks
+from ..._core.learn.descendants import replicate_means
+from ..._core.stats.grouping import MAX_GROUPS, kmeans, shares
+from ..._store.stored import Stored, is_fit
+
+BUILT_IN = ("cell2state", "expression", "descendants")
+
+
+def _of_column(fit: Stored, name: str) -> Array:
+    values = column(fit.adata, name, "groupby").iloc[fit.linked.early]
+    if name in BUILT_IN:
+        raise ValueError(f"`groupby`: {name!r} is the name of a row that is always there. Rename the column.")
+    labels = Labels.of(values)
+    if not len(labels.names):
+        raise ValueError(f"`groupby`: no ancestor has a value in {name!r}. Pass a column that labels the early cells.")
+    if len(labels.names) > MAX_GROUPS or (values.dtype.kind == "f" and (values.dropna() % 1).any()):
+        raise ValueError(
+            f"`groupby`: {name!r} must hold at most {MAX_GROUPS:,} groups, not measurements. Bin it with `pd.cut`."
+        )
+    if missing := np.sum(labels.codes < 0):
+        _log.info(f"    left out {missing:,} ancestors without a value in {name!r}")
+    return labels.codes
+
+
+def _centring(fit: Stored, rows: Array, clone: Array) -> tuple[Array, Array]:
+    """Each row's replicate, and the mean of these rows in each replicate."""
+    replicate = fit.linked.replicate[clone]
+    return replicate, replicate_means(fit.blocks, rows, replicate, np.ones(len(replicate)))[0]
+
+
+def ancestor_groupings(
+    fit: Stored, groupby: str | Sequence[str] | None, n_clusters: int, rng: np.random.Generator
+) -> dict[str, sp.csr_array]:
+    """For each row of a score's table, the share of each linked clone's ancestors in each group."""
+    design = fit.linked
+    check_count("n_clusters", n_clusters, 1, min(len(design.early), MAX_GROUPS))
+    given = {name: _of_column(fit, name) for name in ([] if groupby is None else as_list(groupby))}
+    order = fit.embedding[design.early, 0]
+    centring = _centring(fit, design.early, design.early_clone)
+    found = {
+        "cell2state": kmeans(Blocks(fit.heldout), design.early, order, n_clusters, rng),
+        "expression": kmeans(fit.blocks, design.early, order, n_clusters, rng, centring=centring),
+    }
+    return {name: shares(groups, design.early_clone, design.n_clones) for name, groups in (found | given).items()}
+
+
+def descendant_centring(fit: Stored) -> tuple[Array, Array]:
+    return _centring(fit, fit.linked.late, fit.linked.late_clone)
+
+
+def descendant_clusters(fit: Stored, n_clusters: int, centring: tuple[Array, Array], rng: np.random.Generator) -> Array:
+    rows = fit.linked.late
+    return kmeans(fit.blocks, rows, fit.embedding[rows, 0], n_clusters, rng, centring=centring)
+
+
+def n_groups(grouping: sp.csr_array) -> int:
+    return int(np.count_nonzero(grouping.sum(0)))
+
+
+def capped_pvalues(fit: Stored, names: Sequence[str], pvalues: Array) -> Array:
+    """Groups found from an embedding were learned from the other clones, which permutation overlooks.
+
+    So their p-value is never below that of their fit's held-out test.
+    """
+    capped = pvalues.copy()
+    capped[0] = max(capped[0], fit.pvalue)
+    for owner in (Stored(fit.adata, key) for key, entry in fit.adata.uns.items() if is_fit(entry)):
+        for i, name in enumerate(names):
+            if name in (owner.keys("vertex"), owner.keys("cluster")) or name.startswith(owner.keys.prediction("")):
+                capped[i] = max(capped[i], owner.pvalue)
+                if owner.params["flavor"] == "paper":
+                    _log.warn(f"{name!r} comes from flavor='paper', which saw the descendants: its row flatters it.")
+    return capped
