@@ -17,8 +17,11 @@ PUBLIC = {
     for space in c2s.__all__
     for name in getattr(c2s, space).__all__
 }
-MAY_IMPORT = {"_core": set(), "_adapter": {"_core"}} | dict.fromkeys(c2s.__all__, {"_core", "_adapter"})
-MAY_IMPORT["pl"] = {"_core", "_adapter", "get", "tl"}
+CORE = ["_core/compute", "_core/design", "_core/learn", "_core/model", "_core/stats"]
+LAYERS = [*CORE, "_adapter", "_io", "_store"]  # each may import from those before it
+MAY_IMPORT = {layer: LAYERS[: i + 1] for i, layer in enumerate(LAYERS)}
+MAY_IMPORT |= {space: [*LAYERS, space] for space in c2s.__all__}
+MAY_IMPORT["pl"] += ["get", "tl"]
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -42,9 +45,15 @@ def test_example(name, simulated, request):
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_run_one_way(layer):
-    for path in (Path(c2s.__file__).parent / layer).glob("*.py"):
-        assert set(re.findall(r"from \.\.(\w+)", path.read_text())) <= MAY_IMPORT[layer], path
-        assert layer != "_core" or "anndata" not in path.read_text()
+    root = Path(c2s.__file__).parent
+    paths = list((root / layer).rglob("*.py"))
+    assert paths
+    for path in paths:
+        for dots, module in re.findall(r"from (\.+)([\w.]*) import", path.read_text()):
+            place = path.parents[len(dots) - 1].joinpath(*module.split("."))
+            is_plain_module = place == root or (place.parent == root and not place.is_dir())
+            assert is_plain_module or any(place.is_relative_to(root / other) for other in MAY_IMPORT[layer]), path
+        assert layer not in CORE or "anndata" not in path.read_text()
 
 
 def test_importing_loads_nothing_heavy():

@@ -65,7 +65,7 @@ def test_a_second_fit_removes_only_its_own_results(simulated):
     fields = set(simulated.obs), set(simulated.obsm), set(simulated.uns)
     c2s.tl.clusters(simulated)
     c2s.tl.vertex_markers(simulated, method="wilcoxon")
-    simulated.obsm["X_cell2state_umap"] = simulated.obsm["X_pca"][:, :2]
+    c2s.tl.predict(simulated, "cell_type")
     planted.fit(simulated)
     assert (set(simulated.obs), set(simulated.obsm), set(simulated.uns)) == fields
 

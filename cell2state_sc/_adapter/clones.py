@@ -13,6 +13,7 @@ from .columns import NO_BARCODE, Labels, column, listed
 
 ROLES = ("ancestor", "source", "descendant", "target", "other")
 PROJECTED = "projected"
+SOURCE_ROLES = ("ancestor", "source", PROJECTED)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Clones:
 
 
 def check_design(design: Design, clones: Clones, params: dict) -> None:
-    """Refuse links that are too few to test, and warn of a label that looks like a placeholder."""
+    """Refuse clones that are too few to test, and warn of a label that looks like a placeholder."""
     clone_key, replicate_key = params["clone_key"], params["replicate_key"]
     counts = clones.barcodes.counts()
     if not len(counts):

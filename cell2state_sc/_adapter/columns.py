@@ -1,7 +1,7 @@
 """Columns of `obs`, however they were stored, as codes and labels."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,20 @@ def as_list(value: Any) -> list[Any]:
 def in_memory(table: Any) -> pd.DataFrame:
     """`obs` or `var`, also of an object that was read lazily."""
     return table if isinstance(table, pd.DataFrame) else table.to_memory()
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def loaded(entry: Any) -> Any:
+    """A copy of a part of `uns`, with lazy arrays and tables in memory."""
+    if hasattr(entry, "to_memory"):  # A lazy table is a mapping too.
+        return entry.to_memory()
+    if isinstance(entry, Mapping):
+        return {name: loaded(value) for name, value in entry.items()}
+    entry = entry.compute() if is_dask(entry) else entry
+    return entry[()] if isinstance(entry, np.ndarray) and not entry.ndim else entry
 
 
 def column(adata: AnnData, name: Any, argument: str) -> pd.Series:

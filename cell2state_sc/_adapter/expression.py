@@ -12,8 +12,7 @@ from anndata import AnnData
 
 from .. import _log
 from .._core.compute.arrays import Array
-from .columns import listed, suggestion
-from .representation import is_dask
+from .columns import is_dask, listed, suggestion
 
 CHUNK_VALUES = 2**23
 MAX_LOG = 20  # log1p of a count never comes near this; normalised counts pass it.

@@ -8,14 +8,10 @@ from anndata import AnnData
 
 from .._checks import check_count
 from .._core.compute.blocks import Blocks
-from .columns import listed, suggestion
+from .columns import is_dask, listed, suggestion
 
 MAX_COLUMNS = 5000
 MAX_GENES_WITHOUT_PCA = 50  # as in scanpy
-
-
-def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
 
 
 def choose(adata: AnnData, use_rep: str | None, n_pcs: int | None) -> str:

@@ -9,8 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata.utils import make_index_unique
 
-from .._adapter.columns import NO_BARCODE, Labels, text
-from .._adapter.representation import is_dask
+from .._adapter.columns import NO_BARCODE, Labels, is_dask, text
 from .._core.compute.arrays import Array
 
 

@@ -1,56 +1,43 @@
 """Read a fit back from an AnnData object."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from .. import _log
 from .._adapter import representation
-from .._adapter.clones import PROJECTED, Clones
-from .._adapter.columns import Labels, column, listed
+from .._adapter.clones import PROJECTED, SOURCE_ROLES, Clones
+from .._adapter.columns import Labels, column, listed, loaded
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
 from .._core.design.experiment import Design
-from .._core.learn.kernel import KernelMap
-from .._core.learn.settings import Settings
-from .._core.model.fit import Model
-from .._core.model.polytope import Polytope
-from .._core.model.support import MIN_SUPPORT, Support
+from .._core.learn.flavor import FLAVORS
+from .._core.model.support import MIN_SUPPORT
+from . import format, markers
 from .keys import Keys
+from .ownership import fit_keys, owned
 
-FORMAT_VERSION = 1
 SIGNIFICANT = 0.05
-
-
-def is_fit(entry: Any) -> bool:
-    return isinstance(entry, Mapping) and "format_version" in entry and "heldout" in entry
-
-
-def loaded(entry: Any) -> Any:
-    """A copy of a part of `uns`, with lazy arrays in memory."""
-    if isinstance(entry, Mapping):
-        return {name: loaded(value) for name, value in entry.items()}
-    entry = entry.compute() if representation.is_dask(entry) else entry
-    return entry[()] if isinstance(entry, np.ndarray) and not entry.ndim else entry
 
 
 class Stored:
     """A fit as `tl.cell2state` or `tl.project` left it. All that is per cell comes from `obs` and `obsm`."""
 
     def __init__(self, adata: AnnData, key: str) -> None:
-        if not is_fit(adata.uns.get(key)):
-            others = [name for name, entry in adata.uns.items() if is_fit(entry)]
+        if not format.is_fit(adata.uns.get(key)):
+            others = fit_keys(adata)
             raise KeyError(
                 f"There is no fit under key={key!r}. Run `c2s.tl.cell2state(adata, clone_key, time_key)` first"
                 + (f", or pass as `key` one of {listed(others)}." if others else ".")
             )
-        self.adata, self.keys, self.entry = adata, Keys(key), loaded(adata.uns[key])
-        if self.entry["format_version"] > FORMAT_VERSION:
-            raise ValueError(f"The fit {key!r} was stored by a newer cell2state_sc. Upgrade the package to read it.")
-        self.params: dict[str, Any] = {"replicate_key": None, "n_pcs": None, **self.entry["params"]}
+        self.adata, self.keys = adata, Keys(key)
+        self.record = format.read(adata.uns[key], key)
+        self.params, self.model, self.polytope = self.record.params, self.record.model, self.record.polytope
+        self.pvalue, self.vertex_names = self.record.test.pvalue, self.record.vertex_names
+        self.flavor = FLAVORS[self.params["flavor"]]
 
     def _missing(self, slot: str, name: str) -> KeyError:
         return KeyError(
@@ -74,7 +61,7 @@ class Stored:
     @cached_property
     def heldout(self) -> Array:
         """The embedding in which no row has seen its own clone."""
-        in_sample = self.params["flavor"] == "paper" and not self.roles.mask(PROJECTED).any()
+        in_sample = self.flavor.in_sample and not self.roles.mask(PROJECTED).any()
         return self.obsm(self.keys("heldout")) if in_sample else self.embedding
 
     @cached_property
@@ -84,7 +71,7 @@ class Stored:
     @cached_property
     def is_source(self) -> Array:
         """The cells whose future is asked for."""
-        mask = self.roles.mask("ancestor", "source", PROJECTED)
+        mask = self.roles.mask(*SOURCE_ROLES)
         if not mask.any():
             raise ValueError(f"adata has no source cells left (see obs[{self.keys('role')!r}]). Use the whole object.")
         return mask
@@ -160,30 +147,6 @@ class Stored:
             _log.warn(f"{self._representation.name} is no longer what the fit saw. Put it back or fit again.")
         return self._representation
 
-    @cached_property
-    def model(self) -> Model:
-        return Model(KernelMap(**self.entry["map"]), Support(**self.entry["support"]), self.entry["growth"])
-
-    @property
-    def settings(self) -> Settings:
-        """As the user gave them, without the flavor's choices."""
-        given = {name: self.params[name] for name in self.entry["given"]}
-        if "ridge" in given:
-            given["ridge"] = tuple(given["ridge"])
-        return Settings(**given)
-
-    @property
-    def pvalue(self) -> float:
-        return float(self.entry["heldout"]["pvalue"])
-
-    @property
-    def polytope(self) -> Polytope:
-        return Polytope(**self.entry["vertices"])
-
-    @property
-    def vertex_names(self) -> list[str]:
-        return vertex_names(self.polytope)
-
     def vertices(self) -> Labels:
         """V1 ... Vk and center, also those that no cell bears any more."""
         labels, names = Labels.of(self.obs("vertex")), [*self.vertex_names, "center"]
@@ -203,13 +166,12 @@ class Stored:
 
     def result(self, field: str, tool: str) -> Any:
         """A later tool's entry in `uns`."""
-        if self.keys(field) not in self.adata.uns:
+        if ("uns", self.keys(field)) not in owned(self.adata, self.keys.key):
             raise KeyError(
-                f"adata.uns has no {self.keys(field)!r}. Run `c2s.tl.{tool}` first, and again after each new fit or "
-                "new vertices."
+                f"The fit has no {self.keys(field)!r} in adata.uns. Run `c2s.tl.{tool}` first, and again after "
+                "each new fit or new vertices."
             )
         return loaded(self.adata.uns[self.keys(field)])
 
-
-def vertex_names(polytope: Polytope) -> list[str]:
-    return [f"V{i + 1}" for i in range(len(polytope.positions))]
+    def markers(self) -> pd.DataFrame:
+        return markers.read(self.result("markers", "vertex_markers"))

@@ -1,8 +1,7 @@
 """Write results into an AnnData object. Tools compute everything first, so an error leaves it as it was."""
 
 import colorsys
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,9 @@ from .. import _log
 from .._adapter.columns import in_memory
 from .._core.compute.arrays import Array
 from .._core.model.fit import Cells
-from .._core.model.polytope import Polytope
-from .keys import Keys, check_name
-from .stored import is_fit, loaded, vertex_names
+from . import format, ownership
+from .keys import Keys
+from .record import Field, Record
 
 # scanpy's first colours. Grey is kept for the center.
 VERTEX_COLORS = ("#1f77b4", "#ff7f0e", "#279e68", "#d62728", "#aa40fc", "#8c564b", "#e377c2", "#b5bd61", "#17becf")
@@ -32,6 +31,12 @@ class Update:
 
     def __or__(self, other: "Update") -> "Update":
         return Update(self.obs | other.obs, self.obsm | other.obsm, self.uns | other.uns)
+
+    def fields(self, *, removed: bool) -> set[Field]:
+        slots = vars(self).items()
+        return {
+            (slot, name) for slot, entries in slots for name, value in entries.items() if (value is None) == removed
+        }
 
     def apply(self, adata: AnnData, copy: bool) -> AnnData | None:
         if copy:
@@ -55,27 +60,26 @@ class Update:
         return adata if copy else None
 
 
-def check_key(adata: AnnData, key: str, inputs: Iterable[str | None] = ()) -> None:
-    """Refuse a key that cannot be saved, or whose fields would replace something that is not an earlier fit's."""
-    check_name("key_added", key)
-    owner, _, suffix = key.rpartition("_")
-    of_another_fit = suffix in ("markers", "pathways", "umap") and is_fit(adata.uns.get(owner))
-    if of_another_fit or (key in adata.uns and not is_fit(adata.uns[key])) or Keys(key).embedding in inputs:
-        raise ValueError(
-            f"The key {key!r} would overwrite adata.uns[{key!r}] or adata.obsm['X_{key}']. Choose another."
-        )
+def save(adata: AnnData, key: str, record: Record, update: Update, *, copy: bool, anew: bool = False) -> AnnData | None:
+    """Store a fit's record with an update of its fields. `anew` removes all else that the key held.
 
+    Fields that are not the fit's own are never removed, and to replace one is refused.
+    """
+    own = ownership.owned(adata, key)
+    added = update.fields(removed=False) | {("uns", key)}
+    ownership.require_free(adata, key, added, own)
+    removed = own if anew else own & update.fields(removed=True)
 
-def without_derived(adata: AnnData, keys: Keys) -> Update:
-    """Remove what was computed from an earlier fit under the same key."""
-    earlier = loaded(adata.uns.get(keys.key, {}).get("predictions", {}))
-    predictions = [keys.prediction(str(entry["outcome"])) for entry in earlier.values()]
-    columns = [keys("cluster"), *predictions]
-    return Update(
-        obs=dict.fromkeys(columns),
-        obsm=dict.fromkeys([keys.umap, keys("heldout"), *predictions]),
-        uns=dict.fromkeys(f"{name}_colors" for name in (*columns, keys("role"))),
-    )
+    final = Update()
+    for slot, name in removed - added:
+        getattr(final, slot)[name] = None
+    for slot, name in removed | (own & added):
+        if slot == "obs":  # What scanpy derived from a column goes with it.
+            final.uns |= dict.fromkeys([f"{name}_colors", f"dendrogram_{name}"])
+    for slot, entries in vars(update).items():
+        getattr(final, slot).update({name: entries[name] for name in entries if (slot, name) in added})
+    final.uns[key] = format.write(replace(record, written=frozenset((own - removed) | added)))
+    return final.apply(adata, copy)
 
 
 def cell_fields(keys: Keys, cells: Cells, roles: pd.Categorical) -> Update:
@@ -95,19 +99,17 @@ def vertex_colors(n_vertices: int) -> list[str]:
     return [*VERTEX_COLORS[:n_vertices], *("#" + bytes(round(255 * part) for part in rgb).hex() for rgb in more)]
 
 
-def vertex_fields(keys: Keys, entry: dict, polytope: Polytope, embedding: Array, labelled: Array) -> Update:
-    """Memberships and labels, and `entry` as the fit in `uns`. Results about earlier vertices are removed."""
-    membership, codes = polytope.assign(embedding)
-    names = vertex_names(polytope)
+def vertex_fields(keys: Keys, record: Record, embedding: Array, labelled: Array) -> Update:
+    """Memberships and labels. Results about earlier vertices are removed."""
+    membership, codes = record.polytope.assign(embedding)
+    names = record.vertex_names
     labels = pd.Categorical.from_codes(np.where(labelled, codes, -1), pd.Index([*names, "center"], dtype=object))
     return Update(
         obs={keys("vertex"): labels},
         obsm={keys("membership"): membership},
         uns={
-            keys.key: entry | {"vertices": dict(vars(polytope))},
             keys("vertex_colors"): np.array([*vertex_colors(len(names)), CENTER_COLOR], dtype=object),
             keys("markers"): None,
             keys("pathways"): None,
-            f"dendrogram_{keys('vertex')}": None,
         },
     )

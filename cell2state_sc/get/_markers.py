@@ -2,6 +2,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import check_count, check_range
+from .._store.markers import significant
 from .._store.stored import Stored
 
 
@@ -32,19 +33,10 @@ def markers(
     >>> c2s.get.markers(adata, n_genes=3, pval_cutoff=0.05).shape
     (12, 8)
     """
-    entry = Stored(adata, key).result("markers", "vertex_markers")
-    tables = []
-    for vertex in entry["names"].dtype.names:
-        genes = entry["names"][vertex].astype(str)
-        columns = {field: entry[field][vertex] for field in ("scores", "logfoldchanges", "pvals", "pvals_adj")}
-        for name, field in (("pct_nz_group", "pts"), ("pct_nz_reference", "pts_rest")):
-            columns[name] = entry[field].loc[genes, vertex].to_numpy()
-        tables.append(pd.DataFrame({"group": vertex, "names": genes, **columns}))
-    table = pd.concat(tables)
-    table["group"] = pd.Categorical(table["group"], entry["names"].dtype.names)
+    table = Stored(adata, key).markers()
     if pval_cutoff is not None:
         check_range("pval_cutoff", pval_cutoff, 0, 1)
-        table = table[(table["pvals_adj"] < pval_cutoff) & (table["logfoldchanges"] > 0)]
+        table = significant(table, pval_cutoff)
     if n_genes is not None:
         check_count("n_genes", n_genes, 1)
         table = table.groupby("group", observed=True).head(n_genes)

@@ -46,8 +46,8 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         },
         orient="index",
     )
-    for name in ("r2", "pvalue"):
-        table[name] = pd.Series({"all": float(fit.entry["heldout"][name])})
+    table["r2"] = pd.Series({"all": fit.record.test.r2})
+    table["pvalue"] = pd.Series({"all": fit.pvalue})
     return table
 
 

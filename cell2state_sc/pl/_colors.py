@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adapter.columns import Labels, column, listed, suggestion, text
+from .._adapter.columns import Labels, column, listed, loaded, suggestion, text
 from .._adapter.outcomes import as_floats, is_numeric, values_of
 from .._core.compute.arrays import Array
-from .._store.stored import Stored, loaded
+from .._store.stored import Stored
 from .._store.write import CENTER_COLOR, vertex_colors
 from ._figure import GREY, Axes, legend, plain
 

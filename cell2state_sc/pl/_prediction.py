@@ -6,7 +6,6 @@ from anndata import AnnData
 from .._adapter.columns import as_list, text
 from .._checks import check_choice
 from .._store import predictions
-from .._store.keys import storable
 from .._store.stored import Stored
 from ._colors import Coloring, backdrop, drawn, layout, scatter
 from ._figure import Axes, Plot, finish, panels
@@ -63,7 +62,7 @@ def prediction(
     """
     fit = Stored(adata, key)
     table, points = predictions.read(fit, outcome), layout(adata, basis)
-    numeric = predictions.family(fit.entry["predictions"][storable(outcome)]) == "mean"
+    numeric = not predictions.find(fit, outcome).categories
     columns = list(
         table.columns[:1] if table.shape[1] <= 2 else table.columns.intersection(table.mean().nlargest(12).index)
     )

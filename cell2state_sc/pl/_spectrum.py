@@ -38,7 +38,7 @@ def spectrum(
     >>> figure = c2s.pl.spectrum(adata, return_fig=True)
     """
     fit = Stored(adata, key)
-    explained, significant = 100 * fit.entry["spectrum"], fit.pvalue < SIGNIFICANT
+    explained, significant = 100 * fit.record.test.spectrum, fit.pvalue < SIGNIFICANT
     line = MIN_SHARE * explained.clip(0).sum()
     (ax,) = panels(ax, 1, (4.5, 3.2))
     ax.bar(1 + np.arange(len(explained)), explained, color=np.where(significant & (explained > line), BLUE, "#969696"))
@@ -48,6 +48,6 @@ def spectrum(
         ax.legend(frameon=False, fontsize="small", loc="upper right")
         ax.margins(y=0.2)
     ax.locator_params(axis="x", integer=True)
-    title = f"R² = {fit.entry['heldout']['r2']:.3f}, p = {fit.pvalue:.1g}" + ("" if significant else ": no signal")
+    title = f"R² = {fit.record.test.r2:.3f}, p = {fit.pvalue:.1g}" + ("" if significant else ": no signal")
     ax.set(xlabel="component", ylabel="held-out variance explained (%)", title=title)
     return finish([ax], show, return_fig)

@@ -10,13 +10,15 @@ from .._adapter.clones import Clones, check_design, roles
 from .._adapter.columns import column, listed
 from .._adapter.times import Times
 from .._core.design.experiment import Design
+from .._core.learn.flavor import FLAVORS
 from .._core.learn.settings import Settings
-from .._core.model.fit import Fit, fit
+from .._core.model.fit import fit
 from .._core.model.polytope import Polytope, count_vertices
 from .._core.model.support import MIN_SUPPORT
-from .._store import write
+from .._store import ownership, write
 from .._store.keys import Keys
-from .._store.stored import FORMAT_VERSION, SIGNIFICANT
+from .._store.record import Record
+from .._store.stored import SIGNIFICANT
 
 Time = str | float
 
@@ -127,7 +129,7 @@ def cell2state(
     clones, times = Clones.read(adata, clone_key, replicate_key), Times.of(column(adata, time_key, "time_key"))
     source, target = times.choose(source, target)
     use_rep = representation.choose(adata, use_rep, n_pcs)
-    write.check_key(adata, key_added, [use_rep])
+    ownership.check_key(adata, key_added, use_rep)
     is_source, is_target = times.labels.mask(*source), times.labels.mask(*target)
     blocks, design = representation.read(adata, use_rep, n_pcs), clones.link(is_source, is_target)
     params: dict[str, Any] = {
@@ -162,11 +164,13 @@ def cell2state(
             "noise. More clones or times may help; `c2s.tl.vertices(adata, n_vertices=...)` forces vertices."
         )
 
-    update = write.without_derived(adata, keys) | write.cell_fields(keys, cells, roles(design, is_source, is_target))
-    if flavor == "paper":
+    given = [name for name, value in vars(settings).items() if value is not None]
+    record = Record(params | vars(chosen), given, test, result.singular_values, result.model, polytope)
+    update = write.cell_fields(keys, cells, roles(design, is_source, is_target))
+    update |= write.vertex_fields(keys, record, cells.embedding, familiar)
+    if FLAVORS[flavor].in_sample:
         update.obsm[keys("heldout")] = cells.heldout
-    update |= write.vertex_fields(keys, _entry(result, settings, params), polytope, cells.embedding, familiar)
-    return update.apply(adata, copy)
+    return write.save(adata, key_added, record, update, copy=copy, anew=True)
 
 
 def _log_design(design: Design, clones: Clones, times: Times, params: dict[str, Any]) -> None:
@@ -178,17 +182,3 @@ def _log_design(design: Design, clones: Clones, times: Times, params: dict[str, 
         f"    left out of the fit: {np.sum(clones.barcodes.codes < 0):,} cells without a barcode, "
         f"{np.sum(times.labels.codes < 0):,} without a time{no_replicate}"
     )
-
-
-def _entry(result: Fit, given: Settings, params: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "params": params | vars(result.settings) | {"ridge": np.array(result.settings.ridge, "f8")},
-        "given": np.array([name for name, value in vars(given).items() if value is not None], dtype=object),
-        "heldout": {"r2": result.test.r2, "pvalue": result.test.pvalue},
-        "spectrum": result.test.spectrum,
-        "singular_values": result.singular_values,
-        "map": dict(vars(result.model.map)),
-        "support": dict(vars(result.model.support)),
-        "growth": result.model.growth,
-    }

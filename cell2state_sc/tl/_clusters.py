@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from anndata import AnnData
 
@@ -7,7 +9,7 @@ from .._checks import check_count
 from .._core.compute.blocks import Blocks
 from .._core.stats.grouping import MAX_GROUPS, kmeans
 from .._store.stored import Stored
-from .._store.write import Update
+from .._store.write import Update, save
 
 
 def clusters(
@@ -49,10 +51,12 @@ def clusters(
     fit = Stored(adata, key)
     rows = np.flatnonzero(fit.is_source)
     check_count("n_clusters", n_clusters, 1, min(len(rows), MAX_GROUPS))
-    found = kmeans(Blocks(fit.embedding), rows, fit.embedding[rows, 0], n_clusters, np.random.default_rng(rng))
+    rng = np.random.default_rng(rng)
+    found, centers = kmeans(Blocks(fit.embedding), rows, fit.embedding[rows, 0], n_clusters, rng)
     sizes = np.bincount(found)
     codes = np.full(adata.n_obs, -1)
     codes[rows] = np.argsort(np.argsort(-sizes, kind="stable"))[found]
     labels = Labels(codes, np.arange(len(sizes)).astype(str)).categorical()
     _log.info(f"clusters: {len(sizes)} among {len(rows):,} source cells")
-    return Update(obs={fit.keys("cluster"): labels}, uns={fit.keys("cluster_colors"): None}).apply(adata, copy)
+    record = replace(fit.record, cluster_centers=centers)
+    return save(adata, key, record, Update(obs={fit.keys("cluster"): labels}), copy=copy)

@@ -79,7 +79,7 @@ def evaluate(
     """
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
     check_count("n_splits", n_splits, 2)
-    settings = fit.settings
+    settings = fit.record.settings
     dimensions = [n for n in (1, 2, 3, 4, 6, 8, 16, 32, 64, 128) if n < settings.n_comps] + [settings.n_comps]
     dimensions = dimensions if n_comps is None else as_list(n_comps)
     for count in dimensions or [0]:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from anndata import AnnData
@@ -9,8 +9,9 @@ from .._adapter.outcomes import Outcome
 from .._core.design.experiment import training_cells
 from .._core.model import readout
 from .._store import predictions
-from .._store.keys import storable
+from .._store.record import Prediction
 from .._store.stored import SIGNIFICANT, Stored
+from .._store.write import save
 
 
 def predict(
@@ -79,9 +80,6 @@ def predict(
     readouts = readout.cross_fit(data, design.replicate[clone])
     predicted = readout.cross_apply(readouts, fit.heldout[fit.is_source], fit.fold[fit.is_source], observed.family)
 
-    stored: dict[str, Any] = {"outcome": outcome, "coefficients": readouts[-1]}
-    if observed.family == "shares":
-        stored["categories"] = np.array(observed.columns, dtype=object)
-    update = predictions.fields(fit.keys, stored, predicted, fit.is_source)
-    update.uns[key] = fit.entry | {"predictions": fit.entry.get("predictions", {}) | {storable(outcome): stored}}
-    return update.apply(adata, copy)
+    prediction = Prediction(outcome, observed.columns if observed.family == "shares" else [], readouts[-1])
+    record = replace(fit.record, predictions=fit.record.predictions | {outcome: prediction})
+    return save(adata, key, record, predictions.fields(fit.keys, prediction, predicted, fit.is_source), copy=copy)

@@ -10,8 +10,9 @@ from .._adapter.clones import PROJECTED
 from .._core.compute.blocks import Blocks
 from .._core.model import readout
 from .._core.model.support import MIN_SUPPORT
-from .._store import predictions, write
-from .._store.stored import Stored, is_fit
+from .._store import ownership, predictions, write
+from .._store.format import is_fit
+from .._store.stored import Stored
 from ._shared import projection
 
 
@@ -59,7 +60,7 @@ def project(
     fit = Stored(reference, key)
     if adata is reference or not adata.n_obs:
         raise ValueError("`adata` must hold new cells, in another object than `reference`.")
-    write.check_key(adata, key, [use_rep])
+    ownership.check_key(adata, key, use_rep)
     if use_rep is None:
         blocks = Blocks(projection.from_expression(adata, fit), "The projected expression")
     else:
@@ -89,9 +90,9 @@ def project(
         )
 
     roles = pd.Categorical.from_codes(np.zeros(adata.n_obs, "i1"), pd.Index([PROJECTED], dtype=object))
-    update = write.without_derived(adata, fit.keys) | write.cell_fields(fit.keys, cells, roles)
-    update |= write.vertex_fields(fit.keys, deepcopy(fit.entry), fit.polytope, cells.embedding, familiar)
-    for stored in fit.entry.get("predictions", {}).values():
-        predicted = readout.apply(stored["coefficients"], cells.embedding, predictions.family(stored))
-        update |= predictions.fields(fit.keys, stored, predicted, everyone)
-    return update.apply(adata, copy)
+    update = write.cell_fields(fit.keys, cells, roles)
+    update |= write.vertex_fields(fit.keys, fit.record, cells.embedding, familiar)
+    for prediction in fit.record.predictions.values():
+        predicted = readout.apply(prediction.coefficients, cells.embedding, prediction.family)
+        update |= predictions.fields(fit.keys, prediction, predicted, everyone)
+    return write.save(adata, key, deepcopy(fit.record), update, copy=copy, anew=True)

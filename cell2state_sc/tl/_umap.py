@@ -6,7 +6,7 @@ from anndata import AnnData
 from .. import _log
 from .._checks import check_count
 from .._store.stored import Stored
-from .._store.write import Update
+from .._store.write import Update, save
 
 
 def umap(
@@ -59,4 +59,4 @@ def umap(
         layout[rows] = UMAP(n_neighbors=n_neighbors, min_dist=min_dist, random_state=seed, n_jobs=1).fit_transform(
             points
         )
-    return Update(obsm={fit.keys.umap: layout}).apply(adata, copy)
+    return save(adata, key, fit.record, Update(obsm={fit.keys.umap: layout}), copy=copy)

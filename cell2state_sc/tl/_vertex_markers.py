@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,9 @@ from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array, indicator
 from .._core.stats import differential
 from .._core.stats.samples import Samples, for_ranking, pools, units
+from .._store import markers
 from .._store.stored import Stored
-from .._store.write import Update
+from .._store.write import Update, save
 
 MIN_UNITS = 2
 
@@ -123,13 +124,7 @@ def vertex_markers(
         str(names[i]): _ranked(symbols, result, pts[i, genes], pts_rest[i, genes], min_pct, min_logfc)
         for i, result in results.items()
     }
-    entry: dict[str, Any] = {
-        field: pd.DataFrame({name: table[field] for name, table in tables.items()}).to_records(index=False)
-        for field in ("names", "scores", "logfoldchanges", "pvals", "pvals_adj")
-    }
-    for field, share in (("pts", pts), ("pts_rest", pts_rest)):
-        entry[field] = pd.DataFrame(share[list(results)][:, genes].T, pd.Index(symbols, dtype=object), list(tables))
-    entry["params"] = {
+    params = {
         "method": chosen,
         "groupby": fit.keys("vertex"),
         "reference": "rest",
@@ -139,7 +134,8 @@ def vertex_markers(
         "min_pct": min_pct,
         "min_logfc": min_logfc,
     }
-    return Update(uns={fit.keys("markers"): entry, fit.keys("pathways"): None}).apply(adata, copy)
+    update = Update(uns={fit.keys("markers"): markers.write(tables, params), fit.keys("pathways"): None})
+    return save(adata, key, fit.record, update, copy=copy)
 
 
 def _choose_method(method: str | None, expression: Expression) -> str:
@@ -186,8 +182,8 @@ def _read(
     return sums, expressing
 
 
-def _ranked(genes: Array, result: Array, pts: Array, pts_rest: Array, min_pct: float, min_logfc: float) -> dict:
-    """One vertex's columns: first the genes that are higher and pass the filters, each part by score."""
+def _ranked(genes: Array, result: Array, pts: Array, pts_rest: Array, min_pct: float, min_logfc: float) -> pd.DataFrame:
+    """One vertex's table: first the genes that are higher and pass the filters, each part by score."""
     from scipy.stats import false_discovery_control
 
     scores, logfc, pvalues = result
@@ -195,10 +191,13 @@ def _ranked(genes: Array, result: Array, pts: Array, pts_rest: Array, min_pct: f
     # Each direction is adjusted alone. The other vertices' markers, all lower here, would let false ones in.
     higher, lower = (false_discovery_control(np.where(side, pvalues, 1)) for side in (logfc > 0, logfc <= 0))
     order = np.lexsort((-scores, ~(passes & (logfc > 0))))
-    return {
-        "names": genes[order],
-        "scores": scores[order].astype("f4"),
-        "logfoldchanges": logfc[order].astype("f4"),
-        "pvals": pvalues[order],
-        "pvals_adj": np.where(passes, np.minimum(higher, lower), 1)[order],
+    columns = {
+        "names": pd.Series(genes, dtype=object),
+        "scores": scores.astype("f4"),
+        "logfoldchanges": logfc.astype("f4"),
+        "pvals": pvalues,
+        "pvals_adj": np.where(passes, np.minimum(higher, lower), 1),
+        "pct_nz_group": pts,
+        "pct_nz_reference": pts_rest,
     }
+    return pd.DataFrame(columns).iloc[order]

@@ -7,8 +7,9 @@ from .._adapter.columns import listed
 from .._checks import check_count, check_range
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
+from .._store.markers import significant
 from .._store.stored import Stored
-from .._store.write import Update
+from .._store.write import Update, save
 
 
 def vertex_pathways(
@@ -63,9 +64,9 @@ def vertex_pathways(
     check_range("pval_cutoff", pval_cutoff, 0, 1)
     check_count("min_size", min_size, 1)
     fit = Stored(adata, key)
-    markers, given = fit.result("markers", "vertex_markers"), reader.read(gene_sets)
-    vertices = markers["names"].dtype.names
-    symbols = markers["names"][vertices[0]].astype(str)
+    markers, given = fit.markers(), reader.read(gene_sets)
+    vertices, symbols = markers["group"].cat.categories, markers["names"].unique()
+    passed = significant(markers, pval_cutoff)
     tested = {gene.upper() for gene in symbols}
     sets = {name: shared for name, genes in given.items() if len(shared := genes & tested) >= min_size}
     if not sets:
@@ -79,8 +80,7 @@ def vertex_pathways(
 
     tables, sizes = [], np.array([len(genes) for genes in sets.values()])
     for vertex in vertices:
-        passed = (markers["pvals_adj"][vertex] < pval_cutoff) & (markers["logfoldchanges"][vertex] > 0)
-        own = {gene.upper(): gene for gene in markers["names"][vertex][passed].astype(str)}
+        own = {gene.upper(): gene for gene in passed.loc[passed["group"] == vertex, "names"]}
         overlaps = [[gene for symbol, gene in own.items() if symbol in genes] for genes in sets.values()]
         counts = np.array([len(overlap) for overlap in overlaps])
         pvalues = hypergeom.sf(counts - 1, len(tested), sizes, len(own)).clip(0, 1)
@@ -99,4 +99,4 @@ def vertex_pathways(
     table = pd.concat(tables, ignore_index=True).astype(dict.fromkeys(("group", "gene_set", "genes"), object))
     if not table["n_markers"].any():
         _log.warn(f"No vertex has a marker with an adjusted p-value below {pval_cutoff:g}, so no set can be enriched.")
-    return Update(uns={fit.keys("pathways"): table}).apply(adata, copy)
+    return save(adata, key, fit.record, Update(uns={fit.keys("pathways"): table}), copy=copy)

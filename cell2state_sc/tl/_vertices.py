@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from anndata import AnnData
 
 from .. import _log
@@ -50,7 +52,7 @@ def vertices(
     if n_vertices is not None:
         check_count("n_vertices", n_vertices, 2, fit.embedding.shape[1] + 1)
     elif fit.pvalue < SIGNIFICANT:
-        n_vertices = count_vertices(fit.entry["spectrum"])
+        n_vertices = count_vertices(fit.record.test.spectrum)
     if fit.pvalue >= SIGNIFICANT:
         outcome = "these vertices may be noise" if n_vertices else "no vertices are named; `n_vertices` forces them"
         _log.warn(f"Early state does not predict the future of held-out clones (p = {fit.pvalue:.2g}), so {outcome}.")
@@ -60,4 +62,5 @@ def vertices(
         )
     polytope = Polytope.find(fit.embedding[familiar], fit.source_weights()[familiar], n_vertices or 0)
     _log.info(f"vertices: found {len(polytope.positions)}")
-    return write.vertex_fields(fit.keys, fit.entry, polytope, fit.embedding, familiar).apply(adata, copy)
+    record = replace(fit.record, polytope=polytope)
+    return write.save(adata, key, record, write.vertex_fields(fit.keys, record, fit.embedding, familiar), copy=copy)

@@ -1,5 +1,6 @@
-"""Which rows are each clone's early and late cells."""
+"""The experiment, described once: every fold, split, permutation and weight is taken from it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -88,6 +89,19 @@ class Design:
         fold = np.empty(self.n_clones, "i1")
         fold[order] = np.arange(self.n_clones) % n_folds
         return fold
+
+    def halve(self, known: Array, rng: np.random.Generator) -> Array:
+        """A random half of the clones, and of the `known` ones in each replicate."""
+        order = shuffled_within(self.replicate + self.n_clones * ~known, rng)
+        half = np.zeros(self.n_clones, bool)
+        half[order[rng.integers(2) :: 2]] = True
+        return half
+
+    def permutations(self, clones: Array | slice, count: int, rng: np.random.Generator) -> Iterator[Array]:
+        """Orders of the chosen clones in which each takes the place of one from its replicate."""
+        replicate = self.replicate[clones]
+        places = np.argsort(np.argsort(replicate, kind="stable"))
+        return (shuffled_within(replicate, rng)[places] for _ in range(count))
 
 
 def clone_weights(n_early: Array, n_late: Array) -> Array:

@@ -25,6 +25,7 @@ class Maps:
     cells: Array  # a sample of the training cells
     axes: Array  # the plain geometry of the representation
     settings: Settings  # with every choice filled in
+    untuned: bool = False  # The maps have no intercept, and their scale is not calibrated.
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ def score(blocks: Blocks, design: Design, fold: Array, maps: Maps, predicted: Ar
     """`predicted` has a row for each early cell, from its fold's map and in that map's own frame."""
     arguments = (maps.weights, maps.channel, fold, maps.directions)
     observed, total = blocks.fetch(blocks.derive(_observe, maps.targets, *arguments))
-    clone, paper = design.early_clone, maps.settings.flavor == "paper"
-    if paper:  # Algorithm 1 has no intercept.
+    clone = design.early_clone
+    if maps.untuned:
         predicted = predicted - group_means(predicted, fold[clone], np.ones(len(clone)))[fold[clone]]
     agreement = group_sums(predicted, clone, design.n_clones) / design.n_early[:, None] * observed
 
@@ -64,7 +65,7 @@ def score(blocks: Blocks, design: Design, fold: Array, maps: Maps, predicted: Ar
     products = agreement.sum(0)
     gains = 2 * products - np.diag(squares) - 2 * np.tril(squares, -1).sum(1)
     # An untuned map overshoots, which would hide a real component: give each its best scale.
-    spectrum = products.clip(0) ** 2 / np.diag(squares).clip(1e-300) if paper else gains
+    spectrum = products.clip(0) ** 2 / np.diag(squares).clip(1e-300) if maps.untuned else gains
 
     # Clone A helps to predict B and B to predict A, so the scores' variance is up to twice that of independent ones.
     by_clone = agreement.sum(1)

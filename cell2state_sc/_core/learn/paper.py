@@ -115,6 +115,7 @@ def fit_maps(blocks: Blocks, design: Design, fold: Array, settings: Settings, rn
         weights=design.n_early[:, None].astype("f8"),
         channel=np.zeros(describe.width, int),
         cells=cells,
+        untuned=True,
         axes=np.eye(blocks.n_columns, dtype="f4"),
         settings=replace(
             settings, features=kind, gamma=float(gamma), n_features=n_features, n_basis=n_basis, ridge=ridge

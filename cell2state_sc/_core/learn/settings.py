@@ -35,6 +35,8 @@ class Settings:
             np.shape(self.ridge) == (2,) and all(is_finite(r) and r >= 0 for r in self.ridge)
         ):
             raise ValueError(f"`ridge` must be two numbers of at least 0, such as (0.1, 0), not {self.ridge!r}.")
+        if self.ridge is not None:  # A stored fit gives it back as an array.
+            object.__setattr__(self, "ridge", (float(self.ridge[0]), float(self.ridge[1])))
 
     def check_exact(self, n_cells: int, which: str) -> None:
         limit = MAX_FEATURES[self.flavor]

@@ -1,4 +1,4 @@
-"""From the representation and the links to the embedding of every cell."""
+"""From the representation and the design to the embedding of every cell."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +8,8 @@ import numpy as np
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..design.experiment import N_FOLDS, Design
-from ..learn import auto, heldout, paper
+from ..learn import heldout
+from ..learn.flavor import FLAVORS
 from ..learn.kernel import KernelMap
 from ..learn.settings import Settings
 from . import readout
@@ -84,11 +85,12 @@ def _growth_readouts(embedding: Array, design: Design, fold: Array) -> list[Arra
 
 
 def fit(blocks: Blocks, design: Design, settings: Settings, rng: np.random.Generator) -> Fit:
-    is_paper = settings.flavor == "paper"
-    used = design.select(design.linked) if is_paper else design
+    flavor = FLAVORS[settings.flavor]
+    is_used = design.linked | flavor.uses_vanished
+    used = design if is_used.all() else design.select(is_used)
     clone_fold = design.deal(N_FOLDS, rng)
-    used_fold = clone_fold[design.linked] if is_paper else clone_fold
-    maps = (paper if is_paper else auto).fit_maps(blocks, used, used_fold, settings, rng)
+    used_fold = clone_fold[is_used]
+    maps = flavor.fit_maps(blocks, used, used_fold, settings, rng)
     full = maps.maps[-1]
     support = Support.learn(maps.cells, full.center, maps.axes, full.metric)
 
@@ -101,7 +103,7 @@ def fit(blocks: Blocks, design: Design, settings: Settings, rng: np.random.Gener
         crossed[fold == i] = crossed[fold == i] @ (left @ right).astype("f4")
 
     embedding = crossed
-    if is_paper:
+    if flavor.in_sample:
         embedding = crossed.copy()
         embedding[design.early] = blocks.stack(full, design.early)
     readouts = _growth_readouts(crossed, design, fold)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..compute.arrays import Array, group_means, sample_within, shuffled_within
+from ..compute.arrays import Array, group_means, sample_within
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread
 from ..design.experiment import N_FOLDS, Design, clone_weights, training_cells
@@ -49,13 +49,6 @@ class Problem:
         early, late = np.split(np.arange(len(rows)), [len(design.early)])
         return cls(blocks.take(rows), replace(design, early=early, late=late), observed[chosen], counts[chosen], family)
 
-    def halve(self, rng: np.random.Generator) -> Array:
-        """A random half of the clones, and of those with an outcome in each replicate."""
-        design = self.design
-        half = np.zeros(design.n_clones, bool)
-        half[shuffled_within(design.replicate + design.n_clones * (self.counts == 0), rng)[rng.integers(2) :: 2]] = True
-        return half
-
 
 def _metrics(predicted: Array, observed: Array, constant: Array, weights: Array, shares: bool) -> dict[str, float]:
     def squares(values: Array) -> float:
@@ -79,7 +72,7 @@ def split_scores(
     rng: np.random.Generator,
 ) -> Iterator[Score]:
     """The scores of one split. Nothing of the held-out clones is seen before they are predicted."""
-    design, seen = problem.design, problem.halve(rng)
+    design, seen = problem.design, problem.design.halve(problem.counts > 0, rng)
     rows, clone, _ = training_cells(design, problem.counts)
     kept = sample_within(clone, MAX_CELLS, rng)
     rows, clone = rows[kept], clone[kept]

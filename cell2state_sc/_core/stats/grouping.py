@@ -1,12 +1,12 @@
 """Groups of ancestors, and the null that gives them other clones' descendants."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..compute.arrays import Array, shuffled_within, slices, sorted_sample
+from ..compute.arrays import Array, slices, sorted_sample
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.experiment import Design
@@ -18,8 +18,12 @@ N_PERMUTATIONS = 499
 TESTED_CLONES = 3000
 
 
+def nearest(X: Array, centers: Array) -> Array:
+    return negative_distances(X, centers).argmax(1).astype("i4")
+
+
 def _nearest(X: Array, replicate: Array, shifts: Array, centers: Array) -> Array:
-    return negative_distances(X - shifts[replicate], centers).argmax(1).astype("i4")
+    return nearest(X - shifts[replicate], centers)
 
 
 def kmeans(
@@ -30,8 +34,8 @@ def kmeans(
     rng: np.random.Generator,
     *,
     centring: tuple[Array, Array] | None = None,
-) -> Array:
-    """A cluster for each row, fitted on a sample.
+) -> tuple[Array, Array]:
+    """A cluster for each row, fitted on a sample, and the clusters' centers in the first replicate.
 
     `order` sorts the rows, so that their own order does not matter. `centring` is each row's replicate
     and each replicate's center.
@@ -46,7 +50,7 @@ def kmeans(
     n_clusters = min(n_clusters, len({row.tobytes() for row in sample}))
     with single_blas_thread():
         centers = KMeans(n_clusters, n_init=4, random_state=int(rng.integers(2**31))).fit(sample).cluster_centers_
-    return blocks.stack(partial(_nearest, shifts=shifts, centers=centers), rows, replicate)
+    return blocks.stack(partial(_nearest, shifts=shifts, centers=centers), rows, replicate), centers + shifts[0]
 
 
 def shares(groups: Array, clone: Array, n_clones: int, n_groups: int = 0) -> sp.csr_array:
@@ -54,11 +58,6 @@ def shares(groups: Array, clone: Array, n_clones: int, n_groups: int = 0) -> sp.
     known = groups >= 0
     weights = 1 / np.bincount(clone, minlength=n_clones)[clone[known]]
     return sp.csr_array((weights, (clone[known], groups[known])), shape=(n_clones, n_groups or groups.max() + 1))
-
-
-def _permutations(replicate: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
-    places = np.argsort(np.argsort(replicate, kind="stable"))
-    return (shuffled_within(replicate, rng)[places] for _ in range(count))
 
 
 def permutation_test(
@@ -80,7 +79,7 @@ def permutation_test(
     def scores(clones: Array | slice, count: int) -> Array:
         """As observed, and then for each permutation."""
         by_group, rows = joined[clones].T.tocsr(), table[clones]
-        orders = [np.arange(len(rows)), *_permutations(design.replicate[clones], count, rng)]
+        orders = [np.arange(len(rows)), *design.permutations(clones, count, rng)]
 
         def some(chunk: slice) -> Array:
             moved = (

@@ -12,7 +12,8 @@ from ..._core.compute.arrays import Array
 from ..._core.compute.blocks import Blocks
 from ..._core.learn.descendants import replicate_means
 from ..._core.stats.grouping import MAX_GROUPS, kmeans, shares
-from ..._store.stored import Stored, is_fit
+from ..._store.stored import Stored
+from .provenance import makers
 
 BUILT_IN = ("cell2state", "expression", "descendants")
 
@@ -49,8 +50,8 @@ def ancestor_groupings(
     order = fit.embedding[design.early, 0]
     centring = _centring(fit, design.early, design.early_clone)
     found = {
-        "cell2state": kmeans(Blocks(fit.heldout), design.early, order, n_clusters, rng),
-        "expression": kmeans(fit.blocks, design.early, order, n_clusters, rng, centring=centring),
+        "cell2state": kmeans(Blocks(fit.heldout), design.early, order, n_clusters, rng)[0],
+        "expression": kmeans(fit.blocks, design.early, order, n_clusters, rng, centring=centring)[0],
     }
     return {name: shares(groups, design.early_clone, design.n_clones) for name, groups in (found | given).items()}
 
@@ -61,7 +62,7 @@ def descendant_centring(fit: Stored) -> tuple[Array, Array]:
 
 def descendant_clusters(fit: Stored, n_clusters: int, centring: tuple[Array, Array], rng: np.random.Generator) -> Array:
     rows = fit.linked.late
-    return kmeans(fit.blocks, rows, fit.embedding[rows, 0], n_clusters, rng, centring=centring)
+    return kmeans(fit.blocks, rows, fit.embedding[rows, 0], n_clusters, rng, centring=centring)[0]
 
 
 def n_groups(grouping: sp.csr_array) -> int:
@@ -75,10 +76,7 @@ def capped_pvalues(fit: Stored, names: Sequence[str], pvalues: Array) -> Array:
     """
     capped = pvalues.copy()
     capped[0] = max(capped[0], fit.pvalue)
-    for owner in (Stored(fit.adata, key) for key, entry in fit.adata.uns.items() if is_fit(entry)):
-        for i, name in enumerate(names):
-            if name in (owner.keys("vertex"), owner.keys("cluster")) or name.startswith(owner.keys.prediction("")):
-                capped[i] = max(capped[i], owner.pvalue)
-                if owner.params["flavor"] == "paper":
-                    _log.warn(f"{name!r} comes from flavor='paper', which saw the descendants: its row flatters it.")
+    for i, name in enumerate(names):
+        for maker in [] if name in BUILT_IN else makers(fit, name):
+            capped[i] = max(capped[i], maker.pvalue)
     return capped

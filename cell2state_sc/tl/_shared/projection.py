@@ -5,11 +5,11 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from ... import _log
-from ..._adapter.columns import in_memory, listed
+from ..._adapter.columns import in_memory, listed, loaded
 from ..._adapter.expression import LOGGED, SCALED, Expression, scale_of
 from ..._adapter.preprocessing import WAY_OUT, Scaling, check_alike
 from ..._core.compute.arrays import Array
-from ..._store.stored import Stored, loaded
+from ..._store.stored import Stored
 
 MIN_OVERLAP = 0.5  # of the genes, and of their weight in the loadings
 N_CELLS = 1000

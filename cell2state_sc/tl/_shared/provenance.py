@@ -1,0 +1,52 @@
+"""Which fits made a grouping, told by its content, since users copy and rename columns."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ... import _log
+from ..._adapter.columns import Labels, column
+from ..._core.compute.arrays import Array
+from ..._core.stats.grouping import nearest
+from ..._store.ownership import fit_keys, owned
+from ..._store.stored import Stored
+
+MIN_AGREEMENT = 0.98  # Rounding can move a cell that lies on a border.
+
+
+def _groupings(fit: Stored, rows: Array) -> Iterator[Array]:
+    """The fit's ways to group these cells. They are computed again too, as their columns may have been renamed."""
+    for slot, name in owned(fit.adata, fit.keys.key):
+        if slot == "obs" and name != fit.keys("role"):
+            values = column(fit.adata, name, "key")
+            if values.dtype.kind == "O":
+                yield Labels.of(values).codes[rows]
+        elif slot == "obsm" and (name == fit.keys("membership") or name.startswith(fit.keys.prediction(""))):
+            if fit.obsm(name).size:
+                yield fit.obsm(name)[rows].argmax(1)
+        elif name == fit.keys.embedding:
+            yield fit.polytope.assign(fit.embedding[rows])[1]
+            if fit.record.cluster_centers.size:
+                yield nearest(fit.embedding[rows], fit.record.cluster_centers)
+
+
+def _follows(groups: Array, ours: Array) -> bool:
+    """Whether the groups are ours, renamed or merged."""
+    table = np.zeros((ours.max() + 2, groups.max() + 1))
+    np.add.at(table, (ours + 1, groups), 1)
+    outside_largest = len(groups) - table.sum(0).max()
+    misplaced = len(groups) - table.max(1).sum()
+    return bool(outside_largest > 0 and misplaced <= (1 - MIN_AGREEMENT) * outside_largest)
+
+
+def makers(fit: Stored, name: str) -> list[Stored]:
+    """The fits in the same object from which this column's groups of ancestors come."""
+    groups = Labels.of(column(fit.adata, name, "groupby")).codes
+    rows = fit.linked.early[groups[fit.linked.early] >= 0]
+    found = []
+    for other in (Stored(fit.adata, key) for key in fit_keys(fit.adata)):
+        if any(_follows(groups[rows], ours) for ours in _groupings(other, rows)):
+            found.append(other)
+            if other.flavor.in_sample:
+                _log.warn(f"{name!r} comes from flavor='paper', which saw the descendants: its row flatters it.")
+    return found
