@@ -30,6 +30,7 @@ def test_signature_and_docstring(name):
     assert sum(parameter.kind != parameter.KEYWORD_ONLY for parameter in parameters) <= 3
     headings = re.findall(r"^(\w+(?:, \w+)*)\n    ", inspect.getdoc(PUBLIC[name]), re.MULTILINE)
     assert {parameter.name for parameter in parameters} <= set(", ".join(headings).split(", "))
+    assert not re.search(r"^ *\{\w+\}$", PUBLIC[name].__doc__, re.MULTILINE), "`@shared_docs` is missing"
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -2,10 +2,12 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import check_count, check_range
+from .._docs import shared_docs
 from .._store.markers import significant
 from .._store.stored import Stored
 
 
+@shared_docs
 def markers(
     adata: AnnData, *, n_genes: int | None = None, pval_cutoff: float | None = None, key: str = "cell2state"
 ) -> pd.DataFrame:
@@ -19,8 +21,7 @@ def markers(
         Keep this many genes for each vertex. By default all that were tested.
     pval_cutoff
         Keep only the genes that are higher in the vertex with an adjusted p-value below this.
-    key
-        The fit.
+    {key}
 
     Returns
     -------

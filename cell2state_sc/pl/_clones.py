@@ -6,11 +6,13 @@ from anndata import AnnData
 from .._adapter.clones import Clones, cells_by_time
 from .._adapter.columns import column
 from .._adapter.times import Times
+from .._docs import shared_docs
 from ._figure import BLUE, Axes, Plot, finish, panels, plain
 
 MAX_TIMES = 30
 
 
+@shared_docs
 def clones(
     adata: AnnData,
     clone_key: str,
@@ -30,16 +32,13 @@ def clones(
     ----------
     adata, clone_key, time_key, replicate_key
         As in :func:`~cell2state_sc.tl.cell2state`.
-    ax
-        Axes to draw on, one for each panel.
-    show
-        Show the figure. By default ``sc.settings.autoshow``.
-    return_fig
-        Return the figure.
+    {ax_panels}
+    {show}
+    {return_fig}
 
     Returns
     -------
-    The figure with ``return_fig``, else the axes if it is not shown.
+    {returns_plot}
 
     Examples
     --------

@@ -4,11 +4,13 @@ import numpy as np
 from anndata import AnnData
 
 from .._core.stats.grouping import shares
+from .._docs import shared_docs
 from .._store.stored import Stored
 from ._colors import ancestor_groups, backdrop, dot_size, drawn, layout
 from ._figure import Axes, Plot, finish, panels, plain
 
 
+@shared_docs
 def descendants(
     adata: AnnData,
     basis: str = "umap",
@@ -26,26 +28,19 @@ def descendants(
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
-    basis
-        An embedding in ``obsm``, named as in ``sc.pl.embedding``.
+    {adata}
+    {basis}
     groupby
         An obs column that groups the ancestors in place of the vertices, such as ``"cell2state_cluster"``.
-    size
-        Of the dots, in points².
-    key
-        The fit.
-    ax
-        Axes to draw on, one for each panel.
-    show
-        Show the figure. By default ``sc.settings.autoshow``.
-    return_fig
-        Return the figure.
+    {size}
+    {key}
+    {ax_panels}
+    {show}
+    {return_fig}
 
     Returns
     -------
-    The figure with ``return_fig``, else the axes if it is not shown.
+    {returns_plot}
 
     Examples
     --------

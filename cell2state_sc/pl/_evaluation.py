@@ -3,6 +3,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from .._checks import check_choice
+from .._docs import shared_docs
 from ._figure import BLUE, Axes, Plot, finish, panels
 
 COLORS = {"linear": "#8c564b", "neighbors": "#279e68", "mlp": "#aa40fc", "constant": "#969696"}
@@ -10,6 +11,7 @@ METRICS = {"r2": "R²", "r": "correlation", "accuracy": "accuracy of the dominan
 COLUMNS = {"method", "n_comps", "gamma", "sample", "metric", "score", "low", "high"}
 
 
+@shared_docs
 def evaluation(
     table: pd.DataFrame,
     *,
@@ -28,16 +30,13 @@ def evaluation(
         From :func:`~cell2state_sc.tl.evaluate`.
     metric
         ``"r2"``, and ``"accuracy"`` for categories or ``"r"`` for numbers.
-    ax
-        Axes to draw on, one for each panel.
-    show
-        Show the figure. By default ``sc.settings.autoshow``.
-    return_fig
-        Return the figure.
+    {ax_panels}
+    {show}
+    {return_fig}
 
     Returns
     -------
-    The figure with ``return_fig``, else the axes if it is not shown.
+    {returns_plot}
 
     Examples
     --------

@@ -6,6 +6,7 @@ from anndata import AnnData
 from .._adapter.outcomes import Outcome
 from .._core.compute.arrays import Array
 from .._core.stats.grouping import shares
+from .._docs import shared_docs
 from .._store.stored import Stored
 from ._colors import ancestor_groups
 from ._figure import DARK, Axes, Plot, finish, panels, plain
@@ -13,6 +14,7 @@ from ._figure import DARK, Axes, Plot, finish, panels, plain
 GAP = 0.04
 
 
+@shared_docs
 def flow(
     adata: AnnData,
     outcome: str,
@@ -30,26 +32,21 @@ def flow(
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
+    {adata}
     outcome
         A categorical obs column with the descendants' fates.
     categories
         Draw these fates alone.
     groupby
         An obs column that groups the ancestors in place of the vertices.
-    key
-        The fit.
-    ax
-        Axes to draw on.
-    show
-        Show the figure. By default ``sc.settings.autoshow``.
-    return_fig
-        Return the figure.
+    {key}
+    {ax}
+    {show}
+    {return_fig}
 
     Returns
     -------
-    The figure with ``return_fig``, else the axes if it is not shown.
+    {returns_plot}
 
     Examples
     --------

@@ -3,10 +3,12 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
+from .._docs import shared_docs
 from ..tl import descendant_inertia
 from ._figure import BLUE, DARK, Axes, Plot, finish, panels, plain
 
 
+@shared_docs
 def inertia(
     adata: AnnData,
     groupby: str | Sequence[str] | None = None,
@@ -23,18 +25,14 @@ def inertia(
     ----------
     adata, groupby, n_clusters
         As in ``tl.descendant_inertia``, which is run with its default seed.
-    key
-        The fit.
-    ax
-        Axes to draw on.
-    show
-        Show the figure. By default ``sc.settings.autoshow``.
-    return_fig
-        Return the figure.
+    {key}
+    {ax}
+    {show}
+    {return_fig}
 
     Returns
     -------
-    The figure with ``return_fig``, else the axes if it is not shown.
+    {returns_plot}
 
     Examples
     --------

@@ -2,12 +2,14 @@ import numpy as np
 from anndata import AnnData
 
 from .. import get
+from .._docs import shared_docs
 from .._store.stored import Stored
 from ._colors import vertex_palette
 from ._dots import dot_grid
 from ._figure import Axes, Plot, finish
 
 
+@shared_docs
 def markers(
     adata: AnnData,
     *,
@@ -28,18 +30,14 @@ def markers(
         Cells with markers.
     n_genes, pval_cutoff
         As in :func:`~cell2state_sc.get.markers`.
-    key
-        The fit.
-    ax
-        Axes to draw on.
-    show
-        Show the figure. By default ``sc.settings.autoshow``.
-    return_fig
-        Return the figure.
+    {key}
+    {ax}
+    {show}
+    {return_fig}
 
     Returns
     -------
-    The figure with ``return_fig``, else the axes if it is not shown.
+    {returns_plot}
 
     Examples
     --------

@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from .._adapter.columns import as_list
 from .._checks import check_choice
+from .._docs import shared_docs
 from .._store.stored import Stored
 from . import _views
 from ._colors import Coloring, drawn, scatter, vertex_palette
@@ -14,6 +15,7 @@ from ._figure import DARK, Axes, Plot, finish, panels
 VIEWS = {"3d": _views.solid, "ball": _views.ball, "flat": _views.flat}
 
 
+@shared_docs
 def polytope(
     adata: AnnData,
     *,
@@ -34,8 +36,7 @@ def polytope(
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
+    {adata}
     color
         Obs columns or genes, a panel for each. By default the vertex labels.
     view
@@ -44,24 +45,21 @@ def polytope(
         than three, different mixtures can share a spot. By default ``"3d"`` for four vertices, else ``"flat"``.
     angle
         Elevation and azimuth of a 3-D view, in degrees. By default one that keeps the vertices apart.
-    size
-        Of the dots, in points².
+    {size}
     cmap
         The colour map for numbers.
     interactive
         Make a Plotly figure that can be rotated, for one ``color``. It needs the ``interactive`` extra.
-    key
-        The fit.
+    {key}
     ax
         Axes to draw on, one for each panel. The 3-D views need ``projection="3d"``.
-    show
-        Show the figure. By default ``sc.settings.autoshow``.
-    return_fig
-        Return the figure.
+    {show}
+    {return_fig}
 
     Returns
     -------
-    The figure with ``return_fig``, else the axes if it is not shown. An interactive figure is returned if not shown.
+    {returns_plot}
+    An interactive figure is returned if not shown.
 
     Examples
     --------

@@ -5,12 +5,14 @@ from anndata import AnnData
 
 from .._adapter.columns import as_list, text
 from .._checks import check_choice
+from .._docs import shared_docs
 from .._store import predictions
 from .._store.stored import Stored
 from ._colors import Coloring, backdrop, drawn, layout, scatter
 from ._figure import Axes, Plot, finish, panels
 
 
+@shared_docs
 def prediction(
     adata: AnnData,
     outcome: str,
@@ -34,26 +36,20 @@ def prediction(
         Cells with a prediction.
     outcome
         As it was given to :func:`~cell2state_sc.tl.predict`.
-    basis
-        An embedding in ``obsm``, named as in ``sc.pl.embedding``.
+    {basis}
     categories
         The fates to draw. By default up to 12 of the most likely or, of two, the first.
-    size
-        Of the dots, in points².
+    {size}
     cmap
         The colour map.
-    key
-        The fit.
-    ax
-        Axes to draw on, one for each panel.
-    show
-        Show the figure. By default ``sc.settings.autoshow``.
-    return_fig
-        Return the figure.
+    {key}
+    {ax_panels}
+    {show}
+    {return_fig}
 
     Returns
     -------
-    The figure with ``return_fig``, else the axes if it is not shown.
+    {returns_plot}
 
     Examples
     --------

@@ -2,10 +2,12 @@ import numpy as np
 from anndata import AnnData
 
 from .._core.model.polytope import MIN_SHARE
+from .._docs import shared_docs
 from .._store.stored import SIGNIFICANT, Stored
 from ._figure import BLUE, DARK, Axes, Plot, finish, panels
 
 
+@shared_docs
 def spectrum(
     adata: AnnData,
     *,
@@ -18,20 +20,15 @@ def spectrum(
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
-    key
-        The fit.
-    ax
-        Axes to draw on.
-    show
-        Show the figure. By default ``sc.settings.autoshow``.
-    return_fig
-        Return the figure.
+    {adata}
+    {key}
+    {ax}
+    {show}
+    {return_fig}
 
     Returns
     -------
-    The figure with ``return_fig``, else the axes if it is not shown.
+    {returns_plot}
 
     Examples
     --------
