@@ -15,6 +15,7 @@ _SCSEQ = (
 )
 _SCIB = "theislab/scib/cd67913396b4c0430710b3d90f1d1841f5fa4468/scib/resources"
 _GSEAPY = "zqfang/GSEApy/08cb2b689def365f7dee1f5da50c49d3a149cf5a/tests/extdata"
+_COSPAR_FILES = "https://wangshouwen.lab.westlake.edu.cn/app/filebrowser/api/public/dl/rLFbKIvS"
 
 # File name: folder on GitHub, SHA-256.
 PINNED = {
@@ -29,7 +30,7 @@ PINNED = {
 }
 # No hash of these is known.
 FULL = {
-    "LARRY_adata_preprocessed.h5ad": "https://kleintools.hms.harvard.edu/tools/downloads/cospar/LARRY_adata_preprocessed.h5ad",
+    "LARRY_adata_preprocessed.h5ad": f"{_COSPAR_FILES}/LARRY_adata_preprocessed.h5ad",
     "Biddy_full.h5ad": "https://ndownloader.figshare.com/files/25503773",
 }
 
