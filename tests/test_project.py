@@ -53,6 +53,19 @@ def test_a_saved_reference_treats_new_cells_as_its_own(simulated, tmp_path, form
         c2s.tl.descendant_inertia(new)
 
 
+@pytest.mark.parametrize("name", ["mine", "X_pca"])
+def test_a_pca_under_its_own_key_is_used(simulated, name):
+    simulated.layers["root"] = simulated.X.sqrt()
+    sc.pp.pca(simulated, n_comps=15, layer="root", key_added=name)
+    new = as_new(planted.fit(simulated, use_rep=name), simulated.layers["root"])
+    c2s.tl.project(new, simulated)
+    assert_embedded_alike(new, simulated)
+    sc.pp.pca(new, n_comps=15, key_added=name)
+    with pytest.warns(UserWarning) as caught:
+        c2s.tl.project(new, simulated, use_rep=name)
+    assert f"loadings of their own. If their {name}" in str(caught[0].message)
+
+
 def test_the_mean_is_the_references_even_after_subsetting(simulated):
     new = as_new(simulated)
     c2s.tl.project(new, simulated[~planted.early(simulated)].copy())

@@ -15,18 +15,24 @@ MIN_OVERLAP = 0.5  # of the genes, and of their weight in the loadings
 N_CELLS = 1000
 
 
+def _pca_keys(adata: AnnData, use_rep: str) -> tuple[str, str]:
+    """Where `sc.pp.pca` keeps the loadings (varm) and options (uns) of this obsm key. `key_added` names all three."""
+    return ("PCs", "pca") if use_rep == "X_pca" and use_rep not in adata.varm else (use_rep, use_rep)
+
+
 def _loadings(fit: Stored) -> tuple[Expression, Array]:
     """The reference's expression, and genes x dimensions."""
     reference, use_rep, width = fit.adata, fit.params["use_rep"], len(fit.model.map.center)
     if use_rep == "X":
         return Expression.of(reference), np.eye(reference.n_vars, width)
-    if use_rep != "X_pca" or "PCs" not in reference.varm:
+    in_varm, in_uns = _pca_keys(reference, use_rep)
+    if in_varm not in reference.varm:
         raise ValueError(
             f"The reference was fitted on {use_rep!r}, for which it holds no PCA loadings. Run `sc.pp.pca` on it and "
             f"fit again. {WAY_OUT}"
         )
-    layer = loaded(reference.uns.get("pca", {})).get("params", {}).get("layer")
-    return Expression.of(reference, layer), np.asarray(reference.varm["PCs"], "f8")[:, :width]
+    layer = loaded(reference.uns.get(in_uns, {})).get("params", {}).get("layer")
+    return Expression.of(reference, layer), np.asarray(reference.varm[in_varm], "f8")[:, :width]
 
 
 def _offset(fit: Stored, rows: Array, cells: sp.csr_array, loadings: Array) -> Array:
@@ -34,9 +40,10 @@ def _offset(fit: Stored, rows: Array, cells: sp.csr_array, loadings: Array) -> A
     expected = fit.blocks.take(rows)
     offsets = cells @ loadings - expected
     if np.abs(offsets - offsets.mean(0)).max() > 0.01 * np.abs(expected).max():
+        use_rep = fit.params["use_rep"]
         raise ValueError(
-            "The reference's expression and loadings do not give its X_pca: the expression, the genes or X_pca changed "
-            f"after `sc.pp.pca`. Use a reference as it was then. {WAY_OUT}"
+            f"The reference's expression and loadings do not give its {use_rep}: the expression, the genes or "
+            f"{use_rep} changed after `sc.pp.pca`. Use a reference as it was then. {WAY_OUT}"
         )
     return offsets.mean(0)
 
@@ -103,10 +110,11 @@ def from_expression(adata: AnnData, fit: Stored) -> Array:
 
 
 def check_own_pca(adata: AnnData, fit: Stored, use_rep: str) -> None:
-    if use_rep == "X_pca" == fit.params["use_rep"] and all("PCs" in side.varm for side in (adata, fit.adata)):
-        ours, theirs = (np.sort(np.asarray(side.varm["PCs"][:, 0])) for side in (fit.adata, adata))
+    loadings = [side.varm.get(_pca_keys(side, use_rep)[0]) for side in (fit.adata, adata)]
+    if use_rep == fit.params["use_rep"] and all(side is not None for side in loadings):
+        ours, theirs = (np.sort(np.asarray(side)[:, 0]) for side in loadings)
         if not np.allclose(ours[[0, -1]], theirs[[0, -1]], atol=1e-4):
             _log.warn(
-                "The new cells have PCA loadings of their own. If their X_pca comes from those, it is not the "
+                f"The new cells have PCA loadings of their own. If their {use_rep} comes from those, it is not the "
                 "reference's space and the result is meaningless: leave out `use_rep`."
             )
