@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
 import cell2state_sc as c2s
-from cell2state_sc._core.stats.samples import for_ranking, pools, pseudobulks, units
+from cell2state_sc._core.stats import differential
+from cell2state_sc._core.stats.samples import Samples, for_ranking, pools, pseudobulks, units
 
 
 def with_counts(adata, *, n_genes=80, clone_sd=0.5, seed=0):
@@ -45,6 +46,9 @@ def test_scanpy_reads_the_result(simulated):
     ours, theirs = c2s.get.markers(simulated), sc.get.rank_genes_groups_df(simulated, None, key="cell2state_markers")
     pd.testing.assert_frame_equal(ours, theirs[ours.columns], check_dtype=False, check_categorical=False)
     assert sc.pl.rank_genes_groups_dotplot(simulated, key="cell2state_markers", n_genes=2, show=False)
+    labelled = simulated[simulated.obs["cell2state_vertex"].notna()].copy()
+    for plot in (sc.pl.rank_genes_groups_heatmap, sc.pl.rank_genes_groups_tracksplot):
+        assert plot(labelled, key="cell2state_markers", n_genes=2, dendrogram=False, show=False)
     states = simulated.obs.groupby("cell2state_vertex", observed=True)["true_state"].agg(lambda s: s.mode()[0])
     top = c2s.get.markers(simulated, n_genes=10)
     assert list(simulated.var["marker_of"][top["names"]]) == list(states[top["group"]])
@@ -89,6 +93,21 @@ def test_a_replicates_genes_are_no_markers(method):
     c2s.tl.vertex_markers(adata, method=method)
     table = c2s.get.markers(adata).query("names in ['g20', 'g21', 'g22']")
     assert table["pvals_adj"].min() > 0.01 and table["logfoldchanges"].abs().max() < 0.6
+
+
+def test_many_replicates_in_batches_agree_with_one_model(monkeypatch):
+    rng, replicate, group = np.random.default_rng(0), np.repeat(np.arange(12), 8), np.tile([0, 1], 48)
+    mean = 40 * rng.lognormal(0, 0.5, (12, 30))[replicate] * rng.gamma(10, 0.1, (96, 30))
+    mean[group == 1, :3] *= 2
+    mean[replicate < 4, 2] = mean[:, -1] = 0  # absent from one batch, and from all
+    arguments = sp.csr_array(rng.poisson(mean)), Samples(np.arange(96), group, replicate), 1
+    whole = differential.deseq2(*arguments)
+    monkeypatch.setattr(differential, "MAX_REPLICATES", 4)
+    z, change, pvalue = differential.deseq2(*arguments)
+    assert not np.array_equal(z, whole[0])
+    np.testing.assert_allclose(change, whole[1], atol=0.1)
+    np.testing.assert_allclose(z, whole[0], atol=1)  # one standard error
+    assert list(np.flatnonzero(pvalue < 1e-3)) == [0, 1, 2] and pvalue[-1] == 1
 
 
 def test_one_large_clone_makes_no_markers():

@@ -12,6 +12,7 @@ from ..compute.threads import n_cores, single_blas_thread
 from .samples import Samples, pseudobulks
 
 MIN_STEADY_GENES = 10
+MAX_REPLICATES = 32  # in one DESeq2 model, whose time grows faster than its columns
 
 
 def _depth(counts: Array, inside: Array) -> Array:
@@ -34,10 +35,6 @@ def _depth(counts: Array, inside: Array) -> Array:
 
 def deseq2(pooled: sp.csr_array, pools: Samples, group: int) -> Array | None:
     """DESeq2 with the design ~ replicate + group. None if the samples are too few to measure their noise."""
-    from pydeseq2.dds import DeseqDataSet
-    from pydeseq2.default_inference import DefaultInference
-    from pydeseq2.ds import DeseqStats
-
     samples = pseudobulks(pools, group)
     inside, replicate, used = samples.group, samples.stratum, samples.of_cell >= 0
     counts = (indicator(samples.of_cell[used], len(inside), np.ones(used.sum())) @ pooled[used]).toarray()
@@ -49,6 +46,34 @@ def deseq2(pooled: sp.csr_array, pools: Samples, group: int) -> Array | None:
 
     # As the one control gene, the depth sets the size factors.
     counts = np.round(np.column_stack([counts, _depth(counts, inside)])).astype(int)
+    replicates = np.unique(replicate)
+    batches = np.array_split(replicates, -(-len(replicates) // MAX_REPLICATES))
+    members = (np.isin(replicate, batch) for batch in batches)
+    tables = [_deseq2_table(counts[rows], inside[rows], replicate[rows]) for rows in members]
+    table = tables[0] if len(tables) == 1 else _combined(tables)
+    table = table[["stat", "log2FoldChange", "pvalue"]]
+    return table.fillna({"stat": 0, "log2FoldChange": 0, "pvalue": 1}).to_numpy("f8").T
+
+
+def _combined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """One Wald test from those of disjoint replicates, with weights w = 1 / SE².
+
+    change = Σ w change / Σ w, and z = change √(Σ w). A batch in which a gene has no p-value does not count for it.
+    """
+    weights = pd.DataFrame([(table["lfcSE"] ** -2).where(table["pvalue"].notna()) for table in tables])
+    changes = pd.DataFrame([table["log2FoldChange"] for table in tables])
+    precision = weights.sum(min_count=1)
+    change = (weights * changes.to_numpy()).sum() / precision
+    z = change * np.sqrt(precision)
+    return pd.DataFrame({"stat": z, "log2FoldChange": change, "pvalue": 2 * ndtr(-np.abs(z))})
+
+
+def _deseq2_table(counts: Array, inside: Array, replicate: Array) -> pd.DataFrame:
+    """PyDESeq2's results, a row for each gene, from counts of samples x genes with the depth as a last column."""
+    from pydeseq2.dds import DeseqDataSet
+    from pydeseq2.default_inference import DefaultInference
+    from pydeseq2.ds import DeseqStats
+
     design = pd.DataFrame({"group": np.where(inside, "vertex", "rest"), "replicate": replicate.astype(str)}).rename(
         index=str
     )
@@ -72,8 +97,7 @@ def deseq2(pooled: sp.csr_array, pools: Samples, group: int) -> Array | None:
             quiet=True,
         )
         stats.summary()
-    table = stats.results_df[["stat", "log2FoldChange", "pvalue"]].iloc[:-1]
-    return table.fillna({"stat": 0, "log2FoldChange": 0, "pvalue": 1}).to_numpy("f8").T
+    return stats.results_df.iloc[:-1]
 
 
 def wilcoxon(means: sp.csc_array, samples: Samples, groups: Array) -> Array:
