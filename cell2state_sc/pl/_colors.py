@@ -27,12 +27,13 @@ def palette(adata: AnnData, name: str) -> dict[str, str]:
     values = column(adata, name, "color")
     is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
     labels = [text(label) for label in values.cat.categories] if is_categorical else Labels.sorted_of(values).names
+    palettes = getattr(sc.pl, "legacy", sc.pl).palettes  # The preview of scanpy 2 has them only there.
     choices = (
         loaded(adata.uns.get(f"{name}_colors", [])),
         rcParams["axes.prop_cycle"].by_key()["color"],
-        sc.pl.palettes.default_20,
-        sc.pl.palettes.default_28,
-        sc.pl.palettes.default_102,
+        palettes.default_20,
+        palettes.default_28,
+        palettes.default_102,
     )
     colors = next((choice for choice in choices if len(choice) >= len(labels)), choices[-1])
     return {label: to_hex(colors[i % len(colors)]) for i, label in enumerate(labels)}

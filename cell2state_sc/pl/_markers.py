@@ -22,7 +22,8 @@ def markers(
 ) -> Plot:
     """Draw each vertex's top markers: their fold change and the share of cells expressing them (figure 4a).
 
-    For expression itself, use ``sc.pl.rank_genes_groups_dotplot(adata, key="cell2state_markers")``.
+    For expression itself, use ``sc.pl.rank_genes_groups_dotplot(adata, key="cell2state_markers")``. scanpy's heatmap
+    and tracksplot fail on cells without a vertex, so give them ``adata[adata.obs["cell2state_vertex"].notna()]``.
 
     Parameters
     ----------

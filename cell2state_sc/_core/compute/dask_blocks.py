@@ -47,8 +47,8 @@ def _cluster() -> Any:
 @contextmanager
 def _submitting() -> Iterator[None]:
     with warnings.catch_warnings(), single_blas_thread():
-        # The tasks carry a few numbers for each cell, which only the client has.
-        warnings.filterwarnings("ignore", "Sending large graph")
+        # The tasks carry a few numbers for each cell, which only the client has. Dask has two wordings.
+        warnings.filterwarnings("ignore", "Sending large graph|Large object of size")
         yield
 
 

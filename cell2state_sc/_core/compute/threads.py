@@ -1,5 +1,6 @@
 """Independent jobs on all cores."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,10 +24,18 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _allowed() -> int:
+    if libraries := _blas().info():
+        return min(library["num_threads"] for library in libraries)
+    # threadpoolctl can neither see nor limit Apple's Accelerate, so few threads run beside it unless the user says.
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(asked)) if asked.isdecimal() else 2
+
+
 def n_cores() -> int:
     """As many as BLAS may use, which follows `OMP_NUM_THREADS` and the like."""
     with _lock:
-        allowed = _limit.allowed if _limit.users else min((lib["num_threads"] for lib in _blas().info()), default=2)
+        allowed = _limit.allowed if _limit.users else _allowed()
     return min(MAX_THREADS, allowed)
 
 
