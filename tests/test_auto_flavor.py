@@ -32,6 +32,11 @@ def test_finds_the_planted_states(raw, features):
 
 @pytest.mark.parametrize("turned", [False, True])
 def test_learned_metric_helps_on_and_off_the_axes(turned, monkeypatch):
+    """With 1,200 clones and 18 noise columns of spread 0.7, learning the metric explains 0.2 more of the true fate.
+
+    That is a gain over the plain metric, on one seed, and no level of accuracy. It says nothing of noise with a
+    spread of 1, where the gain does not stand clear of the differences between seeds.
+    """
     adata = c2s.datasets.simulate("rings", n_clones=1200)
     X = np.hstack([adata.X, 0.7 * np.random.default_rng(0).normal(size=(adata.n_obs, 18))])
     adata.obsm["X_pca"] = X @ ortho_group.rvs(20, random_state=0) if turned else X

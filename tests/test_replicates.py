@@ -1,0 +1,75 @@
+"""What merely tells replicates apart is no signal, and hides none."""
+
+import anndata as ad
+import numpy as np
+import planted
+import pytest
+from scipy.spatial.distance import pdist
+
+import cell2state_sc as c2s
+
+pytestmark = pytest.mark.filterwarnings("ignore:Early state d(oes|id) not predict")
+
+PAPER = {"flavor": "paper", "n_features": 100, "n_basis": 20}
+both_flavors = pytest.mark.parametrize("options", [{}, PAPER], ids=["auto", "paper"])
+
+
+def joined(one, two):
+    """Two replicates, with their rows mixed."""
+    adata = ad.concat({"a": one, "b": two}, label="batch", index_unique="-")
+    return adata[np.random.default_rng(0).permutation(adata.n_obs)].copy()
+
+
+@both_flavors
+def test_a_shift_between_replicates_descendants_changes_nothing(options):
+    """This needs centring before the kernel. After it, one fate in two replicates is already two fates."""
+    adata = joined(planted.states(120, seed=1), planted.states(120, seed=2))
+    early, moved = planted.early(adata), adata.copy()
+    in_b = (adata.obs["batch"] == "b").to_numpy()[~early]
+    moved.obsm["X_pca"][~early, 5] += 20 * (in_b - in_b.mean())
+    expected, ours = (
+        pdist(planted.fit(a, replicate_key="batch", **options).obsm["X_cell2state"][early]) for a in (adata, moved)
+    )
+    assert np.abs(ours - expected).max() < 0.02 * expected.max()
+
+
+@both_flavors
+def test_a_difference_in_spread_between_replicates_is_no_signal(options):
+    """This needs centring after the kernel. The descendants' means agree, so centring before it does nothing."""
+    rng, clone = np.random.default_rng(0), np.repeat(np.arange(120), 3)
+    one, two = (
+        planted.pack(rng.normal(size=(120, 4)) + shift, range(120), spread * rng.normal(size=(360, 4)), clone)
+        for shift, spread in ((-2, 0.5), (2, 3))
+    )
+    adata = joined(one, two)
+    assert planted.pvalue(planted.fit(adata, replicate_key="batch", **options)) > 0.05
+
+    adata.obs["clone"] = adata.obs["clone"].astype(str) + adata.obs["batch"].astype(str)
+    assert planted.pvalue(planted.fit(adata, **options)) < 1e-6
+
+
+@pytest.mark.parametrize("n_clones", [100, 1800], ids=["all clones tested", "some clones tested"])
+def test_nulls_keep_descendants_in_their_replicate(n_clones):
+    """When the groups are the replicates, a swap within one changes no score, and a swap between them does."""
+    one, two = (planted.states(n_clones, seed=seed) for seed in (1, 2))
+    two.obs["fate"] = two.obs["fate"].str.replace("F", "G")
+    adata = planted.fit(joined(one, two), replicate_key="batch", **PAPER)
+
+    bits = c2s.tl.mutual_information(adata, "fate", groupby="batch").loc["batch"]
+    assert bits[["raw_bits", "null_bits"]].tolist() == pytest.approx([1, 1], abs=0.01)
+    assert bits["pvalue"] > 0.99
+    inertia = c2s.tl.descendant_inertia(adata, "batch").loc["batch"]
+    assert inertia["null_ratio"] == pytest.approx(inertia["ratio"], abs=1e-6)
+
+
+@both_flavors
+def test_deeper_sampling_of_a_replicate_is_not_growth(options):
+    """All states grow alike. State 0 is mostly in the replicate that is sampled four times as deeply."""
+    one, two = planted.states(400, growth=3, seed=1), planted.states(400, growth=12, seed=2)
+    one, two = (
+        part[((part.obs["state"] == 0) == deep) | part.obs["clone"].str.endswith(("0", "5"))]
+        for part, deep in ((one, False), (two, True))
+    )
+    adata = planted.fit(joined(one, two), replicate_key="batch", **options)
+    growth = adata.obs[planted.early(adata)].groupby("state")["cell2state_growth"].mean()
+    assert growth.max() / growth.min() < 1.3
