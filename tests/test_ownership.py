@@ -51,6 +51,23 @@ def test_a_fit_spares_one_whose_name_starts_with_its_own(raw):
     assert planted.fit(planted.fit(raw)).obsm["X_cell2state_umap"] is other
 
 
+def test_what_the_user_adds_to_a_fit_stays():
+    adata = ad.read_h5ad(Path(__file__).with_name("format_1.h5ad"))
+    adata.obs["cell2state_predicted_cell_type_2"] = adata.obs["cell2state_predicted_cell_type"]
+    adata.uns["cell2state"]["note"] = "mine"
+    c2s.tl.clusters(adata)
+    assert adata.uns["cell2state"]["note"] == "mine"
+    adata.obs["cell2state_cluster"] = adata.obs["cell_type"]
+    assert {"cell2state_cluster", "cell2state_predicted_cell_type_2"} <= set(planted.fit(adata).obs)
+    assert "cell2state_predicted_cell_type" not in adata.obs
+
+
+@pytest.mark.parametrize("uns_merge", ["first", "same"])
+def test_samples_joined_with_their_uns_can_be_fitted(fitted, uns_merge):
+    other = planted.fit(planted.states(seed=1))
+    assert planted.pvalue(planted.fit(ad.concat([fitted, other], index_unique="-", uns_merge=uns_merge))) < 1e-6
+
+
 def test_joined_samples_lose_their_old_results(fitted):
     c2s.tl.clusters(fitted)
     c2s.tl.predict(fitted, "fate")
@@ -58,7 +75,7 @@ def test_joined_samples_lose_their_old_results(fitted):
     assert not [name for name in (*joined.obs, *joined.obsm) if "cluster" in name or "predicted" in name]
 
 
-@pytest.mark.parametrize("change", ["copied", "moved", "merged"])
+@pytest.mark.parametrize("change", ["copied", "moved", "merged", "outdated"])
 def test_a_fits_groups_are_known_under_any_name(raw, change):
     with pytest.warns(UserWarning, match="does not predict"):
         adata = planted.fit(planted.shuffled(raw), flavor="paper", n_features=200)
@@ -67,6 +84,8 @@ def test_a_fits_groups_are_known_under_any_name(raw, change):
     adata.obs["mine"] = 10 + (number // 2 if change == "merged" else number)
     if change == "moved":
         del adata.obs["cell2state_cluster"]
+    if change == "outdated":
+        c2s.tl.clusters(adata, n_clusters=4)
     with pytest.warns(UserWarning, match="'mine' comes from"):
         assert c2s.tl.descendant_inertia(adata, "mine").loc["mine", "pvalue"] >= planted.pvalue(adata)
     c2s.tl.descendant_inertia(adata, "state")  # The user's own groups get no warning.

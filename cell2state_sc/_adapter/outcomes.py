@@ -11,8 +11,8 @@ from anndata import AnnData
 
 from .. import _log
 from .._core.compute.arrays import Array, group_means
-from .._core.design.experiment import MIN_CLONES
-from .._core.model.readout import Family
+from .._core.design.experiment import MIN_CLONES, Design
+from .._core.model.target import Family, Target
 from .columns import Labels, as_list, column, listed, suggestion, text
 from .expression import Expression
 
@@ -86,6 +86,9 @@ class Outcome:
         if not known.all():
             _log.info(f"    left out {np.sum(~known):,} of {len(known):,} descendants without such a value in {name!r}")
         return cls(name, columns, family, means, np.bincount(clone[known], minlength=n_clones))
+
+    def target(self, design: Design) -> Target:
+        return Target.of(design.of_descendants(self.means, self.counts), self.family)
 
     def require_categories(self) -> None:
         if self.family != "shares":

@@ -10,13 +10,17 @@ import numpy as np
 
 from .._adapter.columns import loaded
 from .._core.compute.arrays import Array
-from .._core.learn.heldout import HeldOut
+from .._core.learn.heldout import Test
 from .._core.learn.kernel import KernelMap
 from .._core.model.fit import Model
+from .._core.model.geometry import Geometry
+from .._core.model.links import Curve, Shares
 from .._core.model.polytope import Polytope
+from .._core.model.predictor import Predictor
+from .._core.model.stack import Stack
 from .._core.model.support import Support
 from .keys import storable
-from .record import Prediction, Record
+from .record import Field, Prediction, Record
 
 VERSION = 2
 SLOTS = ("obs", "obsm", "uns")
@@ -41,9 +45,13 @@ LAYOUT: dict[type, dict[str, str]] = {
         "far": "far",
     },
     Polytope: {"positions": "positions", "cutoffs": "cutoffs"},
+    Geometry: {"center": "center", "axes": "axes", "landmarks": "landmarks"},
+    Curve: {"knots": "knots", "values": "values", "log": "log"},
+    Shares: {"power": "power", "factors": "factors", "softness": "softness"},
+    Test: {"n_clones": "n_clones", "r2": "r2", "pvalue": "pvalue"},
 }
 # Older versions of anndata do not save a None.
-OPTIONAL_PARAMS = ("replicate_key", "n_pcs")
+OPTIONAL_PARAMS = ("replicate_key", "n_pcs", "covariates")
 
 
 def is_fit(entry: Any) -> bool:
@@ -62,39 +70,97 @@ def _unpack(kind: type, entry: Entry) -> Any:
     return kind(**{attribute: entry[name] for attribute, name in LAYOUT[kind].items()})
 
 
+def _write_predictor(predictor: Predictor) -> Entry:
+    stack = predictor.stack
+    entry: Entry = {"mean": stack.mean, "coefficients": stack.coefficients, "mix": stack.mix}
+    entry["curve" if isinstance(stack.link, Curve) else "shares"] = _pack(stack.link)
+    if predictor.geometry is not None:
+        entry |= {"geometry": _pack(predictor.geometry), "draws": predictor.draws}
+    return entry
+
+
+def _read_predictor(entry: Entry) -> Predictor:
+    link = _unpack(Curve, entry["curve"]) if "curve" in entry else _unpack(Shares, entry["shares"])
+    stack = Stack(mean=entry["mean"], coefficients=entry["coefficients"], link=link, mix=entry["mix"])
+    if "geometry" not in entry:
+        return Predictor(stack)
+    return Predictor(stack, _unpack(Geometry, entry["geometry"]), entry["draws"])
+
+
 def _write_prediction(prediction: Prediction) -> Entry:
-    entry = {"outcome": prediction.outcome, "coefficients": prediction.coefficients}
+    entry: Entry = {"outcome": prediction.outcome, **_write_predictor(prediction.predictor)}
     if prediction.categories:
         entry["categories"] = _texts(prediction.categories)
+    if prediction.test:
+        entry["heldout"] = _pack(prediction.test)
     return entry
 
 
 def _read_prediction(entry: Entry) -> Prediction:
-    return Prediction(str(entry["outcome"]), list(entry.get("categories", [])), entry["coefficients"])
+    return Prediction(
+        outcome=str(entry["outcome"]),
+        categories=list(entry.get("categories", [])),
+        predictor=_read_predictor(entry),
+        test=_unpack(Test, entry["heldout"]) if "heldout" in entry else None,
+    )
 
 
-def write(record: Record) -> Entry:
-    written = sorted(record.written or ())
+def _write_tests(tests: dict[str, Test]) -> Entry:
+    """As columns, since a name may hold a slash."""
+    columns = {name: np.array([_pack(test)[name] for test in tests.values()]) for name in LAYOUT[Test].values()}
+    return {"names": _texts(tests), **columns}
+
+
+def _read_tests(entry: Entry) -> dict[str, Test]:
+    rows = ({name: entry[name][i].item() for name in LAYOUT[Test].values()} for i in range(len(entry["names"])))
+    return {name: _unpack(Test, row) for name, row in zip(entry["names"], rows, strict=True)}
+
+
+def write(record: Record, key: str, fields: set[Field]) -> Entry:
+    """`fields` are all that the fit has written."""
+    growth = _write_predictor(record.model.growth)
+    written = sorted(fields)
     return {
         "format_version": VERSION,
         "params": record.params | {"ridge": np.array(record.params["ridge"], "f8")},
         "given": _texts(record.given),
-        "heldout": {"r2": record.test.r2, "pvalue": record.test.pvalue},
-        "spectrum": record.test.spectrum,
+        "heldout": _pack(record.tests["fit"]),
+        "evidence": _write_tests({name: test for name, test in record.tests.items() if name != "fit"}),
+        "spectrum": record.spectrum,
         "singular_values": record.singular_values,
         "map": _pack(record.model.map),
         "support": _pack(record.model.support),
-        "growth": record.model.growth,
+        "growth": growth.pop("coefficients"),
+        "growth_link": growth,
         "vertices": _pack(record.polytope),
-        "cluster_centers": record.cluster_centers,
+        "probes": record.probes,
         "predictions": {storable(name): _write_prediction(found) for name, found in record.predictions.items()},
-        "written": {slot: _texts(name for place, name in written if place == slot) for slot in SLOTS},
+        "written": {"key": key} | {slot: _texts(name for place, name in written if place == slot) for slot in SLOTS},
     }
 
 
+def _plain_link(coefficients: Array, link: Entry) -> Entry:
+    return {"mean": np.zeros(coefficients.shape[1]), "mix": np.ones(1), **link}
+
+
 def _from_1(entry: Entry) -> Entry:
-    """Format 1 kept neither the centers of clusters nor a list of its fields."""
-    return {"predictions": {}} | entry | {"cluster_centers": np.empty((0, 0)), "written": None}
+    """Format 1 predicted by plain read-outs of the embedding, had one test, and kept no list of its fields."""
+    empty = np.empty(0)
+    softmax = {"shares": {"power": 0.0, "factors": empty, "softness": empty}}
+    identity = {"curve": {"knots": empty, "values": empty, "log": False}}
+    limits = np.array([-100.0, 30.0])
+    exponential = {"curve": {"knots": limits, "values": limits, "log": True}}
+    predictions = {
+        name: old | _plain_link(old["coefficients"], softmax if "categories" in old else identity)
+        for name, old in entry.get("predictions", {}).items()
+    }
+    return entry | {
+        "heldout": entry["heldout"] | {"n_clones": np.nan},
+        "evidence": {"names": empty},
+        "growth_link": _plain_link(entry["growth"], exponential),
+        "predictions": predictions,
+        "probes": np.empty((0, 0, 0)),
+    }
 
 
 MIGRATIONS: dict[int, Callable[[Entry], Entry]] = {1: _from_1}  # each to the next version
@@ -107,16 +173,28 @@ def read(stored: Any, key: str) -> Record:
     for version in range(entry["format_version"], VERSION):
         entry = MIGRATIONS[version](entry)
 
-    written = entry["written"]
-    predictions = [_read_prediction(part) for part in entry["predictions"].values()]
+    growth = _read_predictor(entry["growth_link"] | {"coefficients": entry["growth"]})
+    predictions = [_read_prediction(part) for part in entry.get("predictions", {}).values()]  # `ad.concat` drops {}
     return Record(
         params=dict.fromkeys(OPTIONAL_PARAMS) | entry["params"],
         given=list(entry["given"]),
-        test=HeldOut(float(entry["heldout"]["r2"]), float(entry["heldout"]["pvalue"]), entry["spectrum"]),
+        tests={"fit": _unpack(Test, entry["heldout"])} | _read_tests(entry["evidence"]),
+        spectrum=entry["spectrum"],
         singular_values=entry["singular_values"],
-        model=Model(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), entry["growth"]),
+        model=Model(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), growth),
+        probes=entry["probes"],
         polytope=_unpack(Polytope, entry["vertices"]),
         predictions={prediction.outcome: prediction for prediction in predictions},
-        cluster_centers=entry["cluster_centers"],
-        written=None if written is None else frozenset((slot, name) for slot in SLOTS for name in written[slot]),
     )
+
+
+def listed_fields(entry: Any, key: str) -> set[Field] | None:
+    """The fields that a fit wrote, under the key that it has now. None if it keeps no list, or only part of one."""
+    written = loaded(entry.get("written", {})) if isinstance(entry, Mapping) else {}
+    if not {"key", *SLOTS} <= set(written):
+        return None
+    return {(slot, name.replace(written["key"], key, 1)) for slot in SLOTS for name in written[slot]}
+
+
+def predicted_outcomes(entry: Mapping) -> list[str]:
+    return [str(loaded(part["outcome"])) for part in entry.get("predictions", {}).values() if "outcome" in part]

@@ -21,6 +21,9 @@ class Keys:
     def prediction(self, outcome: str) -> str:
         return self(f"predicted_{storable(outcome)}")
 
+    def errors(self, outcome: str) -> str:
+        return self(f"se_{storable(outcome)}")
+
 
 def storable(name: str) -> str:
     """A name that h5ad and zarr take as a key, different for different names."""

@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from .._adapter.clones import PROJECTED, ROLES, SOURCE_ROLES
 from .._adapter.columns import Labels, column, loaded
+from .._core.compute.arrays import Array
 from . import format
 from .keys import Keys, check_name
 from .record import Field
+
+DEFAULT_KEY = "cell2state"  # No one else names a field so, even where nothing else is left of a fit.
 
 
 def exists(adata: AnnData, field: Field) -> bool:
@@ -28,44 +32,55 @@ def _fit_fields(keys: Keys) -> set[Field]:
     return columns | matrices | {("uns", keys.key), ("uns", keys("vertex_colors"))}
 
 
-def _later_cell_fields(adata: AnnData, keys: Keys, roles: Labels) -> set[Field]:
-    """Clusters, a layout and predictions. Ours have values for source cells alone."""
-    others = ~roles.mask(*SOURCE_ROLES)
-    found = set()
-    for name in adata.obs.columns:
-        is_named = name == keys("cluster") or str(name).startswith(keys.prediction(""))
-        if is_named and column(adata, name, "key")[others].isna().all():
-            found.add(("obs", name))
-    for name in adata.obsm:
-        is_named = name == keys.umap or name.startswith(keys.prediction(""))
-        if is_named and np.isnan(np.asarray(adata.obsm[name], "f4")[others]).all():
-            found.add(("obsm", name))
-    return found
+def _roles(adata: AnnData, keys: Keys) -> Labels | None:
+    if not {keys("role"), keys("fold")} <= set(adata.obs.columns):
+        return None
+    roles = Labels.of(column(adata, keys("role"), "key"))
+    return roles if len(roles.names) and set(roles.names) <= {*ROLES, PROJECTED} else None
 
 
-def _recognised(adata: AnnData, keys: Keys) -> set[Field]:
+def _source_fields(adata: AnnData, keys: Keys) -> set[Field]:
+    """All that are named as clusters, a layout or predictions, which we write for source cells alone."""
+    prefixes = (keys.prediction(""), keys.errors(""))
+    fields = [("obs", str(name)) for name in adata.obs.columns] + [("obsm", name) for name in adata.obsm]
+    return {field for field in fields if field in _single_fields(keys) or field[1].startswith(prefixes)}
+
+
+def _single_fields(keys: Keys) -> set[Field]:
+    return {("obs", keys("cluster")), ("obsm", keys.umap)}
+
+
+def _is_blank(adata: AnnData, field: Field, cells: Array) -> bool:
+    slot, name = field
+    values = column(adata, name, "key") if slot == "obs" else np.asarray(adata.obsm[name])
+    return bool(np.asarray(pd.isna(values))[cells].all())
+
+
+def _recognised(adata: AnnData, keys: Keys, has_roles: bool) -> set[Field]:
     """The fields of a fit that has no list of them: it is in format 1, or `ad.concat` dropped its `uns`."""
     entry = adata.uns.get(keys.key)
-    is_ours = isinstance(entry, Mapping) and "format_version" in entry
-    found = _fit_fields(keys) | {("obsm", keys("heldout"))}
-    if not is_ours:
-        found.remove(("uns", keys.key))
+    found = _fit_fields(keys) | _single_fields(keys) | {("obsm", keys("heldout"))}
+    if isinstance(entry, Mapping) and "format_version" in entry:
+        outcomes = format.predicted_outcomes(entry)
+        found |= {(slot, keys.prediction(outcome)) for slot in ("obs", "obsm") for outcome in outcomes}
+    elif has_roles or keys.key == DEFAULT_KEY:
+        found = (found | _source_fields(adata, keys)) - {("uns", keys.key)}
+    else:
+        return set()
 
     markers = adata.uns.get(keys("markers"))
     if isinstance(markers, Mapping) and loaded(markers.get("params", {})).get("groupby") == keys("vertex"):
         found |= {("uns", keys("markers")), ("uns", keys("pathways"))}
-
-    if keys("role") in adata.obs.columns:
-        roles = Labels.of(column(adata, keys("role"), "key"))
-        if len(roles.names) and set(roles.names) <= {*ROLES, PROJECTED}:
-            return found | _later_cell_fields(adata, keys, roles)
-    has_matrices = keys.embedding in adata.obsm and keys("membership") in adata.obsm
-    return found if is_ours or has_matrices else set()
+    return found if has_roles else found - _source_fields(adata, keys)
 
 
 def owned(adata: AnnData, key: str) -> set[Field]:
-    written = format.read(adata.uns[key], key).written if format.is_fit(adata.uns.get(key)) else None
-    fields = _recognised(adata, Keys(key)) if written is None else set(written)
+    keys = Keys(key)
+    roles = _roles(adata, keys)
+    fields = format.listed_fields(adata.uns.get(key), key) or _recognised(adata, keys, roles is not None)
+    if roles is not None:  # With values for other cells, such a field has become the user's.
+        others = ~roles.mask(*SOURCE_ROLES)
+        fields -= {field for field in fields & _source_fields(adata, keys) if not _is_blank(adata, field, others)}
     for other in set(fit_keys(adata)) - {key}:  # The embedding of the fit "a_umap" is named as the layout of "a".
         fields -= _fit_fields(Keys(other))
     return {field for field in fields if exists(adata, field)}

@@ -3,15 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from .._core.compute.arrays import Array
-from .._core.learn.heldout import HeldOut
+from .._core.learn.heldout import Test
 from .._core.learn.settings import Settings
 from .._core.model.fit import Model
-from .._core.model.polytope import Polytope
-from .._core.model.readout import Family
+from .._core.model.polytope import Polytope, count_vertices, is_tiny
+from .._core.model.predictor import Predictor
 
+SIGNIFICANT = 0.05
 Field = tuple[str, str]  # a slot of AnnData and a key in it, such as ("obs", "cell2state_role")
 
 
@@ -19,29 +18,44 @@ Field = tuple[str, str]  # a slot of AnnData and a key in it, such as ("obs", "c
 class Prediction:
     outcome: str
     categories: list[str]  # none for numbers
-    coefficients: Array
-
-    @property
-    def family(self) -> Family:
-        return "shares" if self.categories else "mean"
+    predictor: Predictor
+    test: Test | None  # Format 1 had none.
 
 
 @dataclass(frozen=True)
 class Record:
     params: dict[str, Any]  # the arguments of `tl.cell2state`, with the flavor's choices filled in
     given: list[str]  # the settings in `params` that the flavor did not choose
-    test: HeldOut
+    tests: dict[str, Test]  # "fit" first
+    spectrum: Array
     singular_values: Array
     model: Model
     polytope: Polytope
+    probes: Array  # some cells by several maps, which show how steady a vertex is
     predictions: dict[str, Prediction] = field(default_factory=dict)
-    cluster_centers: Array = field(default_factory=lambda: np.empty((0, 0)))
-    written: frozenset[Field] | None = None  # None if the release that stored the fit did not say
 
     @property
     def settings(self) -> Settings:
         """As the user gave them, without the flavor's choices."""
         return Settings(**{name: self.params[name] for name in self.given})
+
+    @property
+    def weakness(self) -> str:
+        """Why the fit deserves no vertices. Empty if it does."""
+        test = self.tests["fit"]
+        if test.pvalue >= SIGNIFICANT:
+            return f"early state does not predict the future of held-out clones (p = {test.pvalue:.2g})"
+        if is_tiny(test, self.spectrum):
+            return (
+                f"early state predicts too little of held-out clones (R² = {test.r2:.2g}, p = {test.pvalue:.2g}), "
+                "as when clone mates merely share neutral traits"
+            )
+        return ""
+
+    @property
+    def n_deserved(self) -> int:
+        """The number of vertices that the held-out clones support."""
+        return 0 if self.weakness else count_vertices(self.spectrum)
 
     @property
     def vertex_names(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Read a fit back from an AnnData object."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import representation
+from .._adapter import nuisance, representation
 from .._adapter.clones import PROJECTED, SOURCE_ROLES, Clones
 from .._adapter.columns import Labels, column, listed, loaded
 from .._core.compute.arrays import Array
@@ -19,8 +20,6 @@ from .._core.model.support import MIN_SUPPORT
 from . import format, markers
 from .keys import Keys
 from .ownership import fit_keys, owned
-
-SIGNIFICANT = 0.05
 
 
 class Stored:
@@ -36,7 +35,7 @@ class Stored:
         self.adata, self.keys = adata, Keys(key)
         self.record = format.read(adata.uns[key], key)
         self.params, self.model, self.polytope = self.record.params, self.record.model, self.record.polytope
-        self.pvalue, self.vertex_names = self.record.test.pvalue, self.record.vertex_names
+        self.pvalue, self.vertex_names = self.record.tests["fit"].pvalue, self.record.vertex_names
         self.flavor = FLAVORS[self.params["flavor"]]
 
     def _missing(self, slot: str, name: str) -> KeyError:
@@ -105,9 +104,26 @@ class Stored:
         if (fold != of_clone[design.early_clone]).any() or (fold < 0).any():
             raise ValueError(
                 f"The clones in {self.params['clone_key']!r} are no longer those of the fit. Put the column back or "
-                "run `c2s.tl.cell2state` again."
+                "run `c2s.tl.cell2state` again, as you must after joining separately fitted samples."
             )
-        return design
+        return self._with_times(design)
+
+    def adjusted(self, covariates: Sequence[str] = ()) -> Design:
+        """The design with its source times and its covariates, and these further ones."""
+        names = nuisance.names_of(self.params["covariates"])
+        for name in names:
+            if name not in self.adata.obs.columns:
+                raise self._missing("obs", name)
+        return nuisance.with_covariates(self.design, self.adata, nuisance.names_of([*names, *covariates]))
+
+    def _with_times(self, design: Design) -> Design:
+        time_key = self.params["time_key"]
+        if len(self.params["source"]) == 1:
+            return design
+        if time_key not in self.adata.obs.columns:
+            _log.warn(f"adata.obs[{time_key!r}] is gone, so the source times are pooled and may pass for signal.")
+            return design
+        return nuisance.with_times(design, Labels.of(column(self.adata, time_key, "time_key")))
 
     @cached_property
     def linked(self) -> Design:
@@ -125,7 +141,7 @@ class Stored:
     @cached_property
     def _representation(self) -> Blocks:
         use_rep = self.params["use_rep"]
-        if use_rep != "X" and use_rep not in self.adata.obsm:
+        if not self.has_representation:
             raise self._missing("obsm", use_rep)
         return representation.read(self.adata, use_rep, self.params["n_pcs"])
 
@@ -139,6 +155,11 @@ class Stored:
         return bool(len(rows)) and not np.allclose(
             self.model.map(self._representation.take(rows)), expected, atol=0.01 * np.abs(expected).max()
         )
+
+    @property
+    def has_representation(self) -> bool:
+        use_rep = self.params["use_rep"]
+        return use_rep in self.adata.obsm or (use_rep == "X" and self.adata.X is not None)
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -160,7 +181,7 @@ class Stored:
     def require_vertices(self) -> None:
         if not self.vertex_names:
             raise ValueError(
-                f"The fit has no vertices, as early state did not predict held-out clones (p = {self.pvalue:.2g}). "
+                f"The fit has no vertices, as {self.record.weakness or 'none were asked for'}. "
                 "To explore all the same, force some with `c2s.tl.vertices(adata, n_vertices=3)`."
             )
 

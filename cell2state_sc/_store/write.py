@@ -1,7 +1,7 @@
 """Write results into an AnnData object. Tools compute everything first, so an error leaves it as it was."""
 
 import colorsys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import _log
-from .._adapter.columns import in_memory
+from .._adapter.columns import in_memory, loaded
 from .._core.compute.arrays import Array
 from .._core.model.fit import Cells
 from . import format, ownership
@@ -78,7 +78,8 @@ def save(adata: AnnData, key: str, record: Record, update: Update, *, copy: bool
             final.uns |= dict.fromkeys([f"{name}_colors", f"dendrogram_{name}"])
     for slot, entries in vars(update).items():
         getattr(final, slot).update({name: entries[name] for name in entries if (slot, name) in added})
-    final.uns[key] = format.write(replace(record, written=frozenset((own - removed) | added)))
+    notes = {} if anew else loaded(adata.uns[key])  # what the user may have put beside our entries
+    final.uns[key] = notes | format.write(record, key, (own - removed) | added)
     return final.apply(adata, copy)
 
 

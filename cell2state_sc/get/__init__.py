@@ -1,8 +1,9 @@
 """Results as labelled tables. Nothing here writes to `adata`."""
 
 from ._clones import clones
+from ._evidence import evidence
 from ._markers import markers
 from ._prediction import prediction
 from ._summary import summary
 
-__all__ = ["clones", "markers", "prediction", "summary"]
+__all__ = ["clones", "evidence", "markers", "prediction", "summary"]

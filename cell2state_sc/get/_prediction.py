@@ -1,11 +1,16 @@
+from typing import Literal
+
 import pandas as pd
 from anndata import AnnData
 
+from .._checks import check_choice
 from .._store import predictions
 from .._store.stored import Stored
 
 
-def prediction(adata: AnnData, outcome: str, *, key: str = "cell2state") -> pd.DataFrame:
+def prediction(
+    adata: AnnData, outcome: str, *, statistic: Literal["mean", "se"] = "mean", key: str = "cell2state"
+) -> pd.DataFrame:
     """The result of :func:`~cell2state_sc.tl.predict` as a labelled table.
 
     Parameters
@@ -14,6 +19,9 @@ def prediction(adata: AnnData, outcome: str, *, key: str = "cell2state") -> pd.D
         Cells with a prediction, made there or projected.
     outcome
         As it was given to ``tl.predict``.
+    statistic
+        ``"se"`` gives the same table with standard errors: how far each value would move if the experiment were
+        repeated with other clones. They do not cover bias, and few clones pull predictions toward the mean.
     key
         The fit.
 
@@ -28,4 +36,5 @@ def prediction(adata: AnnData, outcome: str, *, key: str = "cell2state") -> pd.D
     >>> list(c2s.get.prediction(adata, "cell_type").columns)
     ['A', 'B', 'C', 'D']
     """
-    return predictions.read(Stored(adata, key), outcome)
+    check_choice("statistic", statistic, ("mean", "se"))
+    return predictions.read(Stored(adata, key), outcome, statistic)

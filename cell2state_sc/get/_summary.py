@@ -30,6 +30,9 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         The mean of ``obs["cell2state_growth"]``.
     ``r2``, ``pvalue``
         In the row ``all``: the test on held-out clones.
+    ``steadiness``
+        0 to 1: how much of the vertex is found again when a fifth of the clones is left out (the Jaccard index of
+        its cells, averaged over five such fits). Below 0.5 the vertex is more the fit's than the data's.
 
     Examples
     --------
@@ -46,8 +49,9 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         },
         orient="index",
     )
-    table["r2"] = pd.Series({"all": fit.record.test.r2})
+    table["r2"] = pd.Series({"all": fit.record.tests["fit"].r2})
     table["pvalue"] = pd.Series({"all": fit.pvalue})
+    table["steadiness"] = pd.Series(fit.polytope.steadiness(fit.record.probes), fit.vertex_names, dtype=float)
     return table
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 from anndata import AnnData
 
-from .._core.model.polytope import MIN_SHARE
+from .._core.model.polytope import MIN_SHARE, spectrum_line
 from .._docs import shared_docs
-from .._store.stored import SIGNIFICANT, Stored
+from .._store.stored import Stored
 from ._figure import BLUE, DARK, Axes, Plot, finish, panels
 
 
@@ -35,8 +35,8 @@ def spectrum(
     >>> figure = c2s.pl.spectrum(adata, return_fig=True)
     """
     fit = Stored(adata, key)
-    explained, significant = 100 * fit.record.test.spectrum, fit.pvalue < SIGNIFICANT
-    line = MIN_SHARE * explained.clip(0).sum()
+    explained, significant = 100 * fit.record.spectrum, not fit.record.weakness
+    line = spectrum_line(explained)
     (ax,) = panels(ax, 1, (4.5, 3.2))
     ax.bar(1 + np.arange(len(explained)), explained, color=np.where(significant & (explained > line), BLUE, "#969696"))
     ax.axhline(0, color=DARK, linewidth=0.8)
@@ -45,6 +45,6 @@ def spectrum(
         ax.legend(frameon=False, fontsize="small", loc="upper right")
         ax.margins(y=0.2)
     ax.locator_params(axis="x", integer=True)
-    title = f"R² = {fit.record.test.r2:.3f}, p = {fit.pvalue:.1g}" + ("" if significant else ": no signal")
+    title = f"R² = {fit.record.tests['fit'].r2:.3f}, p = {fit.pvalue:.1g}" + ("" if significant else ": no vertices")
     ax.set(xlabel="component", ylabel="held-out variance explained (%)", title=title)
     return finish([ax], show, return_fig)

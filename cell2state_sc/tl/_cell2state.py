@@ -1,11 +1,12 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import representation
+from .._adapter import nuisance, representation
 from .._adapter.clones import Clones, check_design, roles
 from .._adapter.columns import column, listed
 from .._adapter.times import Times
@@ -13,12 +14,11 @@ from .._core.design.experiment import Design
 from .._core.learn.flavor import FLAVORS
 from .._core.learn.settings import Settings
 from .._core.model.fit import fit
-from .._core.model.polytope import Polytope, count_vertices
+from .._core.model.polytope import Polytope
 from .._core.model.support import MIN_SUPPORT
 from .._store import ownership, write
 from .._store.keys import Keys
 from .._store.record import Record
-from .._store.stored import SIGNIFICANT
 
 Time = str | float
 
@@ -31,6 +31,7 @@ def cell2state(
     source: Time | Sequence[Time] | None = None,
     target: Time | Sequence[Time] | None = None,
     replicate_key: str | None = None,
+    covariates: str | Sequence[str] | None = None,
     use_rep: str | None = None,
     n_pcs: int | None = None,
     n_comps: int = 8,
@@ -64,6 +65,8 @@ def cell2state(
     replicate_key
         Column of ``obs`` with separately barcoded experiments. A clone is then a barcode within
         a replicate, and what merely tells replicates apart is no signal.
+    covariates
+        Columns of ``obs`` whose effect is no signal, such as sequencing depth. The source cells' values are read.
     use_rep
         Key of ``obsm``, or ``"X"``. By default ``"X_pca"`` or, without it and with at most 50 genes, ``"X"``.
     n_pcs
@@ -138,39 +141,60 @@ def cell2state(
         "source": source,
         "target": target,
         "replicate_key": replicate_key,
+        "covariates": nuisance.names_of(covariates) or None,
         "use_rep": use_rep,
         "n_pcs": n_pcs,
         "rng": seed,
     }
     check_design(design, clones, params)
+    design = nuisance.with_times(design, times.labels)
+    design = nuisance.with_covariates(design, adata, nuisance.names_of(covariates))
     _log_design(design, clones, times, params)
 
     result = fit(blocks, design, settings, np.random.default_rng(seed))
-    cells, test, keys = result.cells, result.test, Keys(key_added)
-    familiar = is_source & (cells.support >= MIN_SUPPORT)
-    n_vertices = count_vertices(test.spectrum) if test.pvalue < SIGNIFICANT else 0
-    polytope = Polytope.find(cells.embedding[familiar], design.row_weights(adata.n_obs)[familiar], n_vertices)
-    chosen = result.settings
-    _log.info(
-        f"    chose {chosen.n_features} {chosen.features} features, gamma {chosen.gamma:.3g}, ridge "
-        f"{np.round(chosen.ridge or 0, 4)}\n"
-        f"    held-out clones: R² = {test.r2:.3f}, p = {test.pvalue:.2g}; {n_vertices} vertices; "
-        f"{is_source.sum() - familiar.sum():,} source cells are too unlike the training cells for a label"
+    cells, maps, keys = result.cells, result.maps, Keys(key_added)
+    record = Record(
+        params=params | vars(maps.settings),
+        given=[name for name, value in vars(settings).items() if value is not None],
+        tests=maps.tests,
+        spectrum=maps.spectrum,
+        singular_values=maps.singular_values,
+        model=result.model,
+        polytope=Polytope.find(cells.embedding[:0], np.empty(0), 0),
+        probes=result.probes,
     )
-    if not n_vertices:
-        _log.warn(
-            f"Early state does not predict the future of held-out clones (p = {test.pvalue:.2g}, "
-            f"{design.linked.sum():,} linked clones), so no vertices are named and patterns in the embedding may be "
-            "noise. More clones or times may help; `c2s.tl.vertices(adata, n_vertices=...)` forces vertices."
-        )
+    familiar = is_source & (cells.support >= MIN_SUPPORT)
+    weights = design.row_weights(adata.n_obs)[familiar]
+    record = replace(record, polytope=Polytope.find(cells.embedding[familiar], weights, record.n_deserved))
+    _report(record, int(is_source.sum() - familiar.sum()))
 
-    given = [name for name, value in vars(settings).items() if value is not None]
-    record = Record(params | vars(chosen), given, test, result.singular_values, result.model, polytope)
     update = write.cell_fields(keys, cells, roles(design, is_source, is_target))
     update |= write.vertex_fields(keys, record, cells.embedding, familiar)
     if FLAVORS[flavor].in_sample:
         update.obsm[keys("heldout")] = cells.heldout
     return write.save(adata, key_added, record, update, copy=copy, anew=True)
+
+
+def _report(record: Record, n_unfamiliar: int) -> None:
+    params, test = record.params, record.tests["fit"]
+    _log.info(
+        f"    chose {params['n_features']} {params['features']} features, gamma {params['gamma']:.3g}, ridge "
+        f"{np.round(params['ridge'], 4)}\n"
+        f"    held-out clones: R² = {test.r2:.3f}, p = {test.pvalue:.2g}; {record.n_deserved} vertices; "
+        f"{n_unfamiliar:,} source cells are too unlike the training cells for a label"
+    )
+    if record.weakness:
+        _log.warn(
+            f"With {test.n_clones:,} clones, {record.weakness}. So no vertices are named, and patterns in the "
+            "embedding may be noise. More clones or times may help; `c2s.tl.vertices(adata, n_vertices=...)` forces "
+            "vertices."
+        )
+    elif test.r2 < 0:
+        advice = " The default flavor is tuned against this." if FLAVORS[params["flavor"]].in_sample else ""
+        _log.warn(
+            f"The fit points the right way on held-out clones (p = {test.pvalue:.2g}), but overshoots so far that it "
+            f"predicts them worse than their mean does (R² = {test.r2:.2g}). Much of the embedding is noise.{advice}"
+        )
 
 
 def _log_design(design: Design, clones: Clones, times: Times, params: dict[str, Any]) -> None:

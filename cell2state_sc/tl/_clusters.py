@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 from anndata import AnnData
 
@@ -52,11 +50,10 @@ def clusters(
     rows = np.flatnonzero(fit.is_source)
     check_count("n_clusters", n_clusters, 1, min(len(rows), MAX_GROUPS))
     rng = np.random.default_rng(rng)
-    found, centers = kmeans(Blocks(fit.embedding), rows, fit.embedding[rows, 0], n_clusters, rng)
+    found = kmeans(Blocks(fit.embedding), rows, fit.embedding[rows, 0], n_clusters, rng)
     sizes = np.bincount(found)
     codes = np.full(adata.n_obs, -1)
     codes[rows] = np.argsort(np.argsort(-sizes, kind="stable"))[found]
     labels = Labels(codes, np.arange(len(sizes)).astype(str)).categorical()
     _log.info(f"clusters: {len(sizes)} among {len(rows):,} source cells")
-    record = replace(fit.record, cluster_centers=centers)
-    return save(adata, key, record, Update(obs={fit.keys("cluster"): labels}), copy=copy)
+    return save(adata, key, fit.record, Update(obs={fit.keys("cluster"): labels}), copy=copy)

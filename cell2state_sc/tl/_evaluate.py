@@ -11,7 +11,7 @@ from .._adapter.outcomes import Outcome
 from .._checks import check_count
 from .._core.design.experiment import MIN_CLONES
 from .._core.learn.settings import MAX_COMPS
-from .._core.stats.evaluation import Problem, half_width, split_scores
+from .._core.stats.evaluation import Experiment, half_width, split_scores
 from .._store.stored import Stored
 
 KEYS = ["method", "n_comps", "gamma", "sample", "metric"]
@@ -31,7 +31,7 @@ def evaluate(
 ) -> pd.DataFrame:
     """Score the prediction of an outcome on held-out clones, beside baselines. Nothing is written.
 
-    The clones are split in half ``n_splits`` times. Each time the embedding, its tuning, the read-out and the
+    The clones are split in half ``n_splits`` times. Each time the embedding, its tuning, the prediction and the
     baselines are fitted anew on one half, with the arguments that the fit was given. Each ancestor's prediction is
     compared with its clone's descendants, and each clone counts once. Of more than 10,000 clones, about that many
     are used. See :doc:`/method`.
@@ -60,10 +60,11 @@ def evaluate(
     A row for each combination of these columns, with the mean ``score`` and its 95% interval ``low`` to ``high``:
 
     ``method``
-        ``cell2state``; ``linear`` (the same read-out), ``neighbors`` and ``mlp`` on the representation; and
-        ``constant``, the mean outcome.
+        ``cell2state``, which is what ``tl.predict`` does; ``embedding``, a linear read-out of the embedding alone;
+        ``linear`` (the same read-out), ``neighbors`` and ``mlp`` on the representation; and ``constant``, the mean.
     ``n_comps``, ``gamma``
-        Missing for baselines. ``gamma`` is also missing where it is set as in the fit.
+        The width of the embedding, and of its kernel. Missing for baselines.
+        ``gamma`` is also missing where it is set as in the fit.
     ``sample``
         ``in`` for the clones that were fitted, ``out`` for the others. Judge by ``out``.
     ``metric``
@@ -86,17 +87,18 @@ def evaluate(
         check_count("n_comps", count, 1, MAX_COMPS)
     settings = replace(settings, n_comps=max(dimensions))
     fits = [settings, *(replace(settings, gamma=g) for g in dict.fromkeys([] if gamma is None else as_list(gamma)))]
-    design = fit.design
+    design = fit.adjusted()
     observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome, categories)
     observed.require_clones(2 * MIN_CLONES)
 
-    problem = Problem.gather(fit.blocks, design, observed.means, observed.counts, observed.family, rng)
-    _log.info(f"evaluating {outcome!r} on {np.count_nonzero(problem.counts):,} clones, split {n_splits} times")
+    experiment = Experiment.gather(fit.blocks, design, observed.target(design), rng)
+    n_clones = np.count_nonzero(experiment.target.observed.weights)
+    _log.info(f"evaluating {outcome!r} on {n_clones:,} clones, split {n_splits} times")
     baselines = ["linear", "neighbors", *["mlp"] * mlp]
     scores = [
         score
         for split in _log.progress(rng.spawn(n_splits), n_splits, "splits")
-        for score in split_scores(problem, fits, sorted(set(dimensions)), baselines, split)
+        for score in split_scores(experiment, fits, sorted(set(dimensions)), baselines, split)
     ]
     grouped = pd.DataFrame(scores, columns=[*KEYS, "score"]).groupby(KEYS, dropna=False, sort=False)["score"]
     score, margin = grouped.mean(), half_width(grouped.std(), n_splits)

@@ -6,14 +6,16 @@ from anndata import AnnData
 
 from .. import _log
 from .._adapter.outcomes import Outcome
-from .._core.design.experiment import training_cells
-from .._core.model import readout
+from .._core.compute.blocks import Blocks
+from .._core.model import predictor
+from .._docs import shared_docs
 from .._store import predictions
-from .._store.record import Prediction
-from .._store.stored import SIGNIFICANT, Stored
+from .._store.record import SIGNIFICANT, Prediction
+from .._store.stored import Stored
 from .._store.write import save
 
 
+@shared_docs
 def predict(
     adata: AnnData,
     outcome: str,
@@ -24,12 +26,12 @@ def predict(
 ) -> AnnData | None:
     """Predict what each source cell's descendants will be, barcoded or not.
 
-    The prediction is a linear read-out of the embedding: multinomial logistic for categories, least squares for
-    numbers. A barcoded cell gets it from a read-out that never saw its clone's outcome. The other cells' rows did
-    see its descendants' expression, so take scores from :func:`~cell2state_sc.tl.evaluate`.
+    The prediction mixes three regressions: on the embedding, on the representation, and on distances in the
+    representation. Held-out clones decide the mix. A barcoded cell's prediction never saw its clone's outcome.
+    It warns if the outcome of held-out clones is not predicted; :func:`~cell2state_sc.get.evidence` has that test.
 
-    With replicates the prediction is for an average one. For cells with low ``obs["cell2state_support"]`` it means
-    little.
+    With replicates, several source times or covariates, the prediction is for their average. For cells with low
+    ``obs["cell2state_support"]`` it means little.
 
     Parameters
     ----------
@@ -41,10 +43,8 @@ def predict(
     categories
         Predict the bias among these alone. Descendants of other kinds are left out, so it means little for
         cells that are bound for none of them.
-    key
-        The fit.
-    copy
-        Return a changed copy, and leave ``adata`` alone.
+    {key}
+    {copy}
 
     Returns
     -------
@@ -55,8 +55,10 @@ def predict(
         The most likely fate of a descendant, or the descendants' expected mean.
     ``obsm["cell2state_predicted_{outcome}"]``
         For categories: the probability of each. Rows sum to 1.
+    ``obsm["cell2state_se_{outcome}"]``
+        The standard errors.
     ``uns["cell2state"]["predictions"]``
-        The read-out, for :func:`~cell2state_sc.tl.project`.
+        The predictor, for :func:`~cell2state_sc.tl.project`.
 
     Examples
     --------
@@ -65,21 +67,33 @@ def predict(
     ['A', 'B']
     """
     fit = Stored(adata, key)
-    design = fit.linked
+    design = fit.adjusted()
     observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome, categories)
     observed.require_clones()
-    rows, clone, weights = training_cells(design, observed.counts)
-    if len(np.unique(fit.fold[rows])) < 2:
+    if len(np.unique(fit.fold[design.early[observed.counts[design.early_clone] > 0]])) < 2:
         raise ValueError(f"The clones with a value in {outcome!r} all lie in one fold. Use more of the cells.")
-    if fit.pvalue >= SIGNIFICANT:
-        _log.warn(
-            f"Early state did not predict held-out clones (p = {fit.pvalue:.2g}): these predictions may be noise."
-        )
+    blocks = _representation(fit)
     _log.info(f"predicting {outcome!r} from {np.count_nonzero(observed.counts):,} clones")
-    data = readout.Training(fit.heldout[rows], observed.means[clone], weights, fit.fold[rows], observed.family)
-    readouts = readout.cross_fit(data, design.replicate[clone])
-    predicted = readout.cross_apply(readouts, fit.heldout[fit.is_source], fit.fold[fit.is_source], observed.family)
+    predictors, test = predictor.cross_fit(observed.target(design), blocks, design.early, fit.heldout, fit.fold)
+    if test.pvalue >= SIGNIFICANT:
+        _log.warn(
+            f"Early state does not predict {outcome!r} for held-out clones (p = {test.pvalue:.2g}, "
+            f"{test.n_clones:,} clones): these predictions may be noise."
+        )
+    cells = np.flatnonzero(fit.is_source)
+    predicted = predictor.predict(predictors, blocks or Blocks(fit.heldout), cells, fit.heldout, fit.fold)
 
-    prediction = Prediction(outcome, observed.columns if observed.family == "shares" else [], readouts[-1])
+    prediction = Prediction(outcome, observed.columns if observed.family == "shares" else [], predictors[-1], test)
     record = replace(fit.record, predictions=fit.record.predictions | {outcome: prediction})
     return save(adata, key, record, predictions.fields(fit.keys, prediction, predicted, fit.is_source), copy=copy)
+
+
+def _representation(fit: Stored) -> Blocks | None:
+    if fit.has_representation and not fit.representation_changed:
+        return fit.blocks
+    state = "no longer what the fit saw" if fit.has_representation else "gone"
+    _log.warn(
+        f"The representation {fit.params['use_rep']!r} is {state}, so the prediction falls back to the embedding "
+        "alone. It may be less accurate, and has no standard errors."
+    )
+    return None

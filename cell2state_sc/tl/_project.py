@@ -8,7 +8,7 @@ from .. import _log
 from .._adapter import representation
 from .._adapter.clones import PROJECTED
 from .._core.compute.blocks import Blocks
-from .._core.model import readout
+from .._core.model.predictor import predict
 from .._core.model.support import MIN_SUPPORT
 from .._store import ownership, predictions, write
 from .._store.format import is_fit
@@ -93,6 +93,6 @@ def project(
     update = write.cell_fields(fit.keys, cells, roles)
     update |= write.vertex_fields(fit.keys, fit.record, cells.embedding, familiar)
     for prediction in fit.record.predictions.values():
-        predicted = readout.apply(prediction.coefficients, cells.embedding, prediction.family)
+        predicted = predict([prediction.predictor], blocks, np.arange(adata.n_obs), cells.embedding, cells.fold)
         update |= predictions.fields(fit.keys, prediction, predicted, everyone)
     return write.save(adata, key, deepcopy(fit.record), update, copy=copy, anew=True)

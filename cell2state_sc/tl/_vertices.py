@@ -4,9 +4,9 @@ from anndata import AnnData
 
 from .. import _log
 from .._checks import check_count
-from .._core.model.polytope import Polytope, count_vertices
+from .._core.model.polytope import Polytope
 from .._store import write
-from .._store.stored import SIGNIFICANT, Stored
+from .._store.stored import Stored
 
 
 def vertices(
@@ -23,7 +23,7 @@ def vertices(
         Cells with a fit.
     n_vertices
         From 2 to ``n_comps + 1``. By default one more than the components that each explain 5% of what is
-        explained on held-out clones, and none if the held-out test failed.
+        explained on held-out clones, and none if the held-out test failed or explained next to nothing.
     key
         The fit.
     copy
@@ -36,7 +36,7 @@ def vertices(
     ``obsm["cell2state_membership"]``
         Cells × vertices. Rows are not negative and sum to 1.
     ``obs["cell2state_vertex"]``
-        ``V1`` … ``Vk`` for the nearer half of each vertex's source cells, and ``center`` for the rest.
+        ``V1`` … ``Vk`` for the source cells that are over halfway to a vertex, and ``center`` for the rest.
         Missing for other cells, and for source cells unlike the training cells.
     ``uns["cell2state"]["vertices"]``, ``uns["cell2state_vertex_colors"]``
         Positions and colours.
@@ -51,16 +51,15 @@ def vertices(
     familiar = fit.is_familiar
     if n_vertices is not None:
         check_count("n_vertices", n_vertices, 2, fit.embedding.shape[1] + 1)
-    elif fit.pvalue < SIGNIFICANT:
-        n_vertices = count_vertices(fit.record.test.spectrum)
-    if fit.pvalue >= SIGNIFICANT:
-        outcome = "these vertices may be noise" if n_vertices else "no vertices are named; `n_vertices` forces them"
-        _log.warn(f"Early state does not predict the future of held-out clones (p = {fit.pvalue:.2g}), so {outcome}.")
-    if familiar.sum() < (n_vertices or 0):
+    if weakness := fit.record.weakness:
+        outcome = "These vertices may be noise" if n_vertices else "No vertices are named (`n_vertices` forces them)"
+        _log.warn(f"{outcome}: {weakness}.")
+    n_vertices = n_vertices or fit.record.n_deserved
+    if familiar.sum() < n_vertices:
         raise ValueError(
             f"{familiar.sum()} source cells are like the training cells: too few for {n_vertices} vertices."
         )
-    polytope = Polytope.find(fit.embedding[familiar], fit.source_weights()[familiar], n_vertices or 0)
+    polytope = Polytope.find(fit.embedding[familiar], fit.source_weights()[familiar], n_vertices)
     _log.info(f"vertices: found {len(polytope.positions)}")
     record = replace(fit.record, polytope=polytope)
     return write.save(adata, key, record, write.vertex_fields(fit.keys, record, fit.embedding, familiar), copy=copy)

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+MAX_DIMENSIONS = 128  # of a metric, whose entries grow with their square
 
 
 def slices(length: int, step: int) -> Iterator[slice]:
@@ -44,6 +45,23 @@ def principal_axes(points: Array) -> tuple[Array, Array]:
     radius = np.linalg.norm(points - median, axis=1, keepdims=True)
     tamed = (points - median) * np.minimum(1, np.quantile(radius, 0.98) / radius.clip(1e-30))
     return median + tamed.mean(0), descending_eigh(np.atleast_2d(np.cov(tamed.T, ddof=0)))[1]
+
+
+def frame(X: Array) -> tuple[Array, Array]:
+    """A center, and the axes to work in: those given or, if there are many, the leading principal ones."""
+    center = np.median(X[:: 1 + len(X) // 256], axis=0)
+    if X.shape[1] <= MAX_DIMENSIONS:
+        return center, np.eye(X.shape[1], dtype="f4")
+    from sklearn.utils.extmath import randomized_svd
+
+    some = X[:: 1 + len(X) // 4000] - center
+    return center, randomized_svd(some, MAX_DIMENSIONS, random_state=0)[2].T.astype("f4")
+
+
+def weighted_draw(X: Array, weights: Array, size: int, rng: np.random.Generator) -> Array:
+    """Up to `size` different rows."""
+    size = min(size, int(np.count_nonzero(weights)))
+    return X[rng.choice(len(X), size, replace=False, p=weights / weights.sum(dtype="f8"))]
 
 
 def with_width(matrix: Array, width: int) -> Array:

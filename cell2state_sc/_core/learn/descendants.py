@@ -1,60 +1,55 @@
-"""What became of each clone, as one row of numbers."""
+"""Each clone's descendants as one row of numbers, without what merely tells their samples apart."""
 
 from functools import partial
 
 import numpy as np
 
-from ..compute.arrays import Array, group_means, indicator
+from ..compute.arrays import Array, indicator
 from ..compute.blocks import Blocks, Held
 from ..design.experiment import Design
 from .kernel import KernelMap
 
-GROWTH_SD = 0.7  # Growth then weighs about as much as one leading component of the descendants.
+
+def _group_sums(block: Array, group: Array, weights: Array, n_groups: int) -> Array:
+    return indicator(group, n_groups, weights.astype("f8")) @ block
 
 
-def _replicate_sums(block: Array, replicate: Array, weights: Array, n_replicates: int) -> Array:
-    return indicator(replicate, n_replicates, weights.astype("f8")) @ block
-
-
-def replicate_means(blocks: Blocks, rows: Array, replicate: Array, weights: Array) -> tuple[Array, Array]:
-    """The weighted mean of these rows in each replicate, and in all."""
-    n_replicates = int(replicate.max()) + 1
-    sums = blocks.sum(partial(_replicate_sums, n_replicates=n_replicates), rows, replicate, weights)
-    totals = np.bincount(replicate, weights, n_replicates)
+def sample_means(blocks: Blocks, rows: Array, sample: Array, weights: Array) -> tuple[Array, Array]:
+    """The weighted mean of these rows in each sample, and in all."""
+    n_samples = int(sample.max()) + 1
+    sums = blocks.sum(partial(_group_sums, n_groups=n_samples), rows, sample, weights)
+    totals = np.bincount(sample, weights, n_samples)
     return sums / np.where(totals > 0, totals, 1)[:, None], sums.sum(0) / totals.sum()
 
 
-def replicate_shifts(blocks: Blocks, design: Design, weights: Array) -> Array:
-    """How far each replicate's descendants lie from the mean of all."""
-    if not design.replicate.any():
+def late_sample(design: Design) -> Array:
+    """For each late cell, its stratum and arm as one number."""
+    return design.stratum[design.late_clone] * design.n_arms + design.late_arm
+
+
+def sample_shifts(blocks: Blocks, design: Design, weights: Array) -> Array:
+    """How far the descendants of each stratum and arm lie from the mean of all.
+
+    Moved together, one fate looks alike in all samples, and no kernel component is spent on telling them apart.
+    """
+    sample = late_sample(design)
+    if not sample.any():
         return np.zeros((1, blocks.n_columns), "f4")
-    return np.subtract(*replicate_means(blocks, design.late, design.replicate[design.late_clone], weights)).astype("f4")
+    means, overall = sample_means(blocks, design.late, sample, weights)
+    return (means - overall).astype("f4")
 
 
-def _describe(block: Array, replicate: Array, describe: KernelMap, shifts: Array) -> Array:
-    return describe(block - shifts[replicate] if len(shifts) > 1 else block)
+def _describe(block: Array, sample: Array, describe: KernelMap, shifts: Array) -> Array:
+    return describe(block - shifts[sample] if len(shifts) > 1 else block)
 
 
 def descendant_sums(blocks: Blocks, design: Design, describe: KernelMap, shifts: Array) -> Held:
-    """Clones x features: the sum over each clone's descendants."""
+    """(Clones x arms) x features: the sum over each clone's descendants in each arm."""
     return blocks.clone_sums(
         partial(_describe, describe=describe, shifts=shifts),
         design.late,
-        design.late_clone,
-        design.replicate[design.late_clone],
-        shape=(design.n_clones, describe.width),
+        design.late_clone * design.n_arms + design.late_arm,
+        late_sample(design),
+        shape=(design.n_clones * design.n_arms, describe.width),
         dtype=describe.metric.dtype,
     )
-
-
-def tamed_growth(design: Design, weights: Array) -> Array:
-    """log(1 + descendants), against clones of the same replicate and about as many early cells.
-
-    Dividing by the early cells instead would credit small clones, which are only seen when they have mates.
-    """
-    size_class = np.log2(design.n_early).astype(int)
-    stratum = design.replicate * (size_class.max() + 1) + size_class
-    growth = np.log1p(design.n_late)
-    growth -= group_means(growth, stratum, weights)[stratum]
-    spread = growth.std()
-    return GROWTH_SD * growth / spread if spread > 1e-9 else np.zeros_like(growth)

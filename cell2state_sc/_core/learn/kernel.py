@@ -1,13 +1,16 @@
 """Features of the Gaussian kernel exp(-|z - z'|^2), and linear maps of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ..compute.arrays import Array, slices
 
 CHUNK_VALUES = 2**17  # Half a megabyte of float32 features stays in the cache between steps.
-MIN_CHUNK_ROWS = 512
+MIN_CHUNK_ROWS = 512  # Fewer rows make a slow matrix product.
+N_LANDMARKS = 128  # They span the linear functions of 50 components, and leave as many again for bends.
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,18 @@ class KernelMap:
         dtype = self.metric.dtype
         weights = np.dot(self.weights, matrix).astype(dtype)
         return replace(self, weights=weights, offset=(self.offset @ matrix + offset).astype(dtype))
+
+
+def _by_fold(X: Array, fold: Array, maps: list[KernelMap]) -> Array:
+    rows = np.empty((len(X), maps[0].width), "f4")
+    for i in np.unique(fold):
+        rows[fold == i] = maps[i](X[fold == i])
+    return rows
+
+
+def by_fold(maps: list[KernelMap]) -> Callable[[Array, Array], Array]:
+    """(X, fold) -> each row by the map of its fold."""
+    return partial(_by_fold, maps=maps)
 
 
 def negative_distances(Z: Array, points: Array) -> Array:

@@ -6,7 +6,8 @@ from ..compute.arrays import Array, descending_eigh
 from .kernel import KernelMap, gaussian
 from .operator import Operator
 
-N_CELLS = 400
+N_CELLS = 400  # at which gradients are taken
+MIN_VARIANCE = 0.03  # of the leading component; smaller ones add only noise to the gradients
 FLOOR = 0.003  # No direction is dropped for good: it keeps this share of the best one's weight.
 FULL_MARGIN, DIAGONAL_MARGIN = 1.25, 2.0  # Gradients count beyond this multiple of those that noise gives.
 ALIGNED = (1.5, 6.0)  # Below the first alignment the matrix is full, above the second diagonal.
@@ -36,7 +37,7 @@ def stretch(X: Array, features: KernelMap, operator: Operator) -> Array:
     """
     Z = features.locate(X[:: 1 + len(X) // N_CELLS])
     kernel = gaussian(Z, features.points)
-    leading = operator.variance >= 0.03 * operator.variance.max()
+    leading = operator.variance >= MIN_VARIANCE * operator.variance.max()
     signal, *noise = (
         _gradient_products(Z, kernel, features.points, (features.weights @ weights[:, leading]).astype("f4"))
         for weights in (operator.weights, *operator.noise)

@@ -8,11 +8,13 @@ import numpy as np
 from ..compute.arrays import Array, descending_eigh, even_sample, group_means, slices, with_width
 from ..compute.blocks import Blocks
 from ..design.experiment import N_FOLDS, Design
-from .descendants import descendant_sums, replicate_shifts
-from .heldout import Maps
+from .descendants import descendant_sums, sample_shifts
 from .kernel import KernelMap, fourier, nystroem
+from .maps import Maps
+from .paper_score import score
 from .settings import Settings
 
+# As in the paper.
 N_FEATURES = 2000
 N_BASIS = 900
 RIDGE = (0.1, 0.0)
@@ -38,15 +40,10 @@ def _centred(scatter: Array) -> tuple[Array, Array]:
     return mean, scatter[1:, 1:] - np.outer(mean, scatter[0, 1:])
 
 
-def _targets(sums: Array, n_early: Array, replicate: Array) -> Array:
+def _targets(sums: Array, n_early: Array, stratum: Array) -> Array:
     """Summed descendants per ancestor, with every replicate moved to the mean of all."""
     targets = sums / n_early[:, None]
-    return targets - (group_means(targets, replicate, n_early) - n_early @ targets / n_early.sum())[replicate]
-
-
-def _tested(targets: Array, n_early: Array) -> Array:
-    """The targets around their mean: that late cells differ from early ones is no prediction."""
-    return targets - n_early @ targets / n_early.sum()
+    return targets - (group_means(targets, stratum, n_early) - n_early @ targets / n_early.sum())[stratum]
 
 
 def _fold_moments(block: Array, clone: Array, fold: Array, features: KernelMap, table: Array) -> Array:
@@ -68,17 +65,23 @@ def _reduce(sums: Array, ridge: float, n_comps: int) -> tuple[Array, Array, Arra
     return whitening @ operator @ directions, directions, with_width(np.sqrt(squares)[None], n_comps)[0]
 
 
-def fit_maps(blocks: Blocks, design: Design, fold: Array, settings: Settings, rng: np.random.Generator) -> Maps:
-    """All clones in `design` are linked."""
+def _rotation(directions: Array, onto: Array) -> Array:
+    """Procrustes on the descendant side, which turns a fold's components into the full map's frame."""
+    left, _, right = np.linalg.svd(directions.T @ onto)
+    return left @ right
+
+
+def fit_maps(blocks: Blocks, whole: Design, whole_fold: Array, settings: Settings, rng: np.random.Generator) -> Maps:
+    design, fold = whole.select(whole.linked), whole_fold[whole.linked]
     n_cells = len(design.early) + len(design.late)
     settings.check_exact(n_cells, "linked cells")
     kind, ridge = settings.features or "fourier", settings.ridge or RIDGE
     n_features = n_cells if kind == "exact" else settings.n_features or N_FEATURES
 
     # The last row, of zeros, is the shift of early cells.
-    shifts = np.vstack([replicate_shifts(blocks, design, np.ones(len(design.late))), np.zeros(blocks.n_columns)])
-    sides = ((design.early, np.full(len(design.early), -1)), (design.late, design.replicate[design.late_clone]))
-    cells = blocks.take(design.early[even_sample(design.early_weights, 4000)[0]])
+    shifts = np.vstack([sample_shifts(blocks, design, np.ones(len(design.late))), np.zeros(blocks.n_columns)])
+    sides = ((design.early, np.full(len(design.early), -1)), (design.late, design.stratum[design.late_clone]))
+    cells = blocks.take(design.early[even_sample(1 / np.sqrt(design.n_early)[design.early_clone], 4000)[0]])
     origin = cells.mean(0, dtype="f8")
     if not np.ptp(cells, axis=0).any():
         raise ValueError(f"{blocks.name} is the same for all ancestors. Pass another `use_rep`.")
@@ -102,20 +105,22 @@ def fit_maps(blocks: Blocks, design: Design, fold: Array, settings: Settings, rn
     centring = np.vstack([-mean @ basis, basis])
     describe = features.then(_whitening(centring.T @ late @ centring, ridge[1]))
     sums = descendant_sums(blocks, design, describe, shifts[:-1])
-    targets = blocks.derive(_targets, sums, design.n_early, design.replicate)
+    targets = blocks.derive(_targets, sums, design.n_early, design.stratum)
     clone = design.early_clone
     by_fold = blocks.sum(partial(_fold_moments, features=features), design.early, clone, fold[clone], table=targets)
     total = by_fold.sum(0)
     solutions = [_reduce(total - left_out, ridge[0], settings.n_comps) for left_out in (*by_fold, 0)]
+    maps = [features.then(weights) for weights, _, _ in solutions]
+    directions = [found for _, found, _ in solutions]
+    test, spectrum = score(blocks, design, fold, maps, directions, targets)
     return Maps(
-        maps=[features.then(weights) for weights, _, _ in solutions],
-        directions=[directions for _, directions, _ in solutions],
+        full=maps[-1],
+        crossed=[[maps[i].then(_rotation(directions[i], directions[-1])) for i in range(N_FOLDS)]],
+        folds=np.where(whole.linked, whole_fold, -1)[None],
+        tests={"fit": test},
+        spectrum=spectrum,
         singular_values=solutions[-1][2],
-        targets=blocks.derive(_tested, targets, design.n_early),
-        weights=design.n_early[:, None].astype("f8"),
-        channel=np.zeros(describe.width, int),
         cells=cells,
-        untuned=True,
         axes=np.eye(blocks.n_columns, dtype="f4"),
         settings=replace(
             settings, features=kind, gamma=float(gamma), n_features=n_features, n_basis=n_basis, ridge=ridge

@@ -5,29 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from ..compute.arrays import Array
+from ..compute.arrays import Array, even_sample
 from ..compute.blocks import Blocks
 from ..design.experiment import N_FOLDS, Design
-from ..learn import heldout
 from ..learn.flavor import FLAVORS
-from ..learn.kernel import KernelMap
+from ..learn.kernel import KernelMap, by_fold
+from ..learn.maps import Maps
 from ..learn.settings import Settings
-from . import readout
+from .predictor import Predictor, cross_fit, predict
 from .support import Support
+from .target import Target
 
-
-@dataclass(frozen=True)
-class Model:
-    """All that is needed to embed a new cell."""
-
-    map: KernelMap
-    support: Support
-    growth: Array  # read-out coefficients
-
-    def embed(self, blocks: Blocks) -> "Cells":
-        fold = np.full(blocks.n_rows, -1, "i1")
-        embedding, support = _embed_all(blocks, [self.map], self.support, fold)
-        return Cells(embedding, embedding, support, readout.apply(self.growth, embedding, "rate")[:, 0], fold)
+N_PROBES = 1000  # A state of 2% has twenty of them.
 
 
 @dataclass(frozen=True)
@@ -42,70 +31,76 @@ class Cells:
 
 
 @dataclass(frozen=True)
+class Model:
+    """All that is needed to embed a new cell."""
+
+    map: KernelMap
+    support: Support
+    growth: Predictor
+
+    def embed(self, blocks: Blocks) -> Cells:
+        fold = np.full(blocks.n_rows, -1, "i1")
+        embedding, support = _embed_all(blocks, self.map, self.support)
+        return Cells(embedding, embedding, support, _growth([self.growth], embedding, fold), fold)
+
+
+@dataclass(frozen=True)
 class Fit:
     model: Model
     cells: Cells
-    test: heldout.HeldOut
-    singular_values: Array
-    settings: Settings
+    maps: Maps
+    probes: Array  # maps x cells x components: some training cells by the full map, then without each fold
 
 
-def _embed(block: Array, fold: Array, maps: list[KernelMap], support: Support) -> Array:
-    out = np.empty((len(block), maps[0].width + 1), "f4")
-    out[:, -1] = support(block)
-    for i in np.unique(fold):
-        out[fold == i, :-1] = maps[i](block[fold == i])
-    return out
+def _embed(block: Array, map: KernelMap, support: Support) -> tuple[Array, Array]:
+    return map(block), support(block)
 
 
-def _embed_all(blocks: Blocks, maps: list[KernelMap], support: Support, fold: Array) -> tuple[Array, Array]:
-    embedding, supports = np.empty((blocks.n_rows, maps[0].width), "f4"), np.empty(blocks.n_rows, "f4")
+def _embed_all(blocks: Blocks, map: KernelMap, support: Support) -> tuple[Array, Array]:
+    embedding, supports = np.empty((blocks.n_rows, map.width), "f4"), np.empty(blocks.n_rows, "f4")
     filled = 0
-    for part in blocks.map(partial(_embed, maps=maps, support=support), np.arange(blocks.n_rows), fold):
-        rows = slice(filled, filled := filled + len(part))
-        embedding[rows], supports[rows] = part[:, :-1], part[:, -1]
+    for part in blocks.map(partial(_embed, map=map, support=support), np.arange(blocks.n_rows)):
+        rows = slice(filled, filled + len(part[0]))
+        embedding[rows], supports[rows] = part
+        filled = rows.stop
     return embedding, supports
 
 
-def _growth_readouts(embedding: Array, design: Design, fold: Array) -> list[Array]:
-    """Descendants per early cell. The replicates' depths of sampling are evened out, and the total is kept."""
-    n_early, n_late, replicate = design.n_early, design.n_late, design.replicate
-    depth = np.bincount(replicate, n_late) / np.bincount(replicate, n_early)
-    sampled = depth[replicate] > 0
-    relative = n_late / n_early / np.where(sampled, depth[replicate], 1)
-    rows, clone = design.early[sampled[design.early_clone]], design.early_clone[sampled[design.early_clone]]
-    X = embedding[rows]
-    readouts = readout.cross_fit(
-        readout.Training(X, relative[clone, None], 1 / np.sqrt(n_early)[clone], fold[rows], "rate")
-    )
-    level = np.log(n_late.sum() / readout.apply(readouts[-1], X, "rate").sum(dtype="f8"))
-    for coefficients in readouts:
-        coefficients[0] += level
-    return readouts
+def _crossed(block: Array, folds: Array, maps: list[list[KernelMap]]) -> Array:
+    return np.mean([by_fold(repeat)(block, fold) for repeat, fold in zip(maps, folds.T, strict=True)], axis=0)
+
+
+def held_out_rows(blocks: Blocks, design: Design, maps: Maps) -> tuple[Array, Array]:
+    """The early cells of the clones that the full map saw, and their mean rows from the maps that did not."""
+    seen = (maps.folds[0] >= 0)[design.early_clone]
+    folds = maps.folds.T[design.early_clone[seen]]
+    return design.early[seen], blocks.stack(partial(_crossed, maps=maps.crossed), design.early[seen], folds)
+
+
+def learn(blocks: Blocks, design: Design, settings: Settings, rng: np.random.Generator) -> tuple[Maps, Array]:
+    """The maps, and each clone's fold."""
+    fold = design.deal(N_FOLDS, rng)
+    return FLAVORS[settings.flavor].fit_maps(blocks, design, fold, settings, rng), fold
+
+
+def _growth(predictors: list[Predictor], embedding: Array, fold: Array) -> Array:
+    return predict(predictors, Blocks(embedding), np.arange(len(fold)), embedding, fold)[:, 0, 0]
 
 
 def fit(blocks: Blocks, design: Design, settings: Settings, rng: np.random.Generator) -> Fit:
-    flavor = FLAVORS[settings.flavor]
-    is_used = design.linked | flavor.uses_vanished
-    used = design if is_used.all() else design.select(is_used)
-    clone_fold = design.deal(N_FOLDS, rng)
-    used_fold = clone_fold[is_used]
-    maps = flavor.fit_maps(blocks, used, used_fold, settings, rng)
-    full = maps.maps[-1]
-    support = Support.learn(maps.cells, full.center, maps.axes, full.metric)
-
+    maps, clone_fold = learn(blocks, design, settings, rng)
     fold = np.full(blocks.n_rows, -1, "i1")
     fold[design.early] = clone_fold[design.early_clone]
-    crossed, supports = _embed_all(blocks, maps.maps, support, fold)
-    test = heldout.score(blocks, used, used_fold, maps, crossed[used.early])
-    for i in range(N_FOLDS):  # Procrustes on the descendant side turns each fold into the full map's frame.
-        left, _, right = np.linalg.svd(maps.directions[i].T @ maps.directions[-1])
-        crossed[fold == i] = crossed[fold == i] @ (left @ right).astype("f4")
+    support = Support.learn(maps.cells, maps.full.center, maps.axes, maps.full.metric)
+    embedding, supports = _embed_all(blocks, maps.full, support)
+    heldout = embedding.copy() if FLAVORS[settings.flavor].in_sample else embedding
+    rows, crossed = held_out_rows(blocks, design, maps)
+    heldout[rows] = crossed
 
-    embedding = crossed
-    if flavor.in_sample:
-        embedding = crossed.copy()
-        embedding[design.early] = blocks.stack(full, design.early)
-    readouts = _growth_readouts(crossed, design, fold)
-    cells = Cells(embedding, crossed, supports, readout.cross_apply(readouts, crossed, fold, "rate")[:, 0], fold)
-    return Fit(Model(full, support, readouts[-1]), cells, test, maps.singular_values, maps.settings)
+    counts = design.of_clones(design.n_late[:, None].astype("f8"), design.exposed.max(1))
+    growth, _ = cross_fit(Target.of(counts, "count", design.n_early), None, design.early, heldout, fold)
+    cells = Cells(embedding, heldout, supports, _growth(growth, heldout, fold), fold)
+
+    probes = maps.cells[even_sample(np.ones(len(maps.cells)), N_PROBES)[0]]
+    placed = np.array([each(probes) for each in (maps.full, *maps.crossed[0])], "f4")
+    return Fit(Model(maps.full, support, growth[-1]), cells, maps, placed)

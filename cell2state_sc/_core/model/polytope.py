@@ -5,17 +5,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array, principal_axes, slices, sorted_sample
+from ..learn.heldout import Test
 
-MIN_SHARE = 0.05
-N_CELLS = 2000
+MIN_SHARE = 0.05  # of what is explained; smaller components are not worth a name
+MIN_EXPLAINED = 0.004  # by a component in one arm. Neutral traits that clone mates share stay below it.
+N_CELLS = 2000  # among which the corners are sought
 N_STARTS = 8
-TIP_SHARE = 0.16  # of all cells, divided among the vertices
+# A vertex is the median of the cells that reach farthest: so many that outliers do not move it, and so few that a
+# rare state fills them. Of few cells they are at most a share divided among the vertices.
+TIP_CELLS, TIP_SHARE = 30, 0.16
+
+
+def spectrum_line(spectrum: Array) -> float:
+    """What a component must explain on held-out clones to add a vertex."""
+    return MIN_SHARE * float(spectrum.clip(0).sum())
+
+
+def is_tiny(test: Test, spectrum: Array) -> bool:
+    """Whether even the best component explains next to nothing, by more than the noise of so many clones."""
+    return bool(spectrum.max() + 1 / test.n_clones < MIN_EXPLAINED)
 
 
 def count_vertices(spectrum: Array) -> int:
-    """One more than the components that each explain 5% of what is explained on held-out clones."""
-    explained = spectrum.clip(0)
-    return 1 + max(1, int(np.sum(explained > MIN_SHARE * explained.sum())))
+    """One more than the components above the line."""
+    return 1 + max(1, int(np.sum(spectrum > spectrum_line(spectrum))))
 
 
 def barycentric(points: Array, vertices: Array) -> Array:
@@ -43,11 +56,10 @@ def _place(embedding: Array, vertices: Array) -> tuple[Array, Array, Array]:
     return membership, own, nearness
 
 
-def _corners(points: Array, n_vertices: int, rng: np.random.Generator) -> Array:
+def _corners(points: Array, n_vertices: int, tip: int, rng: np.random.Generator) -> Array:
     """The largest simplex whose corners are each the median of the cells that reach farthest that way."""
     middle, axes = principal_axes(points)
     flat = (points - middle) @ axes[:, : n_vertices - 1]
-    tip = min(len(points), max(3, round(TIP_SHARE * len(points) / n_vertices)))
 
     def settle(corners: Array) -> tuple[float, Array]:
         for _ in range(20):
@@ -84,12 +96,32 @@ class Polytope:
         picked, picked_weights = sorted_sample(embedding[:, 0], weights, N_CELLS)
         steps = np.round(np.r_[0, np.cumsum(picked_weights)] * N_CELLS / picked_weights.sum())
         points = np.repeat(embedding[picked].astype("f8"), np.diff(steps).astype(int), axis=0)
-        positions = _corners(points, n_vertices, np.random.default_rng(0))
-        _, own, nearness = _place(embedding, positions)
-        sizes = np.bincount(own, minlength=n_vertices)
-        cutoffs = np.array([np.median(nearness[own == i]) if size else 1.0 for i, size in enumerate(sizes)])
+        tip = max(3, round(min(TIP_CELLS / len(picked), TIP_SHARE / n_vertices) * len(points)))
+        positions = _corners(points, n_vertices, tip, np.random.default_rng(0))
+        # A label starts halfway from the average cell to the vertex. Where nearly all cells lie at one vertex, halfway
+        # from the middle of the simplex.
+        average = _place(points, positions)[0].mean(0).clip(max=1 / n_vertices)
+        cutoffs = (1 + average.astype("f8")) / 2
+        sizes = np.bincount(_place(embedding, positions)[1], minlength=n_vertices)
         order = np.lexsort((positions[:, 0], -sizes))
-        return cls(positions[order], cutoffs[order] - 1e-12)
+        return cls(positions[order], cutoffs[order])
+
+    def steadiness(self, probes: Array) -> Array:
+        """For each vertex, the mean overlap (Jaccard) of its cells with those of the closest vertex of other maps.
+
+        `probes` is maps x cells x components, with the map of these vertices first.
+        """
+        n_vertices = len(self.positions)
+        if len(probes) < 2 or not n_vertices:
+            return np.full(n_vertices, np.nan)
+        ours, overlaps = self.assign(probes[0])[1], []
+        for rows in probes[1:]:
+            theirs = Polytope.find(rows, np.ones(len(rows)), n_vertices).assign(rows)[1]
+            both = np.zeros((n_vertices + 1, n_vertices + 1))
+            np.add.at(both, (ours, theirs), 1)
+            either = both.sum(0) + both.sum(1, keepdims=True) - both
+            overlaps.append((both / either.clip(1))[:-1, :-1].max(1))
+        return np.mean(overlaps, axis=0)
 
     def assign(self, embedding: Array) -> tuple[Array, Array]:
         """Memberships, and each cell's vertex, or the number of vertices for the center."""

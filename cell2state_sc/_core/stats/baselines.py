@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..compute.arrays import Array, slices
-from ..model import readout
-from ..model.readout import Training
+from . import readout
+from .readout import Training
 
 Predictor = Callable[[Array], Array]
 NEIGHBORS = (5, 15, 30, 60, 120, 240)
@@ -18,7 +18,7 @@ MLP_EPOCHS, MLP_PATIENCE = 300, 20
 
 
 def linear(data: Training, rng: np.random.Generator) -> Predictor:
-    """The very read-out that the embedding gets."""
+    """Least squares or multinomial logistic regression, with a ridge chosen on held-out clones."""
     coefficients = readout.fit(data)
     return lambda X: readout.apply(coefficients, X, data.family)
 

@@ -5,108 +5,122 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..compute.arrays import Array, group_means, sample_within
+from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread
-from ..design.experiment import N_FOLDS, Design, clone_weights, training_cells
+from ..design.experiment import N_FOLDS, Design
+from ..design.observed import Observed
 from ..learn.settings import Settings
-from ..model import readout
-from ..model.fit import fit
-from ..model.readout import ReplicateEffects, Training
+from ..model.fit import held_out_rows, learn
+from ..model.predictor import TRAINING_CELLS, Training
+from ..model.stack import Problem
+from ..model.target import Target
+from . import readout
 from .baselines import BASELINES
+from .scores import effects, metrics
 
-MAX_CLONES = 10_000
-MAX_CELLS = 32  # of a clone at each time, for scores and baselines
+MAX_CLONES = 10_000  # The intervals are then narrower than any difference that matters.
+SCORED_CELLS = 2 * TRAINING_CELLS  # so that a half is what a stack trains on
 
 Score = tuple[str, float, float, str, str, float]  # method, n_comps, gamma, sample, metric, value
 
 
 @dataclass(frozen=True)
-class Problem:
+class Experiment:
     """Clones in memory: the early cells are the first rows of X, and the late cells the rest."""
 
     X: Array
     design: Design
-    observed: Array  # clones x outcomes
-    counts: Array  # descendants with an outcome
-    family: readout.Family
+    target: Target
 
     @classmethod
-    def gather(
-        cls,
-        blocks: Blocks,
-        design: Design,
-        observed: Array,
-        counts: Array,
-        family: readout.Family,
-        rng: np.random.Generator,
-    ) -> "Problem":
-        chosen = np.ones(design.n_clones, bool)
-        if np.count_nonzero(counts) > MAX_CLONES:
-            chosen = rng.random(design.n_clones) < MAX_CLONES / np.count_nonzero(counts)
+    def gather(cls, blocks: Blocks, design: Design, target: Target, rng: np.random.Generator) -> "Experiment":
+        n_informative = int(np.count_nonzero(design.linked * target.observed.weights))
+        chosen = rng.random(design.n_clones) < MAX_CLONES / max(n_informative, 1)
         design = design.select(chosen)
         rows = np.r_[design.early, design.late]
         early, late = np.split(np.arange(len(rows)), [len(design.early)])
-        return cls(blocks.take(rows), replace(design, early=early, late=late), observed[chosen], counts[chosen], family)
+        return cls(blocks.take(rows), replace(design, early=early, late=late), target.select(chosen))
+
+    def embed(self, seen: Array, cells: Array, settings: Settings, rng: np.random.Generator) -> tuple[Array, Array]:
+        """These early cells from a fit on the clones `seen`: by its full map, and as `tl.predict` reads them."""
+        blocks, design = Blocks(self.X), self.design.select(seen)
+        maps, _ = learn(blocks, design, settings, rng)
+        full = maps.full(self.X[: len(self.design.early)]).astype("f4")
+        held_out = full.copy()
+        rows, crossed = held_out_rows(blocks, design, maps)
+        held_out[rows] = crossed
+        return full[cells], held_out[cells]
 
 
-def _metrics(predicted: Array, observed: Array, constant: Array, weights: Array, shares: bool) -> dict[str, float]:
-    def squares(values: Array) -> float:
-        return float(weights @ np.square(values).sum(1))
+class Split:
+    """One half of the clones to learn from. Nothing of the others is seen before they are predicted."""
 
-    scores = {"r2": 1 - squares(observed - predicted) / (squares(observed - constant) or np.nan)}
-    if shares:  # A tie for the dominant fate gives each a part of the credit.
-        dominant = observed == observed.max(1, keepdims=True)
-        hits = (dominant / dominant.sum(1, keepdims=True))[np.arange(len(dominant)), predicted.argmax(1)]
-        return scores | {"accuracy": float(weights @ hits)}
-    ours, theirs = (values - constant - weights @ (values - constant) for values in (predicted, observed))
-    spread = np.sqrt(squares(ours) * squares(theirs))
-    return scores | {"r": float(weights @ (ours * theirs)[:, 0] / spread) if spread > 0 else 0.0}
+    def __init__(self, experiment: Experiment, rng: np.random.Generator) -> None:
+        self.seen = experiment.design.halve(experiment.design.linked & (experiment.target.observed.weights > 0), rng)
+        target, clones, self.cells = experiment.target.sample(SCORED_CELLS, rng)
+        self.target = replace(target, observed=target.working, family="shares" if target.family == "shares" else "mean")
+        self.observed, self.is_seen = self.target.observed, self.seen[clones]
+        self.train = self.is_seen[self.observed.clone]
+        self.fitted = self.observed.weighted(self.is_seen)
+        self.constant = np.tile(self.fitted.shares @ self.observed.values, (len(self.cells), 1))
+
+        self.fold = np.zeros(len(self.is_seen), int)
+        self.fold[rng.permutation(np.flatnonzero(self.is_seen))] = np.arange(self.is_seen.sum()) % N_FOLDS
+
+    def plain(self, X: Array) -> tuple[Array, readout.Training]:
+        """For methods that know no nuisance: all cells' features without it, and the half to learn from."""
+        observed, clone = self.observed, self.observed.clone
+        X = X - effects(self.fitted, observed.clone_means(X))[clone]
+        Y = observed.values - effects(self.fitted, observed.values)
+        if self.target.family == "shares":
+            Y = Y.clip(0) / Y.clip(0).sum(1, keepdims=True)
+        data = readout.Training(X, Y[clone], observed.cell_weights, self.fold[clone], self.target.family)
+        return X, data.select(self.train)
+
+    def scores(self, method: str, n_comps: float, gamma: float, predicted: Array) -> Iterator[Score]:
+        """Every method gets the nuisance back in the same way, so none scores by batch."""
+        ours, usual = (_restored(self.fitted, values) for values in (predicted, self.constant))
+        for sample, side in (("in", self.is_seen), ("out", ~self.is_seen)):
+            found = metrics(self.target, ours, usual, self.target.factor * side)
+            yield from ((method, n_comps, gamma, sample, metric, value) for metric, value in found.items())
 
 
+def _restored(fitted: Observed, predicted: Array) -> Array:
+    return predicted + effects(fitted, fitted.values - fitted.clone_means(predicted))[fitted.clone]
+
+
+@single_blas_thread()
 def split_scores(
-    problem: Problem,
+    experiment: Experiment,
     fits: Sequence[Settings],
     dimensions: Sequence[int],
     baselines: Sequence[str],
     rng: np.random.Generator,
-) -> Iterator[Score]:
-    """The scores of one split. Nothing of the held-out clones is seen before they are predicted."""
-    design, seen = problem.design, problem.design.halve(problem.counts > 0, rng)
-    rows, clone, _ = training_cells(design, problem.counts)
-    kept = sample_within(clone, MAX_CELLS, rng)
-    rows, clone = rows[kept], clone[kept]
-    X, Y, train, size = problem.X[rows].astype("f8"), problem.observed[clone], seen[clone], np.bincount(clone)[clone]
-    weights = clone_weights(design.n_early, problem.counts)[clone] / size
+) -> list[Score]:
+    split = Split(experiment, rng)
+    X, train = experiment.X[split.cells], split.train
+    problem = Problem(split.target.select(split.is_seen), rng)
+    training = Training(X[train], problem.observed.cell_weights, rng)
+    learners = [problem.learner(part) for part in training.plain]
 
-    fold, replicate = np.zeros(design.n_clones, int), design.replicate[clone]
-    fold[rng.permutation(np.unique(clone[train]))] = np.arange(len(np.unique(clone[train]))) % N_FOLDS
-
-    # Every method learns without the replicates' differences and gets them back, so none scores by batch.
-    X -= group_means(X[train], replicate[train], weights[train], replicate.max() + 1)[replicate]
-    data = Training(X, Y, weights, fold[clone], problem.family).select(train)
-    effects = ReplicateEffects.learn(data, replicate[train], replicate.max() + 1)
-    constant = np.broadcast_to(data.weights @ data.Y / data.weights.sum(), Y.shape)
-    data = effects.remove(data, replicate[train])
-
-    def scores(method: str, n_comps: float, gamma: float, predicted: Array) -> Iterator[Score]:
-        for sample, side in (("in", train), ("out", ~train)):
-            ours, usual = (effects.restore(values[side], replicate[side]) for values in (predicted, constant))
-            found = _metrics(ours, Y[side], usual, 1 / size[side] / np.sum(1 / size[side]), problem.family == "shares")
-            yield from ((method, n_comps, gamma, sample, metric, value) for metric, value in found.items())
-
+    scores: list[Score] = []
     for i, settings in enumerate(fits):
-        result = fit(Blocks(problem.X), design.select(seen), settings, rng)
-        embedding, heldout = result.model.map(problem.X[rows]), result.cells.heldout[rows[train]]
+        gamma = settings.gamma if i and settings.gamma else np.nan
+        embedding, held_out = experiment.embed(split.seen, split.cells, settings, rng)
         for n_comps in dimensions:
-            coefficients = readout.fit(replace(data, X=heldout[:, :n_comps], fold=result.cells.fold[rows[train]]))
-            predicted = readout.apply(coefficients, embedding[:, :n_comps], problem.family)
-            yield from scores("cell2state", n_comps, settings.gamma if i and settings.gamma else np.nan, predicted)
+            rows = held_out[train, :n_comps]
+            predictor = training.predictor(problem, [problem.learner(rows), *learners], [rows, *training.plain])
+            index = predictor.index(predictor.features(X, embedding[:, :n_comps]))
+            scores += split.scores("cell2state", n_comps, gamma, predictor.stack.link(index).T)
+
+            adjusted, data = split.plain(held_out[:, :n_comps].astype("f8"))
+            in_sample = adjusted + (embedding - held_out)[:, :n_comps]
+            scores += split.scores("embedding", n_comps, gamma, BASELINES["linear"](data, rng)(in_sample))
+    adjusted, data = split.plain(X.astype("f8"))
     for name in baselines:
-        with single_blas_thread():
-            predicted = BASELINES[name](data, rng)(X)
-        yield from scores(name, np.nan, np.nan, predicted)
-    yield from scores("constant", np.nan, np.nan, constant)
+        scores += split.scores(name, np.nan, np.nan, BASELINES[name](data, rng)(adjusted))
+    return [*scores, *split.scores("constant", np.nan, np.nan, split.constant)]
 
 
 def half_width(deviation: Array, n_splits: int) -> Array:

@@ -34,8 +34,8 @@ def kmeans(
     rng: np.random.Generator,
     *,
     centring: tuple[Array, Array] | None = None,
-) -> tuple[Array, Array]:
-    """A cluster for each row, fitted on a sample, and the clusters' centers in the first replicate.
+) -> Array:
+    """A cluster for each row, fitted on a sample.
 
     `order` sorts the rows, so that their own order does not matter. `centring` is each row's replicate
     and each replicate's center.
@@ -50,7 +50,7 @@ def kmeans(
     n_clusters = min(n_clusters, len({row.tobytes() for row in sample}))
     with single_blas_thread():
         centers = KMeans(n_clusters, n_init=4, random_state=int(rng.integers(2**31))).fit(sample).cluster_centers_
-    return blocks.stack(partial(_nearest, shifts=shifts, centers=centers), rows, replicate), centers + shifts[0]
+    return blocks.stack(partial(_nearest, shifts=shifts, centers=centers), rows, replicate)
 
 
 def shares(groups: Array, clone: Array, n_clones: int, n_groups: int = 0) -> sp.csr_array:

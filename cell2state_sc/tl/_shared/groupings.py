@@ -10,7 +10,7 @@ from ..._adapter.columns import Labels, as_list, column
 from ..._checks import check_count
 from ..._core.compute.arrays import Array
 from ..._core.compute.blocks import Blocks
-from ..._core.learn.descendants import replicate_means
+from ..._core.learn.descendants import sample_means
 from ..._core.stats.grouping import MAX_GROUPS, kmeans, shares
 from ..._store.stored import Stored
 from .provenance import makers
@@ -36,8 +36,8 @@ def _of_column(fit: Stored, name: str) -> Array:
 
 def _centring(fit: Stored, rows: Array, clone: Array) -> tuple[Array, Array]:
     """Each row's replicate, and the mean of these rows in each replicate."""
-    replicate = fit.linked.replicate[clone]
-    return replicate, replicate_means(fit.blocks, rows, replicate, np.ones(len(replicate)))[0]
+    replicate = fit.linked.stratum[clone]
+    return replicate, sample_means(fit.blocks, rows, replicate, np.ones(len(replicate)))[0]
 
 
 def ancestor_groupings(
@@ -50,8 +50,8 @@ def ancestor_groupings(
     order = fit.embedding[design.early, 0]
     centring = _centring(fit, design.early, design.early_clone)
     found = {
-        "cell2state": kmeans(Blocks(fit.heldout), design.early, order, n_clusters, rng)[0],
-        "expression": kmeans(fit.blocks, design.early, order, n_clusters, rng, centring=centring)[0],
+        "cell2state": kmeans(Blocks(fit.heldout), design.early, order, n_clusters, rng),
+        "expression": kmeans(fit.blocks, design.early, order, n_clusters, rng, centring=centring),
     }
     return {name: shares(groups, design.early_clone, design.n_clones) for name, groups in (found | given).items()}
 
@@ -62,7 +62,7 @@ def descendant_centring(fit: Stored) -> tuple[Array, Array]:
 
 def descendant_clusters(fit: Stored, n_clusters: int, centring: tuple[Array, Array], rng: np.random.Generator) -> Array:
     rows = fit.linked.late
-    return kmeans(fit.blocks, rows, fit.embedding[rows, 0], n_clusters, rng, centring=centring)[0]
+    return kmeans(fit.blocks, rows, fit.embedding[rows, 0], n_clusters, rng, centring=centring)
 
 
 def n_groups(grouping: sp.csr_array) -> int:

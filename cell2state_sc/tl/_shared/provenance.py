@@ -1,12 +1,13 @@
 """Which fits made a grouping, told by its content, since users copy and rename columns."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from ... import _log
 from ..._adapter.columns import Labels, column
-from ..._core.compute.arrays import Array
+from ..._core.compute.arrays import Array, group_means
 from ..._core.stats.grouping import nearest
 from ..._store.ownership import fit_keys, owned
 from ..._store.stored import Stored
@@ -14,7 +15,12 @@ from ..._store.stored import Stored
 MIN_AGREEMENT = 0.98  # Rounding can move a cell that lies on a border.
 
 
-def _groupings(fit: Stored, rows: Array) -> Iterator[Array]:
+def _centers(fit: Stored, groups: Array) -> Array:
+    cells = np.flatnonzero(fit.is_source & (groups >= 0))
+    return group_means(fit.embedding[cells], np.unique(groups[cells], return_inverse=True)[1], np.ones(len(cells)))
+
+
+def _groupings(fit: Stored, rows: Array, groups: Array) -> Iterator[Array]:
     """The fit's ways to group these cells. They are computed again too, as their columns may have been renamed."""
     for slot, name in owned(fit.adata, fit.keys.key):
         if slot == "obs" and name != fit.keys("role"):
@@ -26,8 +32,7 @@ def _groupings(fit: Stored, rows: Array) -> Iterator[Array]:
                 yield fit.obsm(name)[rows].argmax(1)
         elif name == fit.keys.embedding:
             yield fit.polytope.assign(fit.embedding[rows])[1]
-            if fit.record.cluster_centers.size:
-                yield nearest(fit.embedding[rows], fit.record.cluster_centers)
+            yield nearest(fit.embedding[rows], _centers(fit, groups))  # k-means clusters give themselves back
 
 
 def _follows(groups: Array, ours: Array) -> bool:
@@ -44,9 +49,11 @@ def makers(fit: Stored, name: str) -> list[Stored]:
     groups = Labels.of(column(fit.adata, name, "groupby")).codes
     rows = fit.linked.early[groups[fit.linked.early] >= 0]
     found = []
-    for other in (Stored(fit.adata, key) for key in fit_keys(fit.adata)):
-        if any(_follows(groups[rows], ours) for ours in _groupings(other, rows)):
-            found.append(other)
-            if other.flavor.in_sample:
-                _log.warn(f"{name!r} comes from flavor='paper', which saw the descendants: its row flatters it.")
+    for key in fit_keys(fit.adata):
+        with suppress(KeyError, ValueError):  # Another fit may have lost the fields that would tell.
+            other = Stored(fit.adata, key)
+            if any(_follows(groups[rows], ours) for ours in _groupings(other, rows, groups)):
+                found.append(other)
+    if any(other.flavor.in_sample for other in found):
+        _log.warn(f"{name!r} comes from flavor='paper', which saw the descendants: its row flatters it.")
     return found

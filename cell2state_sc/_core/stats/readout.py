@@ -1,19 +1,17 @@
-"""Linear read-outs of the embedding: a mean, the shares of categories, or a rate."""
+"""Penalised linear and multinomial logistic regression: the plain read-out of a set of features."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..compute.arrays import Array, descending_eigh, even_sample, group_means, slices
+from ..compute.arrays import Array, descending_eigh, even_sample, slices
 from ..compute.threads import single_blas_thread
-from ..design.experiment import FOLDS, N_FOLDS
+from ..model.target import Family
 
-Family = Literal["mean", "shares", "rate"]
 MAX_CELLS = 10_000  # A read-out has a few coefficients for each outcome, and more cells do not move them.
 PENALTIES = 3.0 ** np.arange(-1, 9)  # in clones, on the scale of the largest component
 # What a clone tells about a linear predictor, against least squares: p(1 - p) for shares.
-INFORMATION = {"mean": 1.0, "shares": 0.2, "rate": 1.0}
+INFORMATION = {"mean": 1.0, "shares": 0.2}
 
 
 @dataclass(frozen=True)
@@ -33,42 +31,10 @@ class Training:
         return np.square(predicted - self.Y).sum(-1) @ self.weights
 
 
-@dataclass(frozen=True)
-class ReplicateEffects:
-    """How each replicate's outcomes differ from those of all: by a shift, or for shares by a factor on each."""
-
-    effects: Array
-    family: Family
-
-    @classmethod
-    def learn(cls, data: Training, replicate: Array, n_replicates: int = 0) -> "ReplicateEffects":
-        mean = data.weights @ data.Y / data.weights.sum()
-        weight = np.bincount(replicate, data.weights, n_replicates)[:, None]
-        shifts = group_means(data.Y - mean, replicate, data.weights, n_replicates)
-        if data.family == "shares":  # One clone's worth of the overall shares keeps the factors finite.
-            return cls(1 + shifts * weight / (weight + 1) / mean.clip(1e-30), data.family)
-        return cls(shifts, data.family)
-
-    def remove(self, data: Training, replicate: Array) -> Training:
-        if self.family != "shares":
-            return replace(data, Y=data.Y - self.effects[replicate])
-        Y = data.Y / self.effects[replicate]
-        return replace(data, Y=Y / Y.sum(1, keepdims=True), weights=data.weights * Y.sum(1))
-
-    def restore(self, predicted: Array, replicate: Array) -> Array:
-        if self.family != "shares":
-            return predicted + self.effects[replicate]
-        shares = predicted.clip(1e-12) * self.effects[replicate]
-        return shares / shares.sum(1, keepdims=True)
-
-
 def _respond(linear: Array, family: Family) -> tuple[Array, Array]:
     """The prediction, and the function whose gradient it is. Cells run along the last axis."""
     if family == "mean":
         return linear, np.square(linear) / 2
-    if family == "rate":
-        rate = np.exp(linear.clip(max=30))
-        return rate, rate
     top = linear.max(0)
     odds = np.exp(linear - top)
     total = odds.sum(0)
@@ -126,26 +92,4 @@ def apply(coefficients: Array, embedding: Array, family: Family) -> Array:
     out = np.empty((len(embedding), coefficients.shape[1]), "f4")
     for rows in slices(len(embedding), 2**14):
         out[rows] = _respond(coefficients[1:].T @ embedding[rows].T + coefficients[0][:, None], family)[0].T
-    return out
-
-
-def cross_fit(data: Training, replicate: Array | None = None) -> list[Array]:
-    """Coefficients without each fold, and last those from all. They predict for an average replicate."""
-    readouts = []
-    for left_out in FOLDS:
-        seen = np.flatnonzero(data.fold != left_out)
-        picked, weights = even_sample(data.weights[seen], MAX_CELLS)
-        part = replace(data.select(rows := seen[picked]), weights=weights)
-        if replicate is not None:
-            part = ReplicateEffects.learn(part, replicate[rows]).remove(part, replicate[rows])
-        readouts.append(fit(part))
-    return readouts
-
-
-def cross_apply(coefficients: list[Array], embedding: Array, fold: Array, family: Family) -> Array:
-    """Each row by the read-out that never saw its fold. Fold -1 is that of cells outside the fit."""
-    out = apply(coefficients[-1], embedding, family)
-    for i in range(N_FOLDS):
-        rows = np.flatnonzero(fold == i)
-        out[rows] = apply(coefficients[i], embedding[rows], family)
     return out

@@ -1,0 +1,77 @@
+"""What the default flavor predicts: in each arm, the state of a clone's descendants and their number."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..compute.arrays import Array, descending_eigh, even_sample, frame, weighted_draw
+from ..compute.blocks import Blocks
+from ..design.experiment import Design
+from ..design.observed import Observed
+from .descendants import descendant_sums, late_sample, sample_shifts
+from .kernel import N_LANDMARKS, KernelMap, mean_squared_distance, nystroem
+
+N_CELLS = 2000  # enough for the leading kernel components of the descendants
+GROWTH_SD = 0.7  # Growth then weighs about as much as one leading component of the descendants.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Early cells and their clones' futures, in channels that each weigh the clones in their own way."""
+
+    X: Array
+    channels: list[Observed]  # the state in each arm, then the growth in each
+    linked: Array  # for each clone
+
+    @property
+    def clone(self) -> Array:
+        return self.channels[0].clone
+
+    @property
+    def columns(self) -> list[slice]:
+        """Of each channel, among the targets of all."""
+        ends = np.cumsum([channel.values.shape[1] for channel in self.channels])
+        return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+    @property
+    def cell_weights(self) -> Array:
+        return np.sum([channel.cell_weights for channel in self.channels], axis=0)
+
+    def weighted(self, factor: Array) -> "Sample":
+        """With a factor on each clone's weight, and without the clones whose factor is 0."""
+        kept = factor > 0
+        channels = [channel.weighted(factor).select(kept) for channel in self.channels]
+        return Sample(self.X[kept[self.clone]], channels, self.linked[kept])
+
+
+def _components(X: Array, weights: Array, n_basis: int, ridge: float, rng: np.random.Generator) -> KernelMap:
+    """The leading kernel components of the descendants, partly whitened. The pairing plays no part."""
+    center, axes = frame(X)
+    metric = axes / np.float32(np.sqrt(mean_squared_distance((X - center) @ axes)))
+    features = nystroem(center, metric, weighted_draw(X, weights, max(N_LANDMARKS, n_basis), rng))
+    F, share = features(X).astype("f8"), weights / weights.sum()
+    mean = share @ F
+    values, vectors = descending_eigh((F - mean).T * share @ (F - mean))
+    whitening = vectors[:, :n_basis] / np.sqrt(values[:n_basis] + ridge * values[0] + 1e-6)
+    return features.then(whitening, mean @ whitening)
+
+
+def states(blocks: Blocks, design: Design, n_basis: int, ridge: float, rng: np.random.Generator) -> list[Observed]:
+    """For each arm, each clone's mean descendant."""
+    weights = (design.worth / (design.n_late + 1))[design.late_clone]
+    shifts = sample_shifts(blocks, design, weights)
+    late, picked_weights = even_sample(weights, N_CELLS)
+    X = blocks.take(design.late[late]) - shifts[late_sample(design)[late]]
+    describe = _components(X, picked_weights, n_basis, ridge, rng)
+
+    sums = blocks.fetch(descendant_sums(blocks, design, describe, shifts)).reshape(design.n_clones, design.n_arms, -1)
+    counts = [design.n_late_in(arm) for arm in range(design.n_arms)]
+    return [design.of_descendants(sums[:, arm] / n.clip(1)[:, None], n) for arm, n in enumerate(counts)]
+
+
+def growth(design: Design, arm: int, factor: Array) -> Observed:
+    """log(1 + descendants), on a scale that does not depend on how deeply the arm was sampled."""
+    observed = design.of_clones(np.log1p(design.n_late_in(arm))[:, None], design.exposed[:, arm])
+    sampled = observed.weighted(factor)
+    spread = np.sqrt(sampled.shares @ np.square(sampled.residuals[:, 0]))
+    return replace(observed, values=observed.values * (GROWTH_SD / spread if spread > 1e-6 else 0))

@@ -1,0 +1,69 @@
+"""One map of the default flavor: tuned and fitted without one fold of clones, and scored on that fold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compute.arrays import Array, weighted_draw
+from ..design.sampling import draw_clones
+from .futures import Sample
+from .kernel import N_LANDMARKS, KernelMap, fourier, nystroem
+from .operator import regress, solve
+from .settings import Settings
+from .tuning import tune
+
+TUNING_CELLS = 3200  # A metric gains little from more, and each map draws its own.
+
+
+@dataclass(frozen=True)
+class Member:
+    map: KernelMap
+    directions: Array  # targets x components
+    rows: Array  # of all cells in the sample
+    gains: Array  # by how much each component lowers the loss of the held-out clones
+    gamma: float
+    ridge: float
+
+
+def make_features(
+    settings: Settings, center: Array, metric: Array, landmarks: Array, rng: np.random.Generator
+) -> KernelMap:
+    if settings.features == "fourier":
+        return fourier(center, metric, settings.n_features or 0, rng)
+    return nystroem(center, metric, landmarks[: settings.n_features])
+
+
+def _gains(sample: Sample, held_out: Array, rows: Array, directions: Array) -> Array:
+    """For each component p with direction v, the sum of w (2 p v.y - |p v|^2), the nuisance fitted to the others."""
+    gains = np.zeros(rows.shape[1])
+    for channel, columns in zip(sample.channels, sample.columns, strict=True):
+        seen, weights = channel.weighted(~held_out), channel.weights * held_out
+        means = channel.clone_means(rows)
+        adjusted = seen.adjust(means)
+        squares = np.square(adjusted) + channel.clone_means(np.square(rows)) - np.square(means)
+        products = adjusted * (seen.residuals @ directions[columns])
+        gains += weights @ (2 * products - squares * np.square(directions[columns]).sum(0))
+    return gains
+
+
+def fit_member(
+    sample: Sample, held_out: Array, center: Array, axes: Array, settings: Settings, rng: np.random.Generator
+) -> Member:
+    """`settings` has the kind and the number of features filled in."""
+    seen = sample.weighted(~held_out)
+    tuning = seen.weighted(draw_clones(seen.channels[0].n_cells, seen.linked, TUNING_CELLS, rng))
+    landmarks = weighted_draw(seen.X, seen.cell_weights, max(settings.n_features or 0, N_LANDMARKS), rng)
+    best = tune(tuning, center, axes, landmarks[:N_LANDMARKS], settings, rng)
+
+    features = make_features(settings, center, best.features.metric, landmarks, rng)
+    F = features(sample.X)
+    operator = solve(regress(F[~held_out[sample.clone]], seen), best.ridges, settings.n_comps, rng)
+    rows = (F @ operator.weights.astype("f4") - operator.offset).astype("f4")
+    return Member(
+        map=features.then(operator.weights, operator.offset),
+        directions=operator.directions.astype("f4"),
+        rows=rows,
+        gains=_gains(sample, held_out, rows, operator.directions),
+        gamma=best.gamma,
+        ridge=best.ridges[0],
+    )

@@ -1,0 +1,48 @@
+"""The held-out test of the paper flavor, whose table of targets is wide and stays where the data are."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..compute.arrays import Array, slices
+from ..compute.blocks import Blocks, Held
+from ..design.experiment import N_FOLDS, Design
+from .heldout import Agreement, Test
+from .kernel import KernelMap, by_fold
+
+
+def _observe(targets: Array, n_early: Array, fold: Array, directions: list[Array]) -> tuple[Array, float]:
+    """Each clone's centred targets along its own fold's directions, and their weighted sum of squares."""
+    mean = n_early @ targets / n_early.sum()  # That late cells differ from early ones is no prediction.
+    observed, total = np.empty((len(targets), directions[0].shape[1])), 0.0
+    for chunk in slices(len(targets), 2**13):
+        centred = targets[chunk] - mean
+        total += float(n_early[chunk] @ np.square(centred).sum(1))
+        for i in range(N_FOLDS):
+            own = fold[chunk] == i
+            observed[chunk][own] = centred[own] @ directions[i]
+    return observed, total
+
+
+def score(
+    blocks: Blocks, design: Design, fold: Array, maps: list[KernelMap], directions: list[Array], targets: Held
+) -> tuple[Test, Array]:
+    """The test and the spectrum. Each fold has a frame of its own, so the nuisance is fitted within it."""
+    values, total = blocks.fetch(blocks.derive(_observe, targets, design.n_early, fold, directions))
+    predicted = blocks.stack(by_fold(maps), design.early, fold[design.early_clone]).astype("f8")
+    observed = replace(design.of_descendants(values, design.n_late), weights=design.n_early.astype("f8"))
+
+    means = observed.clone_means(predicted)
+    within = np.square(predicted - means[design.early_clone]).sum(0)
+    for i in range(N_FOLDS):
+        own = fold == i
+        in_fold = replace(observed.select(own), stratum=np.zeros(own.sum(), int))
+        means[own] = in_fold.adjust(means[own])
+    products = observed.weights[:, None] * means * values  # clones x components
+    squares = observed.weights @ np.square(means) + within
+    if total < 1e-6:  # The clones' futures differ by rounding at most.
+        return Test(design.n_clones, 0.0, 1.0), np.zeros(len(squares))
+
+    # An untuned map overshoots, which would hide a real component: give each its best scale.
+    spectrum = products.sum(0).clip(0) ** 2 / squares.clip(1e-300) / total
+    return Agreement(products.sum(1), design.linked, squares.sum(), total).test(), spectrum

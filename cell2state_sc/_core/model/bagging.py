@@ -1,0 +1,18 @@
+"""Choices by held-out loss, averaged over resamples of the clones so that no few clones decide them."""
+
+import numpy as np
+
+from ..compute.arrays import Array
+
+N_RESAMPLES = 32  # The shares of a vote are then good to a tenth.
+
+
+def resample(weights: Array, rng: np.random.Generator) -> Array:
+    """Resamples x clones: the weights of a Bayesian bootstrap."""
+    return rng.standard_exponential((N_RESAMPLES, len(weights)), "f4") * weights.astype("f4")
+
+
+def vote(losses: Array, resamples: Array) -> Array:
+    """From clones x options, the share of resamples in which each option has the least loss."""
+    winners = (resamples @ losses).argmin(1)
+    return np.bincount(winners, minlength=losses.shape[1]) / len(winners)

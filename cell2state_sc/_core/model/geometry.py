@@ -1,0 +1,51 @@
+"""Features of the representation for a stack: its own coordinates, and those of the kernel -|x - x'|.
+
+That kernel has no width to tune, and unlike a Gaussian it does not fall back to the mean at the tip of a branch.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compute.arrays import Array, frame, weighted_draw
+from ..learn.kernel import mean_squared_distance, negative_distances
+
+N_LANDMARKS = 256  # Up to this many cells the kernel is exact.
+
+
+def _distances(Z: Array, points: Array) -> Array:
+    squares = negative_distances(Z, points)
+    np.abs(squares, out=squares)
+    return np.sqrt(squares, out=squares)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    center: Array
+    axes: Array
+    landmarks: Array  # along the axes
+
+    @classmethod
+    def learn(cls, X: Array, weights: Array, rng: np.random.Generator) -> "Geometry":
+        """No outcome plays a part, so all folds share it."""
+        center, axes = frame(X)
+        Z = (X - center).astype("f4") @ axes
+        scale = np.float32(np.sqrt(mean_squared_distance(Z)))
+        return cls(center, axes / scale, weighted_draw(Z, weights, N_LANDMARKS, rng) / scale)
+
+    def __call__(self, X: Array) -> list[Array]:
+        """The coordinates, and the distances to the landmarks."""
+        Z = (X - self.center).astype("f4", copy=False) @ self.axes
+        return [Z, _distances(Z, self.landmarks)]
+
+    def whitening(self) -> Array:
+        """Landmarks x features. A ridge on distances @ whitening is a ridge on the kernel's norm.
+
+        The kernel is positive only for coefficients that sum to zero, so it is centred.
+        """
+        kernel = -_distances(self.landmarks.astype("f8"), self.landmarks.astype("f8"))
+        kernel -= kernel.mean(0)
+        kernel -= kernel.mean(1, keepdims=True)
+        values, vectors = np.linalg.eigh(kernel)
+        kept = values > 1e-5 * values[-1]  # Landmarks may coincide.
+        return (vectors[:, kept] / np.sqrt(values[kept])).astype("f4")

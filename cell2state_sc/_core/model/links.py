@@ -1,0 +1,119 @@
+"""From a linear index to an outcome's own scale and range. Links are calibrated on left-out predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..design.observed import Observed
+from .bagging import vote
+from .target import Target
+
+POWERS = np.array([0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4])  # from flattening shares to nearly picking the largest
+SOFTNESS = 0.2  # of a fate's mean share: the stretch around 0 over which its index bends instead of turning negative
+MIN_BIN = 10  # clones behind each knot of a growth curve
+N_STEPS = 8  # of scaling shares to their means, and of fitting exposures; both have settled by then
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Straight between knots and level beyond them, so it never leaves the range of its values. No knots, no change."""
+
+    knots: Array
+    values: Array
+    log: bool = False  # The values are logarithms.
+
+    def __call__(self, index: Array) -> Array:
+        values = np.interp(index, self.knots, self.values) if len(self.knots) else index
+        return np.exp(values) if self.log else values
+
+    @classmethod
+    def between(cls, low: float, high: float, *, log: bool = False) -> "Curve":
+        return cls(np.array([low, high]), np.array([low, high]), log)
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Shares in proportion to factor * index ** power, or with a power of 0 to exp(index). Fates run along axis 0."""
+
+    power: float
+    factors: Array
+    softness: Array
+
+    def odds(self, index: Array) -> Array:
+        if not self.power:
+            return np.exp(index - index.max(0))
+        shape = (-1,) + (1,) * (index.ndim - 1)
+        positive = index + np.sqrt(np.square(index) + np.square(self.softness).reshape(shape))
+        return self.factors.reshape(shape) * positive.clip(1e-8) ** np.float32(self.power)
+
+    def __call__(self, index: Array) -> Array:
+        odds = self.odds(index)
+        return odds / odds.sum(0)
+
+
+Link = Curve | Shares
+
+
+def _with_power(power: float, index: Array, observed: Observed) -> tuple[Shares, Array]:
+    """The link whose mean shares are the observed ones, and its shares for these cells."""
+    mean = (observed.shares @ observed.values).astype("f4")
+    weights = (observed.cell_weights / observed.weights.sum()).astype("f4")
+    factors = np.ones(len(mean), "f4")
+    odds = Shares(power, factors, SOFTNESS * mean)(index)
+    for _ in range(N_STEPS):
+        reached = factors * (odds @ (weights / (factors @ odds)))
+        factors *= (mean + 1e-6) / (reached + 1e-6)
+    return Shares(power, factors, SOFTNESS * mean), factors[:, None] * odds / (factors @ odds)
+
+
+def fit_shares(index: Array, observed: Observed, resamples: Array) -> Shares:
+    """`index` is fates x cells. Least squares flattens shares near 0 and 1, which a power above 1 undoes."""
+    truth = observed.values[observed.clone].T
+    errors = [np.square(_with_power(power, index, observed)[1] - truth).sum(0) for power in POWERS]
+    power = vote(observed.clone_means(np.transpose(errors)), resamples) @ POWERS
+    return _with_power(float(power), index, observed)[0]
+
+
+def _exposure(index: Array, counts: Array, observed: Observed) -> Array:
+    """The factor that the nuisance puts on each clone's count, by Poisson regression beside the `index`."""
+    index = (index - observed.shares @ index) / (index.std() or 1)
+    linear, slope = np.full(len(counts), np.log(observed.shares @ counts)), 0.0
+    for _ in range(N_STEPS):
+        expected = np.exp(linear)
+        step = observed.weighted(expected)
+        working = linear + (counts / expected - 1).clip(max=3)  # A longer step would overshoot.
+        x, y = step.adjust(np.column_stack([index, working])).T
+        slope = step.weights @ (x * y) / (step.weights @ np.square(x) + 1)
+        linear = (working - y + slope * x).clip(-10, np.log(counts.max()))
+    return np.exp(linear - slope * index)
+
+
+def fit_counts(index: Array, target: Target) -> Curve:
+    """A rising curve through the mean counts of bins of cells, each count divided among its clone's units.
+
+    The largest counts are cut to the next ones, so one giant clone lifts the whole curve rather than its own bin.
+    """
+    from scipy.optimize import isotonic_regression
+
+    observed, units = target.observed, target.units
+    counts = observed.values[:, 0]
+    if not counts.any():
+        return Curve(np.zeros(1), np.zeros(1))
+    clone, weights = observed.clone, observed.cell_weights
+    tamed = counts.clip(max=max(1, np.sort(counts)[-min(3, len(counts))]))
+    exposure = _exposure(observed.clone_means(index), tamed, observed)
+
+    order = np.argsort(index, kind="stable")
+    n_bins = max(1, len(counts) // max(MIN_BIN, int(np.sqrt(len(counts)))))
+    bins = np.empty(len(index), int)
+    bins[order] = np.unique(np.cumsum(weights[order]) * (n_bins - 1e-9) // weights.sum(), return_inverse=True)[1]
+    mass, knots, seen, expected = (
+        np.bincount(bins, weights * values) for values in (1, index, tamed[clone], exposure[clone])
+    )
+    prior = 0.5 / len(counts) * mass.sum()  # Half a clone's count keeps a bin without survivors above zero.
+    rates = isotonic_regression((seen + prior * seen.sum() / mass.sum()) / expected, weights=expected).x
+
+    curve = Curve(knots / mass, np.log(rates), log=True)
+    level = target.factor @ counts / (target.factor * units @ observed.clone_means(curve(index)))
+    return Curve(curve.knots, np.log((level * rates).clip(max=np.max(counts / units))), log=True)

@@ -1,0 +1,151 @@
+"""Predict an outcome for every cell, each barcoded one by a stack that never saw its clone's outcome."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..compute.arrays import Array, slices
+from ..compute.blocks import Blocks
+from ..compute.threads import single_blas_thread, thread_map
+from ..design.experiment import FOLDS
+from ..learn.heldout import Agreement, Test
+from .geometry import Geometry
+from .stack import Learner, Problem, Stack, joined
+from .target import Target
+
+TRAINING_CELLS = 10_000  # More hardly move a stack, and the embedding brings in what more clones tell.
+N_DRAWS = 16  # A cell's standard error is then good to a sixth.
+CHUNK_ROWS = 1024  # Their features stay in the cache.
+
+
+def _product(parts: list[Array], coefficients: Array) -> Array:
+    """Columns x cells: [1, parts side by side] @ coefficients, without joining the parts."""
+    result, start = coefficients[0][:, None], 1
+    for part in parts:
+        result = result + coefficients[start : start + part.shape[1]].T @ part.T
+        start += part.shape[1]
+    return result
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Its features are a cell's row of the embedding and, with a geometry, that one's features."""
+
+    stack: Stack
+    geometry: Geometry | None = None
+    draws: Array | None = None  # (1 + features) x (columns x draws): errors that the coefficients might have
+
+    def features(self, X: Array | None, rows: Array) -> list[Array]:
+        return [rows] if self.geometry is None or X is None else [rows, *self.geometry(X)]
+
+    def index(self, parts: list[Array]) -> Array:
+        """Columns x cells, before the link."""
+        return self.stack.mean.astype("f4")[:, None] + _product(parts, self.stack.coefficients)
+
+    def errors(self, parts: list[Array], index: Array) -> Array:
+        """Columns x cells: the spread of the prediction over the draws."""
+        assert self.draws is not None
+        changes = _product(parts, self.draws).reshape(len(index), -1, index.shape[1])
+        changes = self.stack.link(index[:, None] + changes) - self.stack.link(index)[:, None]
+        return np.sqrt(np.square(changes).mean(1))
+
+
+def _predict(block: Array, rows: Array, fold: Array, predictors: list[Predictor]) -> Array:
+    full = predictors[-1]
+    out = np.empty((len(block), 1 if full.draws is None else 2, len(full.stack.mean)), "f4")
+    order = np.argsort(fold, kind="stable")
+    for cells in np.split(order, np.flatnonzero(np.diff(fold[order])) + 1):
+        predictor = predictors[fold[cells[0]]]
+        for chunk in slices(len(cells), CHUNK_ROWS):
+            some = cells[chunk]
+            parts = full.features(block[some], rows[some])
+            index = predictor.index(parts)
+            out[some, 0] = predictor.stack.link(index).T
+            if full.draws is not None:
+                out[some, 1] = full.errors(parts, index).T
+    return out
+
+
+def predict(predictors: list[Predictor], blocks: Blocks, cells: Array, embedding: Array, fold: Array) -> Array:
+    """Cells x (mean, and standard error if known) x columns, each cell by the predictor of its fold. -1 is the last."""
+    rows = embedding if len(cells) == len(embedding) else embedding[cells]
+    return blocks.stack(partial(_predict, predictors=predictors), cells, rows, fold[cells])
+
+
+class Training:
+    """The features of some cells, prepared once for all folds."""
+
+    def __init__(self, X: Array | None, weights: Array, rng: np.random.Generator) -> None:
+        self.geometry, self.plain = None, []
+        self.whitening = np.empty((0, 0), "f4")
+        if X is not None:
+            self.geometry = Geometry.learn(X, weights, rng)
+            self.whitening = self.geometry.whitening()
+            coordinates, distances = self.geometry(X)
+            self.plain = [coordinates, (distances - distances.mean(1, keepdims=True)) @ self.whitening]
+
+    def unwhitened(self, coefficients: Array) -> Array:
+        """Coefficients for the distances themselves."""
+        split = len(coefficients) - self.whitening.shape[1]
+        return np.vstack([coefficients[:split], self.whitening @ coefficients[split:]]).astype("f4")
+
+    def predictor(self, problem: Problem, learners: list[Learner], features: list[Array]) -> Predictor:
+        stack = problem.stack(learners, np.hstack(features))
+        return Predictor(replace(stack, coefficients=self.unwhitened(stack.coefficients)), self.geometry)
+
+
+def _draws(problem: Problem, learners: list[Learner], mix: Array, rng: np.random.Generator) -> Array:
+    """A wild bootstrap by clone: the coefficients that left-out errors give with random signs.
+
+    The embedding was itself learned from these clones, which its few coefficients do not show. So its share of the
+    errors is taken to be that of the distance kernel, which learns as freely.
+    """
+    observed = problem.observed
+    errors = observed.clone_means(np.tensordot(mix, [learner.errors for learner in learners], 1))
+    signs = rng.choice([-1.0, 1.0], (len(errors), 1, N_DRAWS))
+    flipped = (errors[:, :, None] * signs).reshape(len(errors), -1).astype("f4")
+    shares = np.array([0, mix[1], mix[0] + mix[2]])
+    draws = joined([learner.coefficients(flipped) for learner in learners], shares)
+    draws[0] += observed.shares @ flipped
+    return draws
+
+
+@single_blas_thread()
+def cross_fit(
+    whole: Target, blocks: Blocks | None, cells: Array, embedding: Array, fold: Array
+) -> tuple[list[Predictor], Test]:
+    """A predictor without each fold, last the one from all clones, and the test of the former on their folds.
+
+    `cells` are the rows of the target's cells in the other arguments. Without `blocks` only the embedding is used.
+    """
+    rng = np.random.default_rng(0)
+    target, _, picked = whole.sample(TRAINING_CELLS, rng)
+    cells, observed = cells[picked], target.working
+    X = None if blocks is None else blocks.take(cells)
+    training = Training(X, observed.cell_weights, rng)
+    features = [embedding[cells], *training.plain]
+    clone_fold = np.zeros(len(observed.weights), "i1")
+    clone_fold[observed.clone] = fold[cells]
+
+    def fit_without(job: tuple[int, np.random.Generator]) -> Predictor:
+        left_out, rng = job
+        seen = clone_fold != left_out
+        problem = Problem(target.select(seen), rng)
+        parts = [part[seen[observed.clone]] for part in features]
+        learners = [problem.learner(part) for part in parts]
+        predictor = training.predictor(problem, learners, parts)
+        if left_out >= 0 or blocks is None:
+            return predictor
+        return replace(predictor, draws=training.unwhitened(_draws(problem, learners, predictor.stack.mix, rng)))
+
+    predictors = list(thread_map(fit_without, zip(FOLDS, rng.spawn(len(FOLDS)), strict=True)))
+    parts = predictors[-1].features(X, embedding[cells])
+    held_out = np.empty((len(cells), observed.values.shape[1]))
+    for i in np.unique(clone_fold):
+        own = fold[cells] == i
+        index = predictors[i].index([part[own] for part in parts])
+        stack = predictors[i].stack
+        # A fold's mean is high where that of the others is low, so the mean is no part of the test.
+        held_out[own] = (index if target.family == "count" else stack.link(index)).T - stack.mean
+    return predictors, Agreement.of(observed, held_out).test()
