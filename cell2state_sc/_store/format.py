@@ -12,6 +12,7 @@ from .._adapter.columns import loaded
 from .._core.compute.arrays import Array
 from .._core.learn.heldout import Test
 from .._core.learn.kernel import KernelMap
+from .._core.model.evidence import Evidence
 from .._core.model.fit import Model
 from .._core.model.geometry import Geometry
 from .._core.model.links import Curve, Shares
@@ -124,9 +125,9 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
         "format_version": VERSION,
         "params": record.params | {"ridge": np.array(record.params["ridge"], "f8")},
         "given": _texts(record.given),
-        "heldout": _pack(record.tests["fit"]),
-        "evidence": _write_tests({name: test for name, test in record.tests.items() if name != "fit"}),
-        "spectrum": record.spectrum,
+        "heldout": _pack(record.evidence.tests["fit"]),
+        "evidence": _write_tests({name: test for name, test in record.evidence.tests.items() if name != "fit"}),
+        "spectrum": record.evidence.spectrum,
         "singular_values": record.singular_values,
         "map": _pack(record.model.map),
         "support": _pack(record.model.support),
@@ -175,11 +176,11 @@ def read(stored: Any, key: str) -> Record:
 
     growth = _read_predictor(entry["growth_link"] | {"coefficients": entry["growth"]})
     predictions = [_read_prediction(part) for part in entry.get("predictions", {}).values()]  # `ad.concat` drops {}
+    tests = {"fit": _unpack(Test, entry["heldout"])} | _read_tests(entry["evidence"])
     return Record(
         params=dict.fromkeys(OPTIONAL_PARAMS) | entry["params"],
         given=list(entry["given"]),
-        tests={"fit": _unpack(Test, entry["heldout"])} | _read_tests(entry["evidence"]),
-        spectrum=entry["spectrum"],
+        evidence=Evidence(tests, entry["spectrum"]),
         singular_values=entry["singular_values"],
         model=Model(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), growth),
         probes=entry["probes"],

@@ -6,11 +6,11 @@ from typing import Any
 from .._core.compute.arrays import Array
 from .._core.learn.heldout import Test
 from .._core.learn.settings import Settings
+from .._core.model.evidence import Evidence
 from .._core.model.fit import Model
-from .._core.model.polytope import Polytope, count_vertices, is_tiny
+from .._core.model.polytope import Polytope
 from .._core.model.predictor import Predictor
 
-SIGNIFICANT = 0.05
 Field = tuple[str, str]  # a slot of AnnData and a key in it, such as ("obs", "cell2state_role")
 
 
@@ -26,8 +26,7 @@ class Prediction:
 class Record:
     params: dict[str, Any]  # the arguments of `tl.cell2state`, with the flavor's choices filled in
     given: list[str]  # the settings in `params` that the flavor did not choose
-    tests: dict[str, Test]  # "fit" first
-    spectrum: Array
+    evidence: Evidence
     singular_values: Array
     model: Model
     polytope: Polytope
@@ -38,24 +37,6 @@ class Record:
     def settings(self) -> Settings:
         """As the user gave them, without the flavor's choices."""
         return Settings(**{name: self.params[name] for name in self.given})
-
-    @property
-    def weakness(self) -> str:
-        """Why the fit deserves no vertices. Empty if it does."""
-        test = self.tests["fit"]
-        if test.pvalue >= SIGNIFICANT:
-            return f"early state does not predict the future of held-out clones (p = {test.pvalue:.2g})"
-        if is_tiny(test, self.spectrum):
-            return (
-                f"early state predicts too little of held-out clones (R² = {test.r2:.2g}, p = {test.pvalue:.2g}), "
-                "as when clone mates merely share neutral traits"
-            )
-        return ""
-
-    @property
-    def n_deserved(self) -> int:
-        """The number of vertices that the held-out clones support."""
-        return 0 if self.weakness else count_vertices(self.spectrum)
 
     @property
     def vertex_names(self) -> list[str]:

@@ -35,7 +35,8 @@ class Stored:
         self.adata, self.keys = adata, Keys(key)
         self.record = format.read(adata.uns[key], key)
         self.params, self.model, self.polytope = self.record.params, self.record.model, self.record.polytope
-        self.pvalue, self.vertex_names = self.record.tests["fit"].pvalue, self.record.vertex_names
+        self.evidence = self.record.evidence
+        self.pvalue, self.vertex_names = self.evidence.test.pvalue, self.record.vertex_names
         self.flavor = FLAVORS[self.params["flavor"]]
 
     def _missing(self, slot: str, name: str) -> KeyError:
@@ -181,7 +182,7 @@ class Stored:
     def require_vertices(self) -> None:
         if not self.vertex_names:
             raise ValueError(
-                f"The fit has no vertices, as {self.record.weakness or 'none were asked for'}. "
+                f"The fit has no vertices, as {self.evidence.weakness or 'none were asked for'}. "
                 "To explore all the same, force some with `c2s.tl.vertices(adata, n_vertices=3)`."
             )
 

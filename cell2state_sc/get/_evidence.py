@@ -37,6 +37,6 @@ def evidence(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
     fit = Stored(adata, key)
     if not fit.has_clones:
         raise ValueError("These cells were projected, and the tests are not about them. Call this on the reference.")
-    tests = fit.record.tests | {name: found.test for name, found in fit.record.predictions.items() if found.test}
+    tests = fit.evidence.tests | {name: found.test for name, found in fit.record.predictions.items() if found.test}
     rows = [(test.n_clones, test.r2, test.pvalue) for test in tests.values()]
     return pd.DataFrame(rows, list(tests), ["n_clones", "r2", "pvalue"])

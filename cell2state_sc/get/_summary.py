@@ -49,7 +49,7 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         },
         orient="index",
     )
-    table["r2"] = pd.Series({"all": fit.record.tests["fit"].r2})
+    table["r2"] = pd.Series({"all": fit.evidence.test.r2})
     table["pvalue"] = pd.Series({"all": fit.pvalue})
     table["steadiness"] = pd.Series(fit.polytope.steadiness(fit.record.probes), fit.vertex_names, dtype=float)
     return table

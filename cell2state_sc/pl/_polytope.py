@@ -78,7 +78,7 @@ def polytope(
     if not colorings or (interactive and (len(colorings) > 1 or ax is not None)):
         raise ValueError("`color` needs at least one name. With interactive=True it takes one, and there is no `ax`.")
     placed, colors = VIEWS[view](fit.embedding[rows].astype("f8"), positions), vertex_palette(fit)
-    note = "" if len(positions) else textwrap.fill(f"No vertices: {fit.record.weakness}", 45)
+    note = "" if len(positions) else textwrap.fill(f"No vertices: {fit.evidence.weakness}", 45)
     angle = angle or (_views.camera(placed.vertices) if view != "flat" else (90, -90))
     if interactive:
         from ._interactive import figure

@@ -1,7 +1,6 @@
 import numpy as np
 from anndata import AnnData
 
-from .._core.model.polytope import MIN_SHARE, spectrum_line
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._figure import BLUE, DARK, Axes, Plot, finish, panels
@@ -35,16 +34,16 @@ def spectrum(
     >>> figure = c2s.pl.spectrum(adata, return_fig=True)
     """
     fit = Stored(adata, key)
-    explained, significant = 100 * fit.record.spectrum, not fit.record.weakness
-    line = spectrum_line(explained)
+    explained, significant = 100 * fit.evidence.spectrum, not fit.evidence.weakness
+    line = 100 * fit.evidence.line
     (ax,) = panels(ax, 1, (4.5, 3.2))
     ax.bar(1 + np.arange(len(explained)), explained, color=np.where(significant & (explained > line), BLUE, "#969696"))
     ax.axhline(0, color=DARK, linewidth=0.8)
     if significant:
-        ax.axhline(line, color=DARK, linewidth=0.8, linestyle="--", label=f"{MIN_SHARE:.0%} of what is explained")
+        ax.axhline(line, color=DARK, linewidth=0.8, linestyle="--", label="needed for a vertex")
         ax.legend(frameon=False, fontsize="small", loc="upper right")
         ax.margins(y=0.2)
     ax.locator_params(axis="x", integer=True)
-    title = f"R² = {fit.record.tests['fit'].r2:.3f}, p = {fit.pvalue:.1g}" + ("" if significant else ": no vertices")
+    title = f"R² = {fit.evidence.test.r2:.3f}, p = {fit.pvalue:.1g}" + ("" if significant else ": no vertices")
     ax.set(xlabel="component", ylabel="held-out variance explained (%)", title=title)
     return finish([ax], show, return_fig)

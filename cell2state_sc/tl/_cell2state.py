@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +12,7 @@ from .._adapter.times import Times
 from .._core.design.experiment import Design
 from .._core.learn.flavor import FLAVORS
 from .._core.learn.settings import Settings
+from .._core.model.evidence import Evidence
 from .._core.model.fit import fit
 from .._core.model.polytope import Polytope
 from .._core.model.support import MIN_SUPPORT
@@ -153,19 +153,18 @@ def cell2state(
 
     result = fit(blocks, design, settings, np.random.default_rng(seed))
     cells, maps, keys = result.cells, result.maps, Keys(key_added)
+    evidence = Evidence(maps.tests, maps.spectrum)
+    familiar = is_source & (cells.support >= MIN_SUPPORT)
+    weights = design.row_weights(adata.n_obs)[familiar]
     record = Record(
         params=params | vars(maps.settings),
         given=[name for name, value in vars(settings).items() if value is not None],
-        tests=maps.tests,
-        spectrum=maps.spectrum,
+        evidence=evidence,
         singular_values=maps.singular_values,
         model=result.model,
-        polytope=Polytope.find(cells.embedding[:0], np.empty(0), 0),
+        polytope=Polytope.find(cells.embedding[familiar], weights, evidence.n_vertices),
         probes=result.probes,
     )
-    familiar = is_source & (cells.support >= MIN_SUPPORT)
-    weights = design.row_weights(adata.n_obs)[familiar]
-    record = replace(record, polytope=Polytope.find(cells.embedding[familiar], weights, record.n_deserved))
     _report(record, int(is_source.sum() - familiar.sum()))
 
     update = write.cell_fields(keys, cells, roles(design, is_source, is_target))
@@ -176,18 +175,18 @@ def cell2state(
 
 
 def _report(record: Record, n_unfamiliar: int) -> None:
-    params, test = record.params, record.tests["fit"]
+    params, test = record.params, record.evidence.test
     _log.info(
         f"    chose {params['n_features']} {params['features']} features, gamma {params['gamma']:.3g}, ridge "
         f"{np.round(params['ridge'], 4)}\n"
-        f"    held-out clones: R² = {test.r2:.3f}, p = {test.pvalue:.2g}; {record.n_deserved} vertices; "
+        f"    held-out clones: R² = {test.r2:.3f}, p = {test.pvalue:.2g}; {len(record.vertex_names)} vertices; "
         f"{n_unfamiliar:,} source cells are too unlike the training cells for a label"
     )
-    if record.weakness:
+    if record.evidence.weakness:
         _log.warn(
-            f"With {test.n_clones:,} clones, {record.weakness}. So no vertices are named, and patterns in the "
-            "embedding may be noise. More clones or times may help; `c2s.tl.vertices(adata, n_vertices=...)` forces "
-            "vertices."
+            f"With {test.n_clones:,} clones, {record.evidence.weakness}. So no vertices are named, and patterns in "
+            "the embedding may be noise. More clones or times may help; `c2s.tl.vertices(adata, n_vertices=...)` "
+            "forces vertices."
         )
     elif test.r2 < 0:
         advice = " The default flavor is tuned against this." if FLAVORS[params["flavor"]].in_sample else ""

@@ -8,9 +8,10 @@ from .. import _log
 from .._adapter.outcomes import Outcome
 from .._core.compute.blocks import Blocks
 from .._core.model import predictor
+from .._core.model.evidence import SIGNIFICANT
 from .._docs import shared_docs
 from .._store import predictions
-from .._store.record import SIGNIFICANT, Prediction
+from .._store.record import Prediction
 from .._store.stored import Stored
 from .._store.write import save
 

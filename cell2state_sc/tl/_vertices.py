@@ -22,8 +22,8 @@ def vertices(
     adata
         Cells with a fit.
     n_vertices
-        From 2 to ``n_comps + 1``. By default one more than the components that each explain 5% of what is
-        explained on held-out clones, and none if the held-out test failed or explained next to nothing.
+        From 2 to ``n_comps + 1``. By default one more than the components that stand out in
+        :func:`~cell2state_sc.pl.spectrum`, and none if the held-out test failed or explained next to nothing.
     key
         The fit.
     copy
@@ -51,10 +51,10 @@ def vertices(
     familiar = fit.is_familiar
     if n_vertices is not None:
         check_count("n_vertices", n_vertices, 2, fit.embedding.shape[1] + 1)
-    if weakness := fit.record.weakness:
+    if weakness := fit.evidence.weakness:
         outcome = "These vertices may be noise" if n_vertices else "No vertices are named (`n_vertices` forces them)"
         _log.warn(f"{outcome}: {weakness}.")
-    n_vertices = n_vertices or fit.record.n_deserved
+    n_vertices = n_vertices or fit.evidence.n_vertices
     if familiar.sum() < n_vertices:
         raise ValueError(
             f"{familiar.sum()} source cells are like the training cells: too few for {n_vertices} vertices."

@@ -46,12 +46,15 @@ def _n_repeats(design: Design, settings: Settings) -> int:
     return int(np.clip(round(REPEATED_CLONES / design.linked.sum()), MIN_REPEATS, MAX_REPEATS))
 
 
-def _merged(sample: Sample, members: list[Member], settings: Settings, rng: np.random.Generator) -> KernelMap:
-    """One map to the targets that follows the mean of all members, in their mean metric."""
+def _shared(
+    sample: Sample, members: list[Member], settings: Settings, rng: np.random.Generator
+) -> tuple[KernelMap, list[Array]]:
+    """Centred features in the members' mean metric, and for each member the slopes that imitate its rows.
+
+    On shared features the mean of the members is one map, and what the imitation loses is the same for all cells.
+    """
     cells, weights = even_sample(sample.cell_weights, MERGING_CELLS)
     X, shares = sample.X[cells], weights / weights.sum()
-    mean = np.mean([member.rows[cells] @ member.directions.T for member in members], axis=0, dtype="f8")
-
     metrics = np.hstack([member.map.metric for member in members]) / np.sqrt(len(members))
     left, lengths, _ = np.linalg.svd(metrics, full_matrices=False)
     metric = (left * lengths)[:, : members[0].map.metric.shape[1]].astype("f4")
@@ -62,9 +65,10 @@ def _merged(sample: Sample, members: list[Member], settings: Settings, rng: np.r
     middle = shares @ F
     F -= middle
     gram = F.T * shares @ F
-    gram[np.diag_indices_from(gram)] += 1e-5 * np.trace(gram) + 1e-30  # The mean has no noise, but float32 has.
-    slopes = np.linalg.solve(gram, F.T * shares @ mean)
-    return features.then(slopes, middle @ slopes)
+    gram[np.diag_indices_from(gram)] += 1e-5 * np.trace(gram) + 1e-30  # The rows have no noise, but float32 has.
+    imitate = np.linalg.solve(gram, F.T * shares)  # features x cells
+    centred = replace(features, offset=middle.astype("f4"))
+    return centred, [imitate @ member.rows[cells] for member in members]
 
 
 def _tests(sample: Sample, predicted: Array) -> dict[str, Test]:
@@ -106,11 +110,13 @@ def fit_maps(blocks: Blocks, whole: Design, fold: Array, given: Settings, rng: n
     variance = sum(channel.weights @ np.square(channel.residuals).sum(1) for channel in sample.channels)
     gains = total(member.gains for member in members) / len(folds)
 
-    merged = _merged(sample, members, settings, rng)
+    features, slopes = _shared(sample, members, settings, rng)
+    to_targets = [own @ member.directions.T for own, member in zip(slopes, members, strict=True)]
+    merged = features.then(np.mean(to_targets, axis=0))
     cells = sample.X[even_sample(sample.cell_weights, MERGING_CELLS)[0]]
     variances, directions = descending_eigh(np.atleast_2d(np.cov(merged(cells).T)))
     directions = with_width(directions, settings.n_comps)
-    turned = [member.map.then(member.directions.T @ directions) for member in members]
+    turned = [features.then(own @ directions) for own in to_targets]
 
     all_folds = np.full((len(folds), whole.n_clones), -1, "i1")
     all_folds[:, drawn] = folds

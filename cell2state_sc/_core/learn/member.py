@@ -34,14 +34,14 @@ def make_features(
 
 
 def _gains(sample: Sample, held_out: Array, rows: Array, directions: Array) -> Array:
-    """For each component p with direction v, the sum of w (2 p v.y - |p v|^2), the nuisance fitted to the others."""
+    """For each component p with direction v, the sum of w (2 p v.y - |p v|^2) over the held-out clones."""
     gains = np.zeros(rows.shape[1])
     for channel, columns in zip(sample.channels, sample.columns, strict=True):
-        seen, weights = channel.weighted(~held_out), channel.weights * held_out
+        weights = channel.weights * held_out
         means = channel.clone_means(rows)
-        adjusted = seen.adjust(means)
+        adjusted = channel.adjust(means)
         squares = np.square(adjusted) + channel.clone_means(np.square(rows)) - np.square(means)
-        products = adjusted * (seen.residuals @ directions[columns])
+        products = adjusted * (channel.residuals @ directions[columns])
         gains += weights @ (2 * products - squares * np.square(directions[columns]).sum(0))
     return gains
 

@@ -5,30 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array, principal_axes, slices, sorted_sample
-from ..learn.heldout import Test
 
-MIN_SHARE = 0.05  # of what is explained; smaller components are not worth a name
-MIN_EXPLAINED = 0.004  # by a component in one arm. Neutral traits that clone mates share stay below it.
 N_CELLS = 2000  # among which the corners are sought
 N_STARTS = 8
 # A vertex is the median of the cells that reach farthest: so many that outliers do not move it, and so few that a
 # rare state fills them. Of few cells they are at most a share divided among the vertices.
 TIP_CELLS, TIP_SHARE = 30, 0.16
-
-
-def spectrum_line(spectrum: Array) -> float:
-    """What a component must explain on held-out clones to add a vertex."""
-    return MIN_SHARE * float(spectrum.clip(0).sum())
-
-
-def is_tiny(test: Test, spectrum: Array) -> bool:
-    """Whether even the best component explains next to nothing, by more than the noise of so many clones."""
-    return bool(spectrum.max() + 1 / test.n_clones < MIN_EXPLAINED)
-
-
-def count_vertices(spectrum: Array) -> int:
-    """One more than the components above the line."""
-    return 1 + max(1, int(np.sum(spectrum > spectrum_line(spectrum))))
 
 
 def barycentric(points: Array, vertices: Array) -> Array:

@@ -1,0 +1,52 @@
+"""What held-out clones say of a fit, and how many vertices that supports."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..learn.heldout import Test
+
+SIGNIFICANT = 0.05
+MIN_SHARE = 0.05  # of what is explained; smaller components are not worth a name
+MIN_EXPLAINED = 0.006  # by the best component. Neutral traits that clone mates share reach half of it.
+LUCKY_CLONES = 2  # What so many clones hold of the variance, a component can explain by luck.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    tests: dict[str, Test]  # "fit" first
+    spectrum: Array  # the share of the held-out variance that each component explains
+
+    @property
+    def test(self) -> Test:
+        return self.tests["fit"]
+
+    @property
+    def _has_scale(self) -> bool:
+        """The paper flavor spreads its variance over hundreds of targets, so all of its shares are tiny."""
+        return "fit:state" in self.tests
+
+    @property
+    def line(self) -> float:
+        """What a component must explain to add a vertex."""
+        luck = LUCKY_CLONES / self.test.n_clones if self._has_scale else 0
+        return max(MIN_SHARE * float(self.spectrum.clip(0).sum()), luck)
+
+    @property
+    def weakness(self) -> str:
+        """Why the fit deserves no vertices. Empty if it does."""
+        test = self.test
+        if test.pvalue >= SIGNIFICANT:
+            return f"early state does not predict the future of held-out clones (p = {test.pvalue:.2g})"
+        if self._has_scale and self.spectrum.max() < MIN_EXPLAINED:
+            return (
+                f"early state predicts too little of held-out clones (R² = {test.r2:.2g}, p = {test.pvalue:.2g}), "
+                "as when clone mates merely share neutral traits"
+            )
+        return ""
+
+    @property
+    def n_vertices(self) -> int:
+        """One more than the components above the line."""
+        return 0 if self.weakness else 1 + max(1, int(np.sum(self.spectrum > self.line)))
