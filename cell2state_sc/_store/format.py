@@ -10,9 +10,9 @@ import numpy as np
 
 from .._adapter.columns import loaded
 from .._core.compute.arrays import Array
+from .._core.learn.evidence import Evidence
 from .._core.learn.heldout import Test
 from .._core.learn.kernel import KernelMap
-from .._core.model.evidence import Evidence
 from .._core.model.fit import Model
 from .._core.model.geometry import Geometry
 from .._core.model.links import Curve, Shares

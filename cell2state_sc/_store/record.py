@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._core.compute.arrays import Array
+from .._core.learn.evidence import Evidence
 from .._core.learn.heldout import Test
 from .._core.learn.settings import Settings
-from .._core.model.evidence import Evidence
 from .._core.model.fit import Model
 from .._core.model.polytope import Polytope
 from .._core.model.predictor import Predictor

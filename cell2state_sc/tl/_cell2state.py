@@ -12,7 +12,6 @@ from .._adapter.times import Times
 from .._core.design.experiment import Design
 from .._core.learn.flavor import FLAVORS
 from .._core.learn.settings import Settings
-from .._core.model.evidence import Evidence
 from .._core.model.fit import fit
 from .._core.model.polytope import Polytope
 from .._core.model.support import MIN_SUPPORT
@@ -153,16 +152,15 @@ def cell2state(
 
     result = fit(blocks, design, settings, np.random.default_rng(seed))
     cells, maps, keys = result.cells, result.maps, Keys(key_added)
-    evidence = Evidence(maps.tests, maps.spectrum)
     familiar = is_source & (cells.support >= MIN_SUPPORT)
     weights = design.row_weights(adata.n_obs)[familiar]
     record = Record(
         params=params | vars(maps.settings),
         given=[name for name, value in vars(settings).items() if value is not None],
-        evidence=evidence,
+        evidence=maps.evidence,
         singular_values=maps.singular_values,
         model=result.model,
-        polytope=Polytope.find(cells.embedding[familiar], weights, evidence.n_vertices),
+        polytope=Polytope.find(cells.embedding[familiar], weights, maps.evidence.n_vertices),
         probes=result.probes,
     )
     _report(record, int(is_source.sum() - familiar.sum()))

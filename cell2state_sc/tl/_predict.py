@@ -7,8 +7,8 @@ from anndata import AnnData
 from .. import _log
 from .._adapter.outcomes import Outcome
 from .._core.compute.blocks import Blocks
+from .._core.learn.evidence import SIGNIFICANT
 from .._core.model import predictor
-from .._core.model.evidence import SIGNIFICANT
 from .._docs import shared_docs
 from .._store import predictions
 from .._store.record import Prediction
@@ -75,7 +75,8 @@ def predict(
         raise ValueError(f"The clones with a value in {outcome!r} all lie in one fold. Use more of the cells.")
     blocks = _representation(fit)
     _log.info(f"predicting {outcome!r} from {np.count_nonzero(observed.counts):,} clones")
-    predictors, test = predictor.cross_fit(observed.target(design), blocks, design.early, fit.heldout, fit.fold)
+    target = observed.target(design)
+    predictors, test = predictor.cross_fit(target, blocks, design.early, fit.heldout, fit.evidence.n_proven, fit.fold)
     if test.pvalue >= SIGNIFICANT:
         _log.warn(
             f"Early state does not predict {outcome!r} for held-out clones (p = {test.pvalue:.2g}, "

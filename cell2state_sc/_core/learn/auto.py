@@ -11,6 +11,7 @@ from ..compute.threads import single_blas_thread, thread_map
 from ..design.experiment import N_FOLDS, Design
 from ..design.sampling import draw_cells, draw_clones
 from . import futures
+from .evidence import Evidence
 from .futures import Sample
 from .heldout import Agreement, Test
 from .kernel import N_LANDMARKS, KernelMap
@@ -132,8 +133,7 @@ def fit_maps(blocks: Blocks, whole: Design, fold: Array, given: Settings, rng: n
         full=merged.then(directions),
         crossed=[turned[start : start + N_FOLDS] for start in range(0, len(turned), N_FOLDS)],
         folds=all_folds,
-        tests=_tests(sample, predicted),
-        spectrum=gains / max(variance, 1e-30),
+        evidence=Evidence(_tests(sample, predicted), gains / max(variance, 1e-30)),
         singular_values=with_width(np.sqrt(variances)[None], settings.n_comps)[0],
         cells=cells,
         axes=axes,

@@ -12,7 +12,6 @@ from .descendants import descendant_sums, late_sample, sample_shifts
 from .kernel import N_LANDMARKS, KernelMap, mean_squared_distance, nystroem
 
 N_CELLS = 2000  # enough for the leading kernel components of the descendants
-FEW_CELLS = 512  # Few descendants can nearly all be landmarks, so that the seed does not shape their components.
 GROWTH_SD = 0.7  # Growth then weighs about as much as one leading component of the descendants.
 
 
@@ -49,8 +48,7 @@ def _components(X: Array, weights: Array, n_basis: int, ridge: float, rng: np.ra
     """The leading kernel components of the descendants, partly whitened. The pairing plays no part."""
     center, axes = frame(X)
     metric = axes / np.float32(np.sqrt(mean_squared_distance((X - center) @ axes)))
-    n_landmarks = max(FEW_CELLS if len(X) <= 2 * FEW_CELLS else N_LANDMARKS, n_basis)
-    features = nystroem(center, metric, weighted_draw(X, weights, n_landmarks, rng))
+    features = nystroem(center, metric, weighted_draw(X, weights, max(N_LANDMARKS, n_basis), rng))
     F, share = features(X).astype("f8"), weights / weights.sum()
     mean = share @ F
     values, vectors = descending_eigh((F - mean).T * share @ (F - mean))

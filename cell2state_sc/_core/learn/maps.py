@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..compute.arrays import Array
-from .heldout import Test
+from .evidence import Evidence
 from .kernel import KernelMap
 from .settings import Settings
 
@@ -13,8 +13,7 @@ class Maps:
     full: KernelMap  # from all clones
     crossed: list[list[KernelMap]]  # for each repeat, a map without each fold, in the frame of `full`
     folds: Array  # repeats x clones; -1 for a clone that no map saw
-    tests: dict[str, Test]  # "fit" first
-    spectrum: Array  # the share of the held-out variance that each component explains
+    evidence: Evidence
     singular_values: Array
     cells: Array  # a sample of the training cells
     axes: Array  # the plain geometry of the representation

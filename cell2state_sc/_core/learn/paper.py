@@ -9,6 +9,7 @@ from ..compute.arrays import Array, descending_eigh, even_sample, group_means, s
 from ..compute.blocks import Blocks
 from ..design.experiment import N_FOLDS, Design
 from .descendants import descendant_sums, sample_shifts
+from .evidence import Evidence
 from .kernel import KernelMap, fourier, nystroem
 from .maps import Maps
 from .paper_score import score
@@ -117,8 +118,7 @@ def fit_maps(blocks: Blocks, whole: Design, whole_fold: Array, settings: Setting
         full=maps[-1],
         crossed=[[maps[i].then(_rotation(directions[i], directions[-1])) for i in range(N_FOLDS)]],
         folds=np.where(whole.linked, whole_fold, -1)[None],
-        tests={"fit": test},
-        spectrum=spectrum,
+        evidence=Evidence({"fit": test}, spectrum),
         singular_values=solutions[-1][2],
         cells=cells,
         axes=np.eye(blocks.n_columns, dtype="f4"),

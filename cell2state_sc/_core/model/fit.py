@@ -98,7 +98,8 @@ def fit(blocks: Blocks, design: Design, settings: Settings, rng: np.random.Gener
     heldout[rows] = crossed
 
     counts = design.of_clones(design.n_late[:, None].astype("f8"), design.exposed.max(1))
-    growth, _ = cross_fit(Target.of(counts, "count", design.n_early), None, design.early, heldout, fold)
+    target = Target.of(counts, "count", design.n_early)
+    growth, _ = cross_fit(target, None, design.early, heldout, maps.evidence.n_proven, fold)
     cells = Cells(embedding, heldout, supports, _growth(growth, heldout, fold), fold)
 
     probes = maps.cells[even_sample(np.ones(len(maps.cells)), N_PROBES)[0]]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..compute.arrays import Array, slices
+from ..compute.arrays import Array, slices, with_width
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.experiment import FOLDS
@@ -95,6 +95,11 @@ class Training:
         return Predictor(replace(stack, coefficients=self.unwhitened(stack.coefficients)), self.geometry)
 
 
+def proven(rows: Array, n_proven: int) -> Array:
+    """Rows of the embedding with zeros for the other components, which then get no coefficient."""
+    return with_width(rows[:, :n_proven], rows.shape[1])
+
+
 def _draws(problem: Problem, learners: list[Learner], mix: Array, rng: np.random.Generator) -> Array:
     """A wild bootstrap by clone: the coefficients that left-out errors give with random signs.
 
@@ -105,7 +110,7 @@ def _draws(problem: Problem, learners: list[Learner], mix: Array, rng: np.random
     errors = observed.clone_means(np.tensordot(mix, [learner.errors for learner in learners], 1))
     signs = rng.choice([-1.0, 1.0], (len(errors), 1, N_DRAWS))
     flipped = (errors[:, :, None] * signs).reshape(len(errors), -1).astype("f4")
-    shares = np.array([0, mix[1], mix[0] + mix[2]])
+    shares = np.array([0, mix[1], mix[0] * learners[0].regression.values.any() + mix[2]])
     draws = joined([learner.coefficients(flipped) for learner in learners], shares)
     draws[0] += observed.shares @ flipped
     return draws
@@ -113,7 +118,7 @@ def _draws(problem: Problem, learners: list[Learner], mix: Array, rng: np.random
 
 @single_blas_thread()
 def cross_fit(
-    whole: Target, blocks: Blocks | None, cells: Array, embedding: Array, fold: Array
+    whole: Target, blocks: Blocks | None, cells: Array, embedding: Array, n_proven: int, fold: Array
 ) -> tuple[list[Predictor], Test]:
     """A predictor without each fold, last the one from all clones, and the test of the former on their folds.
 
@@ -124,7 +129,7 @@ def cross_fit(
     cells, observed = cells[picked], target.working
     X = None if blocks is None else blocks.take(cells)
     training = Training(X, observed.cell_weights, rng)
-    features = [embedding[cells], *training.plain]
+    features = [proven(embedding[cells], n_proven), *training.plain]
     clone_fold = np.zeros(len(observed.weights), "i1")
     clone_fold[observed.clone] = fold[cells]
 

@@ -12,7 +12,7 @@ from ..design.experiment import N_FOLDS, Design
 from ..design.observed import Observed
 from ..learn.settings import Settings
 from ..model.fit import held_out_rows, learn
-from ..model.predictor import TRAINING_CELLS, Training
+from ..model.predictor import TRAINING_CELLS, Training, proven
 from ..model.stack import Problem
 from ..model.target import Target
 from . import readout
@@ -42,15 +42,15 @@ class Experiment:
         early, late = np.split(np.arange(len(rows)), [len(design.early)])
         return cls(blocks.take(rows), replace(design, early=early, late=late), target.select(chosen))
 
-    def embed(self, seen: Array, cells: Array, settings: Settings, rng: np.random.Generator) -> tuple[Array, Array]:
-        """These early cells from a fit on the clones `seen`: by its full map, and as `tl.predict` reads them."""
+    def embed(self, seen: Array, settings: Settings, rng: np.random.Generator) -> tuple[Array, Array, int]:
+        """From a fit on the clones `seen`: all early cells' rows, their held-out rows, and the proven components."""
         blocks, design = Blocks(self.X), self.design.select(seen)
         maps, _ = learn(blocks, design, settings, rng)
         full = maps.full(self.X[: len(self.design.early)]).astype("f4")
         held_out = full.copy()
         rows, crossed = held_out_rows(blocks, design, maps)
         held_out[rows] = crossed
-        return full[cells], held_out[cells]
+        return full, held_out, maps.evidence.n_proven
 
 
 class Split:
@@ -107,9 +107,10 @@ def split_scores(
     scores: list[Score] = []
     for i, settings in enumerate(fits):
         gamma = settings.gamma if i and settings.gamma else np.nan
-        embedding, held_out = experiment.embed(split.seen, split.cells, settings, rng)
+        embedding, held_out, n_proven = experiment.embed(split.seen, settings, rng)
+        embedding, held_out = embedding[split.cells], held_out[split.cells]
         for n_comps in dimensions:
-            rows = held_out[train, :n_comps]
+            rows = proven(held_out[train, :n_comps], n_proven)
             predictor = training.predictor(problem, [problem.learner(rows), *learners], [rows, *training.plain])
             index = predictor.index(predictor.features(X, embedding[:, :n_comps]))
             scores += split.scores("cell2state", n_comps, gamma, predictor.stack.link(index).T)

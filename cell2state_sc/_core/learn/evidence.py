@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array
-from ..learn.heldout import Test
+from .heldout import Test
 
 SIGNIFICANT = 0.05
 MIN_SHARE = 0.05  # of what is explained; smaller components are not worth a name
@@ -28,10 +28,26 @@ class Evidence:
         return "fit:state" in self.tests
 
     @property
+    def _worthy(self) -> float:
+        return MIN_SHARE * float(self.spectrum.clip(0).sum())
+
+    @property
+    def _luck(self) -> float:
+        return LUCKY_CLONES / self.test.n_clones if self._has_scale else self._worthy
+
+    @property
     def line(self) -> float:
         """What a component must explain to add a vertex."""
-        luck = LUCKY_CLONES / self.test.n_clones if self._has_scale else 0
-        return max(MIN_SHARE * float(self.spectrum.clip(0).sum()), luck)
+        return max(self._worthy, self._luck)
+
+    @property
+    def n_proven(self) -> int:
+        """The leading components that predict held-out clones. Read-outs use no others.
+
+        A row never saw its own clone, but the other rows did. In a component of mere noise that is all there is to
+        find, and a read-out would hand a clone its own outcome back.
+        """
+        return int(np.sum(self.spectrum > self._luck)) if self.test.pvalue < SIGNIFICANT else 0
 
     @property
     def weakness(self) -> str:
