@@ -1,7 +1,7 @@
 """Columns of `obs`, however they were stored, as codes and labels."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,10 +87,13 @@ class Labels:
                 codes, found = pd.factorize(values)
             except TypeError:
                 raise TypeError(f"The column {values.name!r} must hold one label for each cell, not lists.") from None
-        spell = str if found.dtype.kind in "iu" else text
-        names = np.array([spell(name) for name in found.to_numpy()], dtype=object)
+        # These do what `text` does, only quicker, which shows with 100,000 clones.
+        quick: dict[str, Callable] = {"integer": str, "string": str.strip}
+        spell = quick.get(found.inferred_type, text)
+        names = np.array(list(map(spell, found.to_numpy(object) if spell is str else found.to_numpy())), dtype=object)
         unused = np.bincount(codes.astype("i4") + 1, minlength=len(names) + 1)[1:] == 0
-        names[unused | np.array([name.lower() in blanks for name in names], dtype=bool)] = None
+        is_blank = map(set(blanks).__contains__, map(str.lower, names))
+        names[unused | np.fromiter(is_blank, bool, len(names))] = None
         merged, names = pd.factorize(names)
         return cls(np.r_[merged, -1].astype("i4")[codes], names)
 

@@ -53,7 +53,7 @@ def _single_fields(keys: Keys) -> set[Field]:
 def _is_blank(adata: AnnData, field: Field, cells: Array) -> bool:
     slot, name = field
     values = column(adata, name, "key") if slot == "obs" else np.asarray(adata.obsm[name])
-    return bool(np.asarray(pd.isna(values))[cells].all())
+    return bool(pd.isna(values.take(cells, axis=0)).all(axis=None))
 
 
 def _recognised(adata: AnnData, keys: Keys, has_roles: bool) -> set[Field]:
@@ -79,7 +79,7 @@ def owned(adata: AnnData, key: str) -> set[Field]:
     roles = _roles(adata, keys)
     fields = format.listed_fields(adata.uns.get(key), key) or _recognised(adata, keys, roles is not None)
     if roles is not None:  # With values for other cells, such a field has become the user's.
-        others = ~roles.mask(*SOURCE_ROLES)
+        others = np.flatnonzero(~roles.mask(*SOURCE_ROLES))[:1000]
         fields -= {field for field in fields & _source_fields(adata, keys) if not _is_blank(adata, field, others)}
     for other in set(fit_keys(adata)) - {key}:  # The embedding of the fit "a_umap" is named as the layout of "a".
         fields -= _fit_fields(Keys(other))

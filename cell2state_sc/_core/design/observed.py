@@ -78,32 +78,35 @@ class Observed:
     def _stratum_averaging(self) -> sp.csr_array:
         return indicator(self.stratum, self.stratum.max(initial=0) + 1, self._stratum_shares).tocsr()
 
-    def _centred(self, values: Array) -> Array:
-        """Within strata. One without weight is centred as all are together."""
-        values = values - self.shares @ values
+    def _stratum_means(self, values: Array) -> Array:
+        """For each clone, or one row for all. A stratum without weight gets the mean of all."""
+        overall = self.shares.astype(values.dtype) @ values
         if not self.stratum.any():
-            return values
-        return values - (self._stratum_averaging @ values)[self.stratum]
+            return overall[None]
+        means = (self._stratum_averaging @ values).astype(values.dtype)
+        means[self._stratum_averaging.sum(1) == 0] = overall
+        return means[self.stratum]
 
     @cached_property
     def basis(self) -> Array:
         """Clones x rank: the covariates, centred within strata and orthonormal under the weights."""
-        scale = np.abs(self.covariates).max(0, initial=0).clip(1e-30)
-        centred = self._centred(self.covariates.astype("f8") / scale)
+        scaled = self.covariates.astype("f8") / np.abs(self.covariates).max(0, initial=0).clip(1e-30)
+        centred = scaled - self._stratum_means(scaled)
         values, vectors = np.linalg.eigh(centred.T * self.weights @ centred)
         kept = values > 1e-10 * self.weights.sum()  # above the rounding of float32 columns
         return centred @ (vectors[:, kept] / np.sqrt(values[kept]))
 
     def adjust(self, values: Array) -> Array:
-        """A row for each clone, less the nuisance. Clones without weight get the effects fitted to the others."""
-        centred = self._centred(values)
-        if not self.basis.size:
-            return centred
-        return centred - self.basis @ (self.basis.T * self.weights @ centred)
+        """A row of floats for each clone, less the nuisance. Clones without weight get the others' effects."""
+        centred = values - self._stratum_means(values)
+        if self.basis.size:
+            slopes = (self.basis.T * self.weights).astype(values.dtype) @ centred
+            centred -= self.basis.astype(values.dtype) @ slopes
+        return centred
 
     @cached_property
     def residuals(self) -> Array:
-        return self.adjust(self.values)
+        return self.adjust(self.values.astype("f8"))
 
     @cached_property
     def leverage(self) -> Array:

@@ -22,10 +22,11 @@ from .settings import Settings
 N_FOURIER = 512  # Random features need about four for each landmark.
 N_BASIS = 16  # Further components of the descendants are mostly noise.
 DESCENDANT_RIDGE = 0.1  # relative to the leading component's variance
-TRAINING_CELLS = 40_000  # A map of 128 features has then stopped gaining.
+TRAINING_CELLS = 24_000  # A map of 128 features has then stopped gaining.
 MERGING_CELLS = 4000  # some thirty for each feature of the merged map
 # Repeats times linked clones. Two repeats hide the folds from a neighbour graph, and eight outweigh the seed.
 REPEATED_CLONES, MIN_REPEATS, MAX_REPEATS = 1200, 2, 8
+RARE_SHARE = 0.2  # Where fewer clones are drawn, their rows are lost among those from the full map.
 CHEAP_FEATURES = 512  # With more, each map takes seconds.
 
 
@@ -41,7 +42,9 @@ def _sample(blocks: Blocks, design: Design, factor: Array, settings: Settings, r
     return Sample(X, channels, design.linked)
 
 
-def _n_repeats(design: Design, settings: Settings) -> int:
+def _n_repeats(design: Design, whole: Design, settings: Settings) -> int:
+    if design.n_clones < RARE_SHARE * whole.n_clones:
+        return 1
     if (settings.n_features or 0) > CHEAP_FEATURES:
         return MIN_REPEATS
     return int(np.clip(round(REPEATED_CLONES / design.linked.sum()), MIN_REPEATS, MAX_REPEATS))
@@ -97,7 +100,7 @@ def fit_maps(blocks: Blocks, whole: Design, fold: Array, given: Settings, rng: n
     design = whole.select(drawn)
     sample = _sample(blocks, design, factor[drawn], settings, rng)
     center, axes = frame(sample.X)
-    folds = [fold[drawn], *(design.deal(N_FOLDS, rng) for _ in range(_n_repeats(design, settings) - 1))]
+    folds = [fold[drawn], *(design.deal(N_FOLDS, rng) for _ in range(_n_repeats(design, whole, settings) - 1))]
     held_out = [dealt == i for dealt in folds for i in range(N_FOLDS)]
 
     jobs = zip(held_out, rng.spawn(len(held_out)), strict=True)

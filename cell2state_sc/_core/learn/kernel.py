@@ -40,15 +40,15 @@ class KernelMap:
         """Coordinates in the space where the kernel is round."""
         return (X - self.center).astype(self.metric.dtype, copy=False) @ self.metric
 
+    def _features(self, Z: Array) -> Array:
+        if self.phases.size:
+            return np.cos(Z @ self.points.T + self.phases)
+        return gaussian(Z, self.points)
+
     def __call__(self, X: Array) -> Array:
-        Z = self.locate(X)
-        out = np.empty((len(X), self.width), Z.dtype)
+        out = np.empty((len(X), self.width), self.metric.dtype)
         for rows in slices(len(X), self.chunk_rows):
-            if self.phases.size:
-                features = np.cos(Z[rows] @ self.points.T + self.phases)
-            else:
-                features = gaussian(Z[rows], self.points)
-            np.dot(features, self.weights, out=out[rows])
+            np.dot(self._features(self.locate(X[rows])), self.weights, out=out[rows])
         out -= self.offset
         return out
 
@@ -91,11 +91,14 @@ def gaussian(Z: Array, points: Array) -> Array:
 
 def nystroem(center: Array, metric: Array, landmarks: Array) -> KernelMap:
     """Features whose inner products are the kernel, exactly so among the landmarks."""
+    from scipy.linalg.lapack import dtrtri
+
     dtype = metric.dtype
     points = (landmarks - center).astype(dtype) @ metric
     among = gaussian(points.astype("f8"), points.astype("f8"))
     among[np.diag_indices_from(among)] += 1e-4 if dtype == np.float32 else 1e-9  # landmarks may coincide
-    whitening = np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(among)).T, dtype)
+    inverse_root, _ = dtrtri(np.linalg.cholesky(among), lower=True)
+    whitening = np.ascontiguousarray(inverse_root.T, dtype)
     return KernelMap(center, metric, points, np.empty(0, dtype), whitening, np.zeros(len(points), dtype))
 
 

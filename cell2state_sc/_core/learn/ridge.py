@@ -1,5 +1,7 @@
 """Ridge regression of clones' values on their cells' features, for any ridge, with each clone left out in turn."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ..compute.arrays import Array
@@ -21,21 +23,31 @@ class Ridge:
     def __init__(self, features: Array, observed: Observed) -> None:
         """`features` has a row for each cell of `observed`. Clones without weight are left out of all results."""
         cells, self.observed = observed.known
-        features = features[cells].astype("f4", copy=False)
         weights, clone = self.observed.weights.astype("f4"), self.observed.clone
+        scaled = features[cells].astype("f4", copy=False)
 
-        means = self.observed.clone_means(features)
-        adjusted = self.observed.adjust(means).astype("f4")
-        self.center = self.observed.shares @ means
-        features -= (means - adjusted)[clone]
+        means = self.observed.clone_means(scaled)
+        adjusted = self.observed.adjust(means)
+        self.center = self.observed.shares.astype("f4") @ means
+        means -= adjusted
+        scaled -= means[clone]
         self._roots = np.sqrt(self.observed.cell_weights).astype("f4")[:, None]
-        features *= self._roots
-        self._scaled = features
-        values, vectors = np.linalg.eigh((features.T @ features).astype("f8"))
+        scaled *= self._roots
+        self._scaled = scaled
+        values, vectors = np.linalg.eigh((scaled.T @ scaled).astype("f8"))
 
         self.values, self.vectors = values.clip(0).astype("f4"), vectors.astype("f4")  # s, V
-        self._means = adjusted @ self.vectors  # AV: clones x features
-        self._weighted = self._means * weights[:, None]  # WAV
+        self._adjusted, self._weights = adjusted, weights[:, None]
+
+    @cached_property
+    def _means(self) -> Array:
+        """AV: clones x features."""
+        return self._adjusted @ self.vectors
+
+    @cached_property
+    def _weighted(self) -> Array:
+        """WAV."""
+        return self._means * self._weights
 
     def _inverse(self, ridges: Array) -> Array:
         """Ridges x features."""
@@ -45,7 +57,8 @@ class Ridge:
     def slopes(self, Y: Array, ridges: Array, shares: Array | None = None) -> Array:
         """Features x columns of `Y`: the mean solution over `ridges`, with these `shares`."""
         inverse = np.average(self._inverse(ridges), 0, shares)
-        return self.vectors * inverse @ (self._weighted.T @ Y)
+        cross = self._adjusted.T @ (self._weights * Y.astype("f4"))
+        return self.vectors * inverse @ (self.vectors.T @ cross)
 
     def _leverage(self, inverse: Array) -> Array:
         """Ridges x clones."""
@@ -70,7 +83,7 @@ class Ridge:
         return without_features - between - within
 
     def left_out(self, ridges: Array) -> tuple[Array, Array]:
-        """Without each cell's clone: what the nuisance leaves (cells x columns), and each ridge's prediction of it.
+        """Without each cell's clone: what the nuisance leaves (columns x cells), and each ridge's error in that.
 
         A deviation is left out by its own leverage, which is exact for clones of one or two cells without nuisance.
         """
@@ -78,16 +91,15 @@ class Ridge:
         Y, size = observed.residuals.astype("f4"), observed.n_cells[clone]
         inverse, cross = self._inverse(ridges), self._weighted.T @ Y
         deviations = self._scaled @ self.vectors / self._roots - self._means[clone]
-        own_weight = observed.cell_weights * size / (size - 1).clip(1)
+        own_weight = (observed.cell_weights * size / (size - 1).clip(1)).astype("f4")
         own = (inverse @ np.square(deviations).T * own_weight).clip(max=MAX_LEVERAGE)  # ridges x cells
         shared = inverse @ (deviations * self._weighted[clone]).T  # ridges x cells
         leverage = self._leverage(inverse)
 
         target = Y / (1 - observed.leverage[:, None]).astype("f4")
-        predicted = np.empty((len(ridges), len(clone), Y.shape[1]), "f4")
-        for i in range(len(ridges)):
-            slopes = inverse[i, :, None] * cross
-            errors = (Y - self._means @ slopes) / (1 - leverage[i, :, None])
-            spread = (deviations @ slopes - shared[i, :, None] * errors[clone]) / (1 - own[i, :, None])
-            predicted[i] = (target - errors)[clone] + spread
-        return target[clone], predicted
+        slopes = (inverse[:, None, :] * cross.T).reshape(-1, len(cross))  # (ridges x columns) x features
+        shape = (len(ridges), Y.shape[1], -1)
+        errors = (Y.T - (slopes @ self._means.T).reshape(shape)) / (1 - leverage[:, None])
+        errors = errors.take(clone, axis=2)
+        spread = ((slopes @ deviations.T).reshape(shape) - shared[:, None] * errors) / (1 - own[:, None])
+        return target[clone].T, spread - errors

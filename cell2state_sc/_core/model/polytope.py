@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array, principal_axes, slices, sorted_sample
+from ..compute.threads import thread_map
 
 N_CELLS = 2000  # among which the corners are sought
 N_STARTS = 8
@@ -29,12 +30,16 @@ def _place(embedding: Array, vertices: Array) -> tuple[Array, Array, Array]:
     """Memberships, each cell's vertex, and its nearness to it."""
     membership = np.empty((len(embedding), len(vertices)), "f4")
     own, nearness = np.empty(len(embedding), "i2"), np.empty(len(embedding))
-    for rows in slices(len(embedding), 2**15):
+
+    def place(rows: slice) -> None:
         coordinates = barycentric(embedding[rows], vertices)
         membership[rows] = onto_simplex(coordinates)
         own[rows] = coordinates.argmax(1)
         # The small term ranks the cells beyond a vertex, whose memberships are all 1.
         nearness[rows] = np.take_along_axis(membership[rows] + 1e-6 * coordinates, own[rows, None], 1)[:, 0]
+
+    chunks = list(slices(len(embedding), 2**14))
+    list(thread_map(place, chunks) if len(chunks) > 1 else map(place, chunks))
     return membership, own, nearness
 
 

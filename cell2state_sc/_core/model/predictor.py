@@ -16,7 +16,7 @@ from .target import Target
 
 TRAINING_CELLS = 10_000  # More hardly move a stack, and the embedding brings in what more clones tell.
 N_DRAWS = 16  # A cell's standard error is then good to a sixth.
-CHUNK_ROWS = 1024  # Their features stay in the cache.
+CHUNK_ROWS = 2048  # Their features stay in the cache.
 
 
 def _product(parts: list[Array], coefficients: Array) -> Array:

@@ -30,11 +30,11 @@ class Learner:
     def fit(cls, features: Array, observed: Observed, resamples: Array) -> "Learner":
         regression = Ridge(features, observed)
         ridges = PENALTIES * (regression.values[-1] / observed.weights.sum() or 1)
-        target, predicted = regression.left_out(ridges)
-        losses = np.square(predicted - target).sum(2).T  # cells x ridges
+        target, errors = regression.left_out(ridges)
+        losses = np.square(errors).sum(1).T  # cells x ridges
         votes = vote(observed.clone_means(losses), resamples)
-        left_out = np.tensordot(votes.astype("f4"), predicted, 1)
-        return cls(regression, ridges, votes, left_out, left_out - target)
+        errors = np.tensordot(votes.astype("f4"), errors, 1).T
+        return cls(regression, ridges, votes, target.T + errors, errors)
 
     def coefficients(self, Y: Array) -> Array:
         """(1 + features) x columns, for clones' values `Y`. The prediction is 0 at the features' mean."""

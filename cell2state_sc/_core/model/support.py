@@ -1,15 +1,17 @@
 """How like the training cells a cell is."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..compute.arrays import Array, slices
 from ..learn.kernel import negative_distances
 
-N_POINTS = 128
-MIN_NEIGHBORS = 2
-MIN_SUPPORT = 0.05
+N_POINTS = 128  # They cover all but rare states, which get points of their own.
+MIN_NEIGHBORS = 2  # A lone cell or a doublet is an outlier, not a state.
+MIN_SUPPORT = 0.05  # Twice as far beyond the typical distance as all but 1% of the training cells.
+CHUNK_ROWS = 1024  # Their distances stay in the cache.
 
 
 def _rare(Z: Array, nearest: Array, near: float, far: float) -> list[int]:
@@ -57,13 +59,26 @@ class Support:
             rare += _rare(Z, nearest, (typical[i] + far[i]) / 2, far[i])
         return cls(center, *spaces, cells[np.unique([*chosen, *rare])], typical, far)
 
+    @cached_property
+    def _probes(self) -> list[tuple[Array | None, Array]]:
+        """For each space its matrix, None if that changes nothing, and P with P @ [x, 1] = 2 z.point - |point|^2."""
+        probes = []
+        for space in (self.axes, self.metric):
+            points = self.points @ space
+            is_identity = np.array_equal(space, np.eye(len(space)))
+            probe = np.column_stack([2 * points @ space.T, -np.square(points).sum(1)])
+            probes.append((None if is_identity else space, probe.astype("f4")))
+        return probes
+
     def __call__(self, X: Array) -> Array:
         """1 up to the typical distance, 1/2 at the far one, and `MIN_SUPPORT` about as far beyond it."""
-        X = (X - self.center).astype("f4", copy=False)
-        excess = np.zeros(len(X), "f4")
-        for space, typical, far in zip((self.axes, self.metric), self.typical, self.far, strict=True):
-            Z, points = X @ space, self.points @ space
-            for rows in slices(len(X), 1024):
-                nearest = np.sqrt((-negative_distances(points, Z[rows]).max(0)).clip(0))
-                excess[rows] = np.maximum(excess[rows], (nearest - typical) / (far - typical))
-        return np.exp2(-np.square(excess.clip(max=10)))
+        squares = np.empty((2, len(X)), "f4")
+        buffer = np.ones((CHUNK_ROWS, X.shape[1] + 1), "f4")
+        for rows in slices(len(X), CHUNK_ROWS):
+            extended = buffer[: len(X[rows])]
+            centred = np.subtract(X[rows], self.center, out=extended[:, :-1], casting="same_kind")
+            for i, (space, probe) in enumerate(self._probes):
+                Z = centred if space is None else centred @ space
+                squares[i, rows] = np.einsum("ij,ij->i", Z, Z) - (probe @ extended.T).max(0)
+        excess = (np.sqrt(squares.clip(0)) - self.typical[:, None]) / (self.far - self.typical)[:, None]
+        return np.exp2(-np.square(excess.max(0).clip(0, 10))).astype("f4")
