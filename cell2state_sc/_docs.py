@@ -12,6 +12,21 @@ SHARED = {
     "key": "key\n    The fit.",
     "rng": "rng\n    Seed or generator.",
     "copy": "copy\n    Return a changed copy, and leave ``adata`` alone.",
+    "outcome": """outcome
+    An obs column, such as cell types or a score, or a gene. Only the descendants' values are read. A column of
+    numbers is a measurement, unless it is categorical or you give ``categories``. Where no column or gene has
+    the name: ``"survival"``, whether a clone has a sampled descendant, or ``"growth"``, how many it has.
+categories
+    Only these fates. Descendants of other kinds are left out.
+condition, control
+    Arms of the fit's ``condition_key``: the outcome in ``condition``, and against ``control`` if that is given.
+    Fates and numbers are compared by their difference, growth by the natural log of its ratio, and survival by
+    that of the ratio of −log(1 − p).""",
+    "fates": (
+        "adata\n    Barcoded cells.\n"
+        "clone_key, fate_key\n    Columns of ``obs``. Cells that lack either value are left out.\n"
+        "replicate_key\n    Column of ``obs`` with separately barcoded experiments. Clones are compared within them."
+    ),
     "basis": "basis\n    An embedding in ``obsm``, named as in ``sc.pl.embedding``.",
     "size": "size\n    Of the dots, in points².",
     "ax": "ax\n    Axes to draw on.",

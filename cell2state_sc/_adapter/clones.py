@@ -1,6 +1,6 @@
 """Clones from the user's columns, and the role of each cell in a fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from anndata import AnnData
 from .. import _log
 from .._core.compute.arrays import Array
 from .._core.design.experiment import MIN_CLONES, Design
+from .arms import Arms, with_arms
 from .columns import NO_BARCODE, Labels, column, listed
 
 ROLES = ("ancestor", "source", "descendant", "target", "other")
@@ -23,6 +24,8 @@ class Clones:
     codes: Array
     barcodes: Labels
     replicates: Labels
+    arms: Arms | None = None
+    arm_labels: Labels | None = None
 
     @classmethod
     def read(cls, adata: AnnData, clone_key: str, replicate_key: str | None) -> "Clones":
@@ -37,15 +40,37 @@ class Clones:
         if replicate_key is None:
             return cls(barcodes.codes, barcodes, Labels(np.zeros(adata.n_obs, "i1"), np.array(["all"], object)))
         replicates = Labels.sorted_of(column(adata, replicate_key, "replicate_key"))
-        known = (barcodes.codes >= 0) & (replicates.codes >= 0)
-        codes = np.full(adata.n_obs, -1, "i4")
-        codes[known] = pd.factorize(
-            barcodes.codes[known].astype("i8") * len(replicates.names) + replicates.codes[known]
-        )[0]
-        return cls(codes, barcodes, replicates)
+        return cls(_within(barcodes.codes, replicates), barcodes, replicates)
+
+    def in_arms(self, arms: Arms, labels: Labels) -> "Clones":
+        """Where arms have source cells of their own, a clone also lies within one arm."""
+        labels = labels.select(arms.names)
+        return replace(
+            self, codes=self.codes if arms.paired else _within(self.codes, labels), arms=arms, arm_labels=labels
+        )
+
+    @property
+    def own_arms(self) -> Labels | None:
+        """Each cell's arm, if that is also its clone's."""
+        return self.arm_labels if self.arms and not self.arms.paired else None
+
+    @property
+    def strata(self) -> Array:
+        return self.replicates.codes if self.own_arms is None else _within(self.replicates.codes, self.own_arms)
 
     def link(self, is_source: Array, is_target: Array) -> Design:
-        return Design.find(self.codes, self.replicates.codes, is_source, is_target)
+        if self.arm_labels is None:
+            return Design.find(self.codes, self.strata, is_source, is_target)
+        design = Design.find(self.codes, self.strata, is_source, is_target & (self.arm_labels.codes >= 0))
+        return with_arms(design, self.arm_labels)
+
+
+def _within(codes: Array, groups: Labels) -> Array:
+    """A code for each pair of code and group, and -1 where either is missing."""
+    known = (codes >= 0) & (groups.codes >= 0)
+    pairs = np.full(len(codes), -1, "i4")
+    pairs[known] = pd.factorize(codes[known].astype("i8") * len(groups.names) + groups.codes[known])[0]
+    return pairs
 
 
 def check_design(design: Design, clones: Clones, params: dict) -> None:
@@ -63,6 +88,11 @@ def check_design(design: Design, clones: Clones, params: dict) -> None:
             f"({listed(params['target'])}) of {params['time_key']!r}{within}, and holding clones out takes at least "
             f"{MIN_CLONES}. Choose other or more times for `source` and `target` (`c2s.pl.clones` shows which share "
             f"clones), and check that a clone has the same name at every time{spans}."
+        )
+    if (n_strata := len(np.unique(design.stratum[design.linked]))) > n_linked - MIN_CLONES / 2:
+        _log.warn(
+            f"The {n_linked:,} linked clones lie in {n_strata:,} replicates of {replicate_key!r}, and are compared "
+            "only within them, which leaves next to nothing to learn from. Check `replicate_key`."
         )
     if counts.max() > min(counts.sum() / 2, max(counts.sum() / 10, 20 * np.sort(counts)[-2:][0])):
         _log.warn(

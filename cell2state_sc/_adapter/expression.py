@@ -47,6 +47,16 @@ class Expression:
         name = "adata.raw.X" if raw else "adata.X" if layer is None else f"adata.layers[{layer!r}]"
         return cls(X, pd.Index(source.var_names), name, layer)
 
+    @classmethod
+    def unscaled(cls, adata: AnnData, layer: str | None) -> "Expression":
+        """The layer, or the first of X, the counts and raw that is not scaled."""
+        found = cls.of(adata, layer)
+        if layer is None and found.scale == SCALED and "counts" in adata.layers:
+            return cls.of(adata, "counts")
+        if layer is None and found.scale == SCALED and adata.raw is not None:
+            return cls.of(adata, raw=True)
+        return found
+
     def require_unique_genes(self) -> None:
         if not self.genes.is_unique:
             repeated = listed(self.genes[self.genes.duplicated()].unique(), 3)

@@ -1,7 +1,7 @@
 """A column or a gene by name, and what it is for each clone's descendants."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,13 @@ from .expression import Expression
 MAX_CATEGORIES = 200
 
 
+def is_stored(adata: AnnData, name: str) -> bool:
+    """Whether an obs column or a gene has this name."""
+    return (
+        name in adata.obs.columns or name in adata.var_names or (adata.raw is not None and name in adata.raw.var_names)
+    )
+
+
 def values_of(adata: AnnData, name: Any, argument: str) -> pd.Series:
     """A column of obs, else a gene from X, else from raw."""
     if not isinstance(name, str):
@@ -27,7 +34,7 @@ def values_of(adata: AnnData, name: Any, argument: str) -> pd.Series:
         if name in adata.var_names:
             raise ValueError(f"`{argument}`: {name!r} is both an obs column and a gene. Rename the column.")
         return column(adata, name, argument)
-    if name in adata.var_names or (adata.raw is not None and name in adata.raw.var_names):
+    if is_stored(adata, name):
         return pd.Series(Expression.of(adata, raw=name not in adata.var_names).gene(name), name=name)
     raise KeyError(
         f"`{argument}`: {name!r} is neither an obs column nor a "
@@ -48,13 +55,17 @@ def as_floats(values: pd.Series) -> Array:
 
 @dataclass(frozen=True)
 class Outcome:
-    """For each clone, the mean of a number or the shares of categories among its descendants that have one."""
+    """For each clone, the mean of a number or the shares of categories among its descendants that have one.
+
+    Survival and growth are values of the clone itself.
+    """
 
     name: str
     columns: list[str]
     family: Family
     means: Array
-    counts: Array
+    counts: Array  # of those descendants; for survival and growth, 1 if the clone could have been sampled
+    spread: Array  # their sum of squares around the mean; for survival and growth, their number
 
     @classmethod
     def of(
@@ -72,22 +83,38 @@ class Outcome:
             numbers = as_floats(values)
             known, columns = np.isfinite(numbers), [name]
             means = group_means(np.where(known, numbers, 0)[:, None], clone, 1.0 * known, n_clones)
+            spread = np.bincount(clone[known], np.square(numbers[known] - means[clone[known], 0]), n_clones)
             family: Family = "mean"
         else:
             labels = _chosen(Labels.sorted_of(values), name, categories)
             known, columns, family = labels.codes >= 0, list(labels.names), "shares"
             entries = (np.ones(known.sum(), "f4"), (clone[known], labels.codes[known]))
             means = sp.coo_array(entries, shape=(n_clones, len(columns))).toarray()
-            means /= means.sum(1, keepdims=True).clip(1)
+            totals = means.sum(1)
+            means /= totals.clip(1)[:, None]
+            spread = totals * (1 - np.square(means).sum(1))
         if not known.any():
             raise ValueError(
                 f"No descendant has a value in {name!r}. Pass an `outcome` that is set for the late cells."
             )
         if not known.all():
             _log.info(f"    left out {np.sum(~known):,} of {len(known):,} descendants without such a value in {name!r}")
-        return cls(name, columns, family, means, np.bincount(clone[known], minlength=n_clones))
+        return cls(name, columns, family, means, np.bincount(clone[known], minlength=n_clones), spread)
+
+    def select(self, clones: slice) -> "Outcome":
+        return replace(self, means=self.means[clones], counts=self.counts[clones], spread=self.spread[clones])
+
+    def among(self, categories: list[str]) -> "Outcome":
+        """With exactly these categories, also those that no descendant has. Other descendants are left out."""
+        self.require_categories()
+        means = pd.DataFrame(self.means, columns=self.columns).reindex(columns=categories, fill_value=0).to_numpy()
+        kept = means.sum(1)
+        counts = np.round(self.counts * kept).astype(int)
+        return replace(self, columns=categories, means=means / kept.clip(1e-30)[:, None], counts=counts)
 
     def target(self, design: Design) -> Target:
+        if self.family in ("survival", "count"):
+            return Target.of(design.of_clones(self.means, self.counts > 0), self.family)
         return Target.of(design.of_descendants(self.means, self.counts), self.family)
 
     def require_categories(self) -> None:
@@ -98,15 +125,19 @@ class Outcome:
             )
 
     def require_clones(self, minimum: int = MIN_CLONES) -> None:
-        if self.family == "mean" and np.ptp(self.means[self.counts > 0]) <= 1e-12 * np.abs(self.means).max():
-            raise ValueError(
-                f"{self.name!r} is the same for the descendants of all clones. Pass an `outcome` that varies."
-            )
+        values = self.means[self.counts > 0]
+        is_constant = len(values) > 1 and np.ptp(values, axis=0).max() <= 1e-12 * np.abs(values).max()
         if self.family == "shares" and len(self.columns) < 2:
             raise ValueError(
                 f"Predicting {self.name!r} takes at least two categories among the descendants, and there is only "
                 f"{listed(self.columns)}. Pass another `outcome`, or more `categories`."
             )
+        if is_constant:
+            raise ValueError(
+                f"{self.name!r} is the same for the descendants of all clones. Pass an `outcome` that varies."
+            )
+        if self.family in ("survival", "count") and (found := np.count_nonzero(values)) < minimum:
+            raise ValueError(f"Only {found} clones have a descendant there, and this takes at least {minimum}.")
         if (found := np.count_nonzero(self.counts)) < minimum:
             raise ValueError(
                 f"Only {found} clones have a descendant with such a value in {self.name!r}, and this takes at least "

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from .. import _log
 from .._adapter.columns import as_list, listed, text
 
 GeneSets: TypeAlias = Mapping[str, Iterable[str]] | pd.DataFrame | str | os.PathLike
@@ -58,3 +59,18 @@ def read(gene_sets: GeneSets) -> dict[str, set[str]]:
         text(name): {text(gene).upper() for gene in as_list(genes) if pd.notna(gene)}
         for name, genes in gene_sets.items()
     }
+
+
+def matched(gene_sets: GeneSets, genes: Iterable[str], min_size: int) -> dict[str, set[str]]:
+    """The sets that have enough of these genes, with those genes in upper case."""
+    given, tested = read(gene_sets), {str(gene).upper() for gene in genes}
+    sets = {name: shared for name, members in given.items() if len(shared := members & tested) >= min_size}
+    if not sets:
+        examples = sorted(set().union(*given.values()))
+        raise ValueError(
+            f"None of the {len(given):,} gene sets has {min_size} of the tested genes. The sets hold "
+            f"{listed(examples, 4)}, and the tested genes are {listed(genes, 4)}. Use the same kind of gene names "
+            "in both."
+        )
+    _log.info(f"{len(sets):,} of {len(given):,} sets have {min_size} of the {len(tested):,} tested genes")
+    return sets

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._adapter.arms import Arms
 from .._adapter.columns import loaded
 from .._core.compute.arrays import Array
 from .._core.learn.evidence import Evidence
@@ -48,11 +49,11 @@ LAYOUT: dict[type, dict[str, str]] = {
     Polytope: {"positions": "positions", "cutoffs": "cutoffs"},
     Geometry: {"center": "center", "axes": "axes", "landmarks": "landmarks"},
     Curve: {"knots": "knots", "values": "values", "log": "log"},
-    Shares: {"power": "power", "factors": "factors", "softness": "softness"},
+    Shares: {"power": "power", "factors": "factors", "softness": "softness", "floor": "floor"},
     Test: {"n_clones": "n_clones", "r2": "r2", "pvalue": "pvalue"},
 }
 # Older versions of anndata do not save a None.
-OPTIONAL_PARAMS = ("replicate_key", "n_pcs", "covariates")
+OPTIONAL_PARAMS = ("replicate_key", "n_pcs", "covariates", "condition_key")
 
 
 def is_fit(entry: Any) -> bool:
@@ -90,6 +91,7 @@ def _read_predictor(entry: Entry) -> Predictor:
 
 def _write_prediction(prediction: Prediction) -> Entry:
     entry: Entry = {"outcome": prediction.outcome, **_write_predictor(prediction.predictor)}
+    entry |= {"name": prediction.name, "condition": prediction.condition or "", "control": prediction.control or ""}
     if prediction.categories:
         entry["categories"] = _texts(prediction.categories)
     if prediction.test:
@@ -99,7 +101,10 @@ def _write_prediction(prediction: Prediction) -> Entry:
 
 def _read_prediction(entry: Entry) -> Prediction:
     return Prediction(
+        name=str(entry["name"]),
         outcome=str(entry["outcome"]),
+        condition=str(entry["condition"]) or None,
+        control=str(entry["control"]) or None,
         categories=list(entry.get("categories", [])),
         predictor=_read_predictor(entry),
         test=_unpack(Test, entry["heldout"]) if "heldout" in entry else None,
@@ -119,6 +124,7 @@ def _read_tests(entry: Entry) -> dict[str, Test]:
 
 def write(record: Record, key: str, fields: set[Field]) -> Entry:
     """`fields` are all that the fit has written."""
+    arms = record.arms
     growth = _write_predictor(record.model.growth)
     written = sorted(fields)
     return {
@@ -135,6 +141,7 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
         "growth_link": growth,
         "vertices": _pack(record.polytope),
         "probes": record.probes,
+        "arms": {"names": _texts(arms.names if arms else []), "paired": bool(arms and arms.paired)},
         "predictions": {storable(name): _write_prediction(found) for name, found in record.predictions.items()},
         "written": {"key": key} | {slot: _texts(name for place, name in written if place == slot) for slot in SLOTS},
     }
@@ -147,12 +154,14 @@ def _plain_link(coefficients: Array, link: Entry) -> Entry:
 def _from_1(entry: Entry) -> Entry:
     """Format 1 predicted by plain read-outs of the embedding, had one test, and kept no list of its fields."""
     empty = np.empty(0)
-    softmax = {"shares": {"power": 0.0, "factors": empty, "softness": empty}}
+    softmax = {"shares": {"power": 0.0, "factors": empty, "softness": empty, "floor": np.zeros(1)}}
     identity = {"curve": {"knots": empty, "values": empty, "log": False}}
     limits = np.array([-100.0, 30.0])
     exponential = {"curve": {"knots": limits, "values": limits, "log": True}}
     predictions = {
-        name: old | _plain_link(old["coefficients"], softmax if "categories" in old else identity)
+        name: old
+        | {"name": old["outcome"], "condition": "", "control": ""}
+        | _plain_link(old["coefficients"], softmax if "categories" in old else identity)
         for name, old in entry.get("predictions", {}).items()
     }
     return entry | {
@@ -160,6 +169,7 @@ def _from_1(entry: Entry) -> Entry:
         "evidence": {"names": empty},
         "growth_link": _plain_link(entry["growth"], exponential),
         "predictions": predictions,
+        "arms": {"names": empty, "paired": False},
         "probes": np.empty((0, 0, 0)),
     }
 
@@ -174,6 +184,7 @@ def read(stored: Any, key: str) -> Record:
     for version in range(entry["format_version"], VERSION):
         entry = MIGRATIONS[version](entry)
 
+    arms = entry["arms"]
     growth = _read_predictor(entry["growth_link"] | {"coefficients": entry["growth"]})
     predictions = [_read_prediction(part) for part in entry.get("predictions", {}).values()]  # `ad.concat` drops {}
     tests = {"fit": _unpack(Test, entry["heldout"])} | _read_tests(entry["evidence"])
@@ -183,9 +194,10 @@ def read(stored: Any, key: str) -> Record:
         evidence=Evidence(tests, entry["spectrum"]),
         singular_values=entry["singular_values"],
         model=Model(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), growth),
+        arms=Arms(list(arms["names"]), bool(arms["paired"])) if len(arms["names"]) else None,
         probes=entry["probes"],
         polytope=_unpack(Polytope, entry["vertices"]),
-        predictions={prediction.outcome: prediction for prediction in predictions},
+        predictions={prediction.name: prediction for prediction in predictions},
     )
 
 
@@ -197,5 +209,9 @@ def listed_fields(entry: Any, key: str) -> set[Field] | None:
     return {(slot, name.replace(written["key"], key, 1)) for slot in SLOTS for name in written[slot]}
 
 
-def predicted_outcomes(entry: Mapping) -> list[str]:
-    return [str(loaded(part["outcome"])) for part in entry.get("predictions", {}).values() if "outcome" in part]
+def prediction_names(entry: Mapping) -> list[str]:
+    return [
+        str(loaded(part.get("name", part["outcome"])))
+        for part in entry.get("predictions", {}).values()
+        if "outcome" in part
+    ]

@@ -61,7 +61,7 @@ def _recognised(adata: AnnData, keys: Keys, has_roles: bool) -> set[Field]:
     entry = adata.uns.get(keys.key)
     found = _fit_fields(keys) | _single_fields(keys) | {("obsm", keys("heldout"))}
     if isinstance(entry, Mapping) and "format_version" in entry:
-        outcomes = format.predicted_outcomes(entry)
+        outcomes = format.prediction_names(entry)
         found |= {(slot, keys.prediction(outcome)) for slot in ("obs", "obsm") for outcome in outcomes}
     elif has_roles or keys.key == DEFAULT_KEY:
         found = (found | _source_fields(adata, keys)) - {("uns", keys.key)}

@@ -19,9 +19,9 @@ def _for_all_cells(values: Array, is_source: Array) -> Array:
 
 def fields(keys: Keys, prediction: Prediction, predicted: Array, is_source: Array) -> Update:
     """`predicted` is source cells x statistics x columns. The other cells get missing values."""
-    name, means = keys.prediction(prediction.outcome), _for_all_cells(predicted[:, 0], is_source)
+    name, means = keys.prediction(prediction.name), _for_all_cells(predicted[:, 0], is_source)
     errors = _for_all_cells(predicted[:, 1], is_source) if predicted.shape[1] > 1 else None
-    update = Update(obsm={keys.errors(prediction.outcome): errors})
+    update = Update(obsm={keys.errors(prediction.name): errors})
     if not prediction.categories:
         return update | Update(obs={name: means[:, 0]}, obsm={name: None})
     codes = np.full(len(is_source), -1)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._adapter.arms import Arms
 from .._core.compute.arrays import Array
 from .._core.learn.evidence import Evidence
 from .._core.learn.heldout import Test
@@ -16,7 +17,10 @@ Field = tuple[str, str]  # a slot of AnnData and a key in it, such as ("obs", "c
 
 @dataclass(frozen=True)
 class Prediction:
+    name: str
     outcome: str
+    condition: str | None
+    control: str | None
     categories: list[str]  # none for numbers
     predictor: Predictor
     test: Test | None  # Format 1 had none.
@@ -30,6 +34,7 @@ class Record:
     singular_values: Array
     model: Model
     polytope: Polytope
+    arms: Arms | None
     probes: Array  # some cells by several maps, which show how steady a vertex is
     predictions: dict[str, Prediction] = field(default_factory=dict)
 

@@ -92,10 +92,19 @@ class Stored:
     def clones(self) -> Clones:
         if not self.has_clones:
             raise ValueError("These cells were projected, so they have no descendants. Call this on the reference.")
-        for name in (self.params["clone_key"], self.params["replicate_key"]):
+        for name in (self.params["clone_key"], self.params["replicate_key"], self.params["condition_key"]):
             if name is not None and name not in self.adata.obs.columns:
                 raise self._missing("obs", name)
-        return Clones.read(self.adata, self.params["clone_key"], self.params["replicate_key"])
+        clones = Clones.read(self.adata, self.params["clone_key"], self.params["replicate_key"])
+        if self.record.arms is None:
+            return clones
+        labels = Labels.of(column(self.adata, self.params["condition_key"], "condition_key"))
+        if not labels.mask(*self.record.arms.names)[self.roles.mask("descendant")].all():
+            raise ValueError(
+                f"The arms in {self.params['condition_key']!r} are no longer those of the fit, "
+                f"{listed(self.record.arms.names)}. Put the column back or run `c2s.tl.cell2state` again."
+            )
+        return clones.in_arms(self.record.arms, labels)
 
     @cached_property
     def design(self) -> Design:

@@ -2,21 +2,20 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from anndata import AnnData
 
 from .._checks import check_choice, check_count
-from .._core.compute.arrays import Array, slices
+from .._core.compute.arrays import Array
+from ._counts import DAYS, N_MARKERS, background, counts
+from ._drug import drug
 
-DAYS = (2, 6)
 FATES = "ABCD"
-N_MARKERS, N_MATURE, N_PROGRAMME, N_OTHER = 20, 30, 20, 160  # genes, each but the last for every fate or programme
-N_PROGRAMMES = 7
+N_MATURE = 30  # genes of each fate
 UNBARCODED = 0.25
 
 
 def simulate(
-    kind: Literal["branching", "rings"] = "branching",
+    kind: Literal["branching", "rings", "drug"] = "branching",
     *,
     n_clones: int = 1000,
     rng: int | np.random.Generator | None = 0,
@@ -32,6 +31,10 @@ def simulate(
 
         ``"rings"``: the paper's section 5, with two coordinates in ``X``. Three concentric early states lead to
         four quadrants of late cells, which no linear model can see.
+
+        ``"drug"``: counts of 400 genes. One untreated sample is split over the arms DMSO, A and B, in obs ``arm``. Of
+        the clones, 10% resist A, 10% resist B, and 15% are three times as fit in every arm. Each of these states
+        has 20 marker genes. Most clones vanish, and the drugs change the expression of all that survive.
     n_clones
         Founding cells. Some leave no descendant.
     rng
@@ -40,7 +43,8 @@ def simulate(
     Returns
     -------
     Cells with obs ``clone``, ``day`` and ``cell_type``. The truth for early cells is in obs ``true_state`` and
-    ``true_growth`` and in ``obsm["true_fate"]``. ``var["marker_of"]`` names the state that a gene marks.
+    ``true_growth`` and in ``obsm["true_fate"]``. ``var["marker_of"]`` names the state that a gene marks. The drug
+    screen has obs ``arm`` in place of cell types, and ``true_survival_{arm}`` in place of the true growth and fate.
 
     Examples
     --------
@@ -48,9 +52,9 @@ def simulate(
     >>> list(adata.obs["cell_type"].cat.categories)
     ['progenitor', 'A', 'B', 'C', 'D']
     """
-    check_choice("kind", kind, ("branching", "rings"))
+    check_choice("kind", kind, ("branching", "rings", "drug"))
     check_count("n_clones", n_clones, 3)
-    return (_branching if kind == "branching" else _rings)(n_clones, np.random.default_rng(rng))
+    return {"branching": _branching, "rings": _rings, "drug": drug}[kind](n_clones, np.random.default_rng(rng))
 
 
 def _descend(law: Array, expected: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -101,24 +105,13 @@ def _branching(n_clones: int, rng: np.random.Generator) -> AnnData:
     late, fate = _descend(law, growth * n_early, rng)
     clone, matured = np.r_[early, late], np.eye(n_fates)[fate]
 
-    # A cell's activity in each block of genes, on the log scale. Clone mates share part of the programmes.
-    programmes = 0.3 * rng.normal(size=(n_clones, N_PROGRAMMES))[clone] + 0.65 * rng.normal(
-        size=(len(clone), N_PROGRAMMES)
-    )
+    # A cell's activity in each block of genes, on the log scale.
     blocks = [
         (1.2 * np.vstack([bias[early], matured]), N_MARKERS, [f"primed{f}" for f in FATES]),
         (3 * np.vstack([np.zeros((len(early), n_fates)), matured]) - 1.5, N_MATURE, [f"mature{f}" for f in FATES]),
-        (programmes, N_PROGRAMME, [f"programme{i + 1}" for i in range(N_PROGRAMMES)]),
-        (np.zeros((len(clone), 1)), N_OTHER, ["other"]),
+        *background(clone, n_clones, rng),
     ]
-    activity = np.hstack([block[0] for block in blocks])
-    sizes = [size for _, size, names in blocks for _ in names]
-    genes = [f"{name}_{i + 1}" for _, size, names in blocks for name in names for i in range(size)]
-    baseline, depth = rng.normal(0, 0.5, len(genes)), rng.lognormal(0, 0.3, (len(clone), 1))
-    means = (
-        depth[rows] * np.exp(baseline + np.repeat(activity[rows], sizes, axis=1)) for rows in slices(len(clone), 4096)
-    )
-    X = sp.vstack([sp.csr_matrix(rng.negative_binomial(5, 5 / (5 + mean)).astype("f4")) for mean in means], "csr")
+    X, genes = counts(blocks, rng)
 
     states = [f"primed {f}" for f in FATES]
     barcode = np.where(rng.random(len(clone)) < UNBARCODED, -1, clone)

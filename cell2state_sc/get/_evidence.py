@@ -25,6 +25,8 @@ def evidence(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         The descendants' state and number together.
     ``fit:state``, ``fit:growth``
         Each of the two alone. A fit with ``flavor="paper"`` or from version 0.1 does not tell them apart.
+    ``fit:growth:{arm}``
+        The number in each arm.
     the name of each prediction
         That outcome, as :func:`~cell2state_sc.tl.predict` tested it.
 
@@ -36,7 +38,13 @@ def evidence(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
     """
     fit = Stored(adata, key)
     if not fit.has_clones:
-        raise ValueError("These cells were projected, and the tests are not about them. Call this on the reference.")
-    tests = fit.evidence.tests | {name: found.test for name, found in fit.record.predictions.items() if found.test}
+        raise ValueError(
+            "These cells were projected, and the tests are not about them. Call this on the reference, or score "
+            "their own clones with `c2s.tl.evaluate`."
+        )
+    tests = dict(fit.evidence.tests)
+    for name, prediction in fit.record.predictions.items():
+        if prediction.test:
+            tests[f"outcome:{name}" if name in tests else name] = prediction.test
     rows = [(test.n_clones, test.r2, test.pvalue) for test in tests.values()]
     return pd.DataFrame(rows, list(tests), ["n_clones", "r2", "pvalue"])

@@ -18,7 +18,7 @@ def prediction(
     adata
         Cells with a prediction, made there or projected.
     outcome
-        As it was given to ``tl.predict``.
+        The prediction's name: the outcome as it was given to ``tl.predict``, unless that had arms or a ``key_added``.
     statistic
         ``"se"`` gives the same table with standard errors: how far each value would move if the experiment were
         repeated with other clones. They do not cover bias, and few clones pull predictions toward the mean.
@@ -28,7 +28,7 @@ def prediction(
     Returns
     -------
     A row for each source cell. The columns are the probability of each category or, for numbers, one named after
-    the outcome with the descendants' expected mean.
+    the prediction with the expected value.
 
     Examples
     --------

@@ -29,10 +29,12 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
     ``growth``
         The mean of ``obs["cell2state_growth"]``.
     ``r2``, ``pvalue``
-        In the row ``all``: the test on held-out clones.
+        In the row ``all``: the test on held-out clones. Missing for projected cells, which it is not about.
     ``steadiness``
         0 to 1: how much of the vertex is found again when a fifth of the clones is left out (the Jaccard index of
         its cells, averaged over five such fits). Below 0.5 the vertex is more the fit's than the data's.
+    ``n_clones_{arm}``, ``survival_{arm}``
+        With arms: the clones that have a descendant in this arm, and their share of those that could have.
 
     Examples
     --------
@@ -49,10 +51,25 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         },
         orient="index",
     )
-    table["r2"] = pd.Series({"all": fit.evidence.test.r2})
-    table["pvalue"] = pd.Series({"all": fit.pvalue})
+    for name, value in (("r2", fit.evidence.test.r2), ("pvalue", fit.pvalue)):
+        table[name] = pd.Series({"all": value if fit.has_clones else np.nan})
     table["steadiness"] = pd.Series(fit.polytope.steadiness(fit.record.probes), fit.vertex_names, dtype=float)
+    if fit.has_clones and fit.record.arms:
+        table = table.join(
+            pd.DataFrame([_by_arm(fit, fit.record.arms.names, mask) for mask in masks.values()], list(masks))
+        )
     return table
+
+
+def _by_arm(fit: Stored, arms: list[str], mask: Array) -> dict[str, float]:
+    design = fit.design
+    columns: dict[str, float] = {}
+    parts = design.early_means(mask[design.early] * 1.0)
+    for i, arm in enumerate(arms):
+        survived, total = design.n_late_in(i) > 0, parts @ design.exposed[:, i]
+        columns[f"n_clones_{arm}"] = int(np.count_nonzero(parts * survived))
+        columns[f"survival_{arm}"] = parts @ survived / total if total else np.nan
+    return columns
 
 
 def _linked(fit: Stored, mask: Array) -> dict[str, float]:

@@ -1,26 +1,36 @@
 """Tools: fit, read and score the embedding."""
 
 from ._cell2state import cell2state
+from ._clone_bias import clone_bias
 from ._clusters import clusters
 from ._descendant_inertia import descendant_inertia
 from ._evaluate import evaluate
+from ._fate_coupling import fate_coupling
+from ._fate_markers import fate_markers
 from ._mutual_information import mutual_information
+from ._power import power
 from ._predict import predict
 from ._project import project
 from ._umap import umap
+from ._vertex_fates import vertex_fates
 from ._vertex_markers import vertex_markers
 from ._vertex_pathways import vertex_pathways
 from ._vertices import vertices
 
 __all__ = [
     "cell2state",
+    "clone_bias",
     "clusters",
     "descendant_inertia",
     "evaluate",
+    "fate_coupling",
+    "fate_markers",
     "mutual_information",
+    "power",
     "predict",
     "project",
     "umap",
+    "vertex_fates",
     "vertex_markers",
     "vertex_pathways",
     "vertices",

@@ -6,10 +6,9 @@ from anndata import AnnData
 
 from .. import _log
 from .._adapter import nuisance, representation
-from .._adapter.clones import Clones, check_design, roles
-from .._adapter.columns import column, listed
-from .._adapter.times import Times
-from .._core.design.experiment import Design
+from .._adapter.clones import roles
+from .._adapter.columns import listed
+from .._adapter.experiment import Reading
 from .._core.learn.flavor import FLAVORS
 from .._core.learn.settings import Settings
 from .._core.model.fit import fit
@@ -31,6 +30,7 @@ def cell2state(
     target: Time | Sequence[Time] | None = None,
     replicate_key: str | None = None,
     covariates: str | Sequence[str] | None = None,
+    condition_key: str | None = None,
     use_rep: str | None = None,
     n_pcs: int | None = None,
     n_comps: int = 8,
@@ -66,6 +66,10 @@ def cell2state(
         a replicate, and what merely tells replicates apart is no signal.
     covariates
         Columns of ``obs`` whose effect is no signal, such as sequencing depth. The source cells' values are read.
+    condition_key
+        Column of ``obs`` with the arms, such as a vehicle and drugs. A cell's future is then its descendants' state
+        and number in each arm. If the source cells share one value or have none, every clone was split over all
+        arms. If they carry the arms' own labels, each clone belongs to one arm.
     use_rep
         Key of ``obsm``, or ``"X"``. By default ``"X_pca"`` or, without it and with at most 50 genes, ``"X"``.
     n_pcs
@@ -128,12 +132,8 @@ def cell2state(
     """
     settings = Settings(flavor, n_comps, features, gamma, n_features, n_basis, ridge)
     seed = int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**31))
-    clones, times = Clones.read(adata, clone_key, replicate_key), Times.of(column(adata, time_key, "time_key"))
-    source, target = times.choose(source, target)
-    use_rep = representation.choose(adata, use_rep, n_pcs)
-    ownership.check_key(adata, key_added, use_rep)
-    is_source, is_target = times.labels.mask(*source), times.labels.mask(*target)
-    blocks, design = representation.read(adata, use_rep, n_pcs), clones.link(is_source, is_target)
+    if condition_key is not None and not FLAVORS[flavor].takes_arms:
+        raise ValueError(f"flavor={flavor!r} knows no arms. Leave `flavor` out, or fit each arm's cells on their own.")
     params: dict[str, Any] = {
         "clone_key": clone_key,
         "time_key": time_key,
@@ -141,14 +141,17 @@ def cell2state(
         "target": target,
         "replicate_key": replicate_key,
         "covariates": nuisance.names_of(covariates) or None,
-        "use_rep": use_rep,
+        "condition_key": condition_key,
         "n_pcs": n_pcs,
         "rng": seed,
     }
-    check_design(design, clones, params)
-    design = nuisance.with_times(design, times.labels)
-    design = nuisance.with_covariates(design, adata, nuisance.names_of(covariates))
-    _log_design(design, clones, times, params)
+    reading = Reading.of(adata, params)
+    use_rep = representation.choose(adata, use_rep, n_pcs)
+    params |= {"source": reading.source, "target": reading.target, "use_rep": use_rep}
+    ownership.check_key(adata, key_added, use_rep)
+    blocks, design = representation.read(adata, use_rep, n_pcs), reading.design
+    is_source, is_target, arms = reading.is_source, reading.is_target, reading.clones.arms
+    _log_design(reading, params)
 
     result = fit(blocks, design, settings, np.random.default_rng(seed))
     cells, maps, keys = result.cells, result.maps, Keys(key_added)
@@ -157,7 +160,8 @@ def cell2state(
     record = Record(
         params=params | vars(maps.settings),
         given=[name for name, value in vars(settings).items() if value is not None],
-        evidence=maps.evidence,
+        evidence=maps.evidence.named(arms.names if arms else []),
+        arms=arms,
         singular_values=maps.singular_values,
         model=result.model,
         polytope=Polytope.find(cells.embedding[familiar], weights, maps.evidence.n_vertices),
@@ -194,12 +198,19 @@ def _report(record: Record, n_unfamiliar: int) -> None:
         )
 
 
-def _log_design(design: Design, clones: Clones, times: Times, params: dict[str, Any]) -> None:
+def _log_design(reading: Reading, params: dict[str, Any]) -> None:
+    design, clones = reading.design, reading.clones
     no_replicate = f", {np.sum(clones.replicates.codes < 0):,} without a replicate" if params["replicate_key"] else ""
     _log.info(
         f"cell2state from {listed(params['source'])} to {listed(params['target'])}, on {params['use_rep']}\n"
         f"    linked {design.linked.sum():,} clones: {len(design.ancestors):,} ancestors, {len(design.late):,} "
         f"descendants; {np.sum(~design.linked):,} more clones have no descendant\n"
         f"    left out of the fit: {np.sum(clones.barcodes.codes < 0):,} cells without a barcode, "
-        f"{np.sum(times.labels.codes < 0):,} without a time{no_replicate}"
+        f"{np.sum(reading.times.codes < 0):,} without a time{no_replicate}"
     )
+    if clones.arms and clones.arms.paired:
+        _log.info(f"    every clone was split over the arms {listed(clones.arms.names)}: they are compared in pairs")
+    elif clones.arms:
+        _log.info(
+            f"    the arms {listed(clones.arms.names)} have their own source cells: they are compared between clones"
+        )

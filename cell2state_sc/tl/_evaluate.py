@@ -7,21 +7,27 @@ from anndata import AnnData
 
 from .. import _log
 from .._adapter.columns import as_list
-from .._adapter.outcomes import Outcome
+from .._adapter.question import Question
 from .._checks import check_count
 from .._core.design.experiment import MIN_CLONES
 from .._core.learn.settings import MAX_COMPS
 from .._core.stats.evaluation import Experiment, half_width, split_scores
+from .._docs import shared_docs
 from .._store.stored import Stored
+from ._shared import transfer
+from ._shared.answers import Answer
 
 KEYS = ["method", "n_comps", "gamma", "sample", "metric"]
 
 
+@shared_docs
 def evaluate(
     adata: AnnData,
     outcome: str,
     *,
     categories: Sequence[str] | None = None,
+    condition: str | None = None,
+    control: str | None = None,
     n_comps: int | Sequence[int] | None = None,
     gamma: float | Sequence[float] | None = None,
     mlp: bool = False,
@@ -36,12 +42,14 @@ def evaluate(
     compared with its clone's descendants, and each clone counts once. Of more than 10,000 clones, about that many
     are used. See :doc:`/method`.
 
+    After :func:`~cell2state_sc.tl.project`, it scores the reference's prediction on the new cells' own clones, without
+    refitting. They need the reference's clone and time columns. The table then has the ``out`` rows of ``cell2state``
+    and of ``constant``, their own mean, and the intervals are from resampling their clones.
+
     Parameters
     ----------
-    adata
-        Cells with a fit.
-    outcome, categories
-        As in :func:`~cell2state_sc.tl.predict`.
+    {adata}
+    {outcome}
     n_comps
         Numbers of dimensions to score. By default 1, 2, 3, 4, 6, 8, … up to the fit's.
     gamma
@@ -50,10 +58,8 @@ def evaluate(
         Also score a multilayer perceptron.
     n_splits
         The number of splits.
-    key
-        The fit.
-    rng
-        Seed or generator.
+    {key}
+    {rng}
 
     Returns
     -------
@@ -69,7 +75,7 @@ def evaluate(
         ``in`` for the clones that were fitted, ``out`` for the others. Judge by ``out``.
     ``metric``
         ``r2`` against ``constant``; for categories ``accuracy`` of the dominant fate; for numbers the correlation
-        ``r``. Higher is better.
+        ``r``; for survival also ``auroc``. Higher is better. Growth is scored as log(1 + descendants).
 
     Examples
     --------
@@ -80,6 +86,11 @@ def evaluate(
     """
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
     check_count("n_splits", n_splits, 2)
+    question = Question(outcome, categories, condition, control)
+    if not fit.has_clones:
+        if n_comps is not None or gamma is not None or mlp:
+            raise ValueError("Nothing is refitted on projected cells, so leave out `n_comps`, `gamma` and `mlp`.")
+        return transfer.scores(fit, question, rng).astype({"n_comps": "Int64"})
     settings = fit.record.settings
     dimensions = [n for n in (1, 2, 3, 4, 6, 8, 16, 32, 64, 128) if n < settings.n_comps] + [settings.n_comps]
     dimensions = dimensions if n_comps is None else as_list(n_comps)
@@ -87,11 +98,10 @@ def evaluate(
         check_count("n_comps", count, 1, MAX_COMPS)
     settings = replace(settings, n_comps=max(dimensions))
     fits = [settings, *(replace(settings, gamma=g) for g in dict.fromkeys([] if gamma is None else as_list(gamma)))]
-    design = fit.adjusted()
-    observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome, categories)
-    observed.require_clones(2 * MIN_CLONES)
+    answer = Answer.of(fit, question)
+    answer.require_clones(2 * MIN_CLONES)
 
-    experiment = Experiment.gather(fit.blocks, design, observed.target(design), rng)
+    experiment = Experiment.gather(fit.blocks, answer.design, answer.target, rng)
     n_clones = np.count_nonzero(experiment.target.observed.weights)
     _log.info(f"evaluating {outcome!r} on {n_clones:,} clones, split {n_splits} times")
     baselines = ["linear", "neighbors", *["mlp"] * mlp]
@@ -103,5 +113,5 @@ def evaluate(
     grouped = pd.DataFrame(scores, columns=[*KEYS, "score"]).groupby(KEYS, dropna=False, sort=False)["score"]
     score, margin = grouped.mean(), half_width(grouped.std(), n_splits)
     table = pd.DataFrame({"score": score, "low": score - margin, "high": (score + margin).clip(upper=1)}).reset_index()
-    table["low"] = table["low"].clip(table["metric"].map({"accuracy": 0, "r": -1}))
+    table["low"] = table["low"].clip(table["metric"].map({"accuracy": 0, "auroc": 0, "r": -1}))
     return table.astype({"n_comps": "Int64"})

@@ -5,7 +5,8 @@ import numpy as np
 from anndata import AnnData
 
 from .. import _log
-from .._adapter.outcomes import Outcome
+from .._adapter.columns import text
+from .._adapter.question import Question
 from .._core.compute.blocks import Blocks
 from .._core.learn.evidence import SIGNIFICANT
 from .._core.model import predictor
@@ -14,6 +15,7 @@ from .._store import predictions
 from .._store.record import Prediction
 from .._store.stored import Stored
 from .._store.write import save
+from ._shared.answers import Answer
 
 
 @shared_docs
@@ -22,6 +24,9 @@ def predict(
     outcome: str,
     *,
     categories: Sequence[str] | None = None,
+    condition: str | None = None,
+    control: str | None = None,
+    key_added: str | None = None,
     key: str = "cell2state",
     copy: bool = False,
 ) -> AnnData | None:
@@ -32,31 +37,29 @@ def predict(
     It warns if the outcome of held-out clones is not predicted; :func:`~cell2state_sc.get.evidence` has that test.
 
     With replicates, several source times or covariates, the prediction is for their average. For cells with low
-    ``obs["cell2state_support"]`` it means little.
+    ``obs["cell2state_support"]`` it means little, and so does a bias among ``categories`` for cells bound for none.
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
-    outcome
-        An obs column, such as cell types or a score from ``sc.tl.score_genes``, or a gene. Only the descendants'
-        values are read. A column of numbers is a measurement, unless it is categorical or you give ``categories``.
-    categories
-        Predict the bias among these alone. Descendants of other kinds are left out, so it means little for
-        cells that are bound for none of them.
+    {adata}
+    {outcome}
+    key_added
+        The prediction's name, which getters and plots take as their ``outcome``. By default the outcome's own, or
+        ``{outcome}_{condition}``, or ``{outcome}_{condition}_vs_{control}``.
     {key}
     {copy}
 
     Returns
     -------
     ``None``, or the copy. Read the result with :func:`~cell2state_sc.get.prediction`. An earlier prediction of the
-    same outcome is replaced. These fields are written, with missing values for cells that are not source cells:
+    same name is replaced. These fields are written, with missing values for cells that are not source cells:
 
-    ``obs["cell2state_predicted_{outcome}"]``
-        The most likely fate of a descendant, or the descendants' expected mean.
-    ``obsm["cell2state_predicted_{outcome}"]``
-        For categories: the probability of each. Rows sum to 1.
-    ``obsm["cell2state_se_{outcome}"]``
+    ``obs["cell2state_predicted_{name}"]``
+        The most likely fate of a descendant, the descendants' expected mean, the probability of survival, or the
+        expected descendants of a clone of average size. With ``control``, the fate that gains most, or the change.
+    ``obsm["cell2state_predicted_{name}"]``
+        For categories: the probability of each, so that rows sum to 1, or with ``control`` its change.
+    ``obsm["cell2state_se_{name}"]``
         The standard errors.
     ``uns["cell2state"]["predictions"]``
         The predictor, for :func:`~cell2state_sc.tl.project`.
@@ -68,25 +71,36 @@ def predict(
     ['A', 'B']
     """
     fit = Stored(adata, key)
-    design = fit.adjusted()
-    observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome, categories)
-    observed.require_clones()
-    if len(np.unique(fit.fold[design.early[observed.counts[design.early_clone] > 0]])) < 2:
+    question = Question(outcome, categories, condition, control)
+    answer = Answer.of(fit, question)
+    answer.require_clones()
+    name = question.name if key_added is None else key_added
+    if not isinstance(name, str) or not name:
+        raise ValueError(f"`key_added` must be a name, not {name!r}.")
+    design, target = answer.design, answer.target
+    if len(np.unique(fit.fold[design.early[target.observed.cell_weights > 0]])) < 2:
         raise ValueError(f"The clones with a value in {outcome!r} all lie in one fold. Use more of the cells.")
     blocks = _representation(fit)
-    _log.info(f"predicting {outcome!r} from {np.count_nonzero(observed.counts):,} clones")
-    target = observed.target(design)
+    _log.info(f"predicting {name!r} from {np.count_nonzero(target.observed.weights):,} clones")
     predictors, test = predictor.cross_fit(target, blocks, design.early, fit.heldout, fit.evidence.n_proven, fit.fold)
     if test.pvalue >= SIGNIFICANT:
         _log.warn(
-            f"Early state does not predict {outcome!r} for held-out clones (p = {test.pvalue:.2g}, "
+            f"Early state does not predict {question.name!r} for held-out clones (p = {test.pvalue:.2g}, "
             f"{test.n_clones:,} clones): these predictions may be noise."
         )
     cells = np.flatnonzero(fit.is_source)
     predicted = predictor.predict(predictors, blocks or Blocks(fit.heldout), cells, fit.heldout, fit.fold)
 
-    prediction = Prediction(outcome, observed.columns if observed.family == "shares" else [], predictors[-1], test)
-    record = replace(fit.record, predictions=fit.record.predictions | {outcome: prediction})
+    prediction = Prediction(
+        name=name,
+        outcome=outcome,
+        condition=None if condition is None else text(condition),
+        control=None if control is None else text(control),
+        categories=answer.columns if answer.outcomes[0].family == "shares" else [],
+        predictor=predictors[-1],
+        test=test,
+    )
+    record = replace(fit.record, predictions=fit.record.predictions | {name: prediction})
     return save(adata, key, record, predictions.fields(fit.keys, prediction, predicted, fit.is_source), copy=copy)
 
 

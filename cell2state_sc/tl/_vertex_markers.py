@@ -11,6 +11,7 @@ from .._adapter.expression import COUNTS, LOGGED, SCALED, Expression, scale_of
 from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array, indicator
 from .._core.stats import differential
+from .._core.stats.association import adjusted_by_side
 from .._core.stats.samples import Samples, for_ranking, pools, units
 from .._store import markers
 from .._store.stored import Stored
@@ -84,9 +85,7 @@ def vertex_markers(
     fit = Stored(adata, key)
     fit.require_vertices()
     layer = "counts" if layer is None and "counts" in adata.layers else layer
-    expression = Expression.of(adata, layer)
-    use_raw = layer is None and expression.scale == SCALED and adata.raw is not None
-    expression = Expression.of(adata, raw=True) if use_raw else expression
+    expression = Expression.unscaled(adata, layer)
     expression.require_unique_genes()
     chosen = _choose_method(method, expression)
 
@@ -128,7 +127,7 @@ def vertex_markers(
         "method": chosen,
         "groupby": fit.keys("vertex"),
         "reference": "rest",
-        "use_raw": use_raw,
+        "use_raw": expression.name == "adata.raw.X",
         "layer": layer,
         "corr_method": "benjamini-hochberg",
         "min_pct": min_pct,
@@ -156,7 +155,7 @@ def _units(fit: Stored, rows: Array, group: Array) -> Samples:
     """Numbered along the embedding, so that the order of the cells does not matter."""
     clone, replicate = np.full(len(rows), -1), np.zeros(len(rows), int)
     if fit.has_clones:
-        clone, replicate = fit.clones.codes[rows], fit.clones.replicates.codes[rows] + 1
+        clone, replicate = fit.clones.codes[rows], fit.clones.strata[rows] + 1
     order = np.argsort(fit.embedding[rows, 0], kind="stable")
     found = units(group[order], clone[order], replicate[order])
     return Samples(found.of_cell[np.argsort(order)], found.group, found.stratum)
@@ -184,19 +183,15 @@ def _read(
 
 def _ranked(genes: Array, result: Array, pts: Array, pts_rest: Array, min_pct: float, min_logfc: float) -> pd.DataFrame:
     """One vertex's table: first the genes that are higher and pass the filters, each part by score."""
-    from scipy.stats import false_discovery_control
-
     scores, logfc, pvalues = result
     passes = (np.where(logfc > 0, pts, pts_rest) >= min_pct) & (np.abs(logfc) >= min_logfc) & (logfc * scores > 0)
-    # Each direction is adjusted alone. The other vertices' markers, all lower here, would let false ones in.
-    higher, lower = (false_discovery_control(np.where(side, pvalues, 1)) for side in (logfc > 0, logfc <= 0))
     order = np.lexsort((-scores, ~(passes & (logfc > 0))))
     columns = {
         "names": pd.Series(genes, dtype=object),
         "scores": scores.astype("f4"),
         "logfoldchanges": logfc.astype("f4"),
         "pvals": pvalues,
-        "pvals_adj": np.where(passes, np.minimum(higher, lower), 1),
+        "pvals_adj": np.where(passes, adjusted_by_side(pvalues, logfc > 0), 1),
         "pct_nz_group": pts,
         "pct_nz_reference": pts_rest,
     }

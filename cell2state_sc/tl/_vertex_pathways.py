@@ -3,7 +3,6 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import _log
-from .._adapter.columns import listed
 from .._checks import check_count, check_range
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
@@ -64,19 +63,11 @@ def vertex_pathways(
     check_range("pval_cutoff", pval_cutoff, 0, 1)
     check_count("min_size", min_size, 1)
     fit = Stored(adata, key)
-    markers, given = fit.markers(), reader.read(gene_sets)
+    markers = fit.markers()
     vertices, symbols = markers["group"].cat.categories, markers["names"].unique()
     passed = significant(markers, pval_cutoff)
     tested = {gene.upper() for gene in symbols}
-    sets = {name: shared for name, genes in given.items() if len(shared := genes & tested) >= min_size}
-    if not sets:
-        examples = sorted(set().union(*given.values()))
-        raise ValueError(
-            f"None of the {len(given):,} gene sets has {min_size} of the tested genes. The sets hold "
-            f"{listed(examples, 4)}, and the tested genes are {listed(symbols, 4)}. Use the same kind of gene names "
-            "in both, or lower `min_size`."
-        )
-    _log.info(f"pathways: {len(sets):,} of {len(given):,} sets have {min_size} of the {len(tested):,} tested genes")
+    sets = reader.matched(gene_sets, symbols, min_size)
 
     tables, sizes = [], np.array([len(genes) for genes in sets.values()])
     for vertex in vertices:

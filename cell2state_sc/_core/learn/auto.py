@@ -86,7 +86,9 @@ def _tests(sample: Sample, predicted: Array) -> dict[str, Test]:
 
 
 @single_blas_thread()  # Rounding, too, is then the same on any number of cores.
-def fit_maps(blocks: Blocks, whole: Design, fold: Array, given: Settings, rng: np.random.Generator) -> Maps:
+def fit_maps(
+    blocks: Blocks, whole: Design, fold: Array, given: Settings, rng: np.random.Generator, quick: bool
+) -> Maps:
     given.check_exact(len(whole.early), "barcoded source cells")
     kind = given.features or "nystroem"
     n_features = given.n_features or (N_FOURIER if kind == "fourier" else N_LANDMARKS)
@@ -100,7 +102,8 @@ def fit_maps(blocks: Blocks, whole: Design, fold: Array, given: Settings, rng: n
     design = whole.select(drawn)
     sample = _sample(blocks, design, factor[drawn], settings, rng)
     center, axes = frame(sample.X)
-    folds = [fold[drawn], *(design.deal(N_FOLDS, rng) for _ in range(_n_repeats(design, whole, settings) - 1))]
+    n_repeats = 1 if quick else _n_repeats(design, whole, settings)
+    folds = [fold[drawn], *(design.deal(N_FOLDS, rng) for _ in range(n_repeats - 1))]
     held_out = [dealt == i for dealt in folds for i in range(N_FOLDS)]
 
     jobs = zip(held_out, rng.spawn(len(held_out)), strict=True)

@@ -18,6 +18,11 @@ class Evidence:
     tests: dict[str, Test]  # "fit" first
     spectrum: Array  # the share of the held-out variance that each component explains
 
+    def named(self, arms: list[str]) -> "Evidence":
+        """With the arms' names in place of their numbers."""
+        names = {f"fit:growth:{i}": f"fit:growth:{arm}" for i, arm in enumerate(arms)}
+        return Evidence({names.get(name, name): test for name, test in self.tests.items()}, self.spectrum)
+
     @property
     def test(self) -> Test:
         return self.tests["fit"]
@@ -53,9 +58,11 @@ class Evidence:
     def weakness(self) -> str:
         """Why the fit deserves no vertices. Empty if it does."""
         test = self.test
+        # One arm's signal is a smaller share of several. Traits that show in all arms are not, hence only the root.
+        n_arms = max(1, sum(name.startswith("fit:growth:") for name in self.tests))
         if test.pvalue >= SIGNIFICANT:
             return f"early state does not predict the future of held-out clones (p = {test.pvalue:.2g})"
-        if self._has_scale and self.spectrum.max() < MIN_EXPLAINED:
+        if self._has_scale and self.spectrum.max() < MIN_EXPLAINED / np.sqrt(n_arms):
             return (
                 f"early state predicts too little of held-out clones (R² = {test.r2:.2g}, p = {test.pvalue:.2g}), "
                 "as when clone mates merely share neutral traits"

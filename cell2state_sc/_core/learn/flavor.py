@@ -14,11 +14,13 @@ from .settings import Settings
 
 @dataclass(frozen=True)
 class Flavor:
-    fit_maps: Callable[[Blocks, Design, np.ndarray, Settings, np.random.Generator], Maps]
+    # Takes each clone's fold, and last whether to skip what only makes the result steadier.
+    fit_maps: Callable[[Blocks, Design, np.ndarray, Settings, np.random.Generator, bool], Maps]
+    takes_arms: bool
     in_sample: bool  # Its embedding saw each cell's own descendants, so the held-out rows are kept apart.
 
 
 FLAVORS = {
-    "auto": Flavor(auto.fit_maps, in_sample=False),
-    "paper": Flavor(paper.fit_maps, in_sample=True),
+    "auto": Flavor(auto.fit_maps, takes_arms=True, in_sample=False),
+    "paper": Flavor(paper.fit_maps, takes_arms=False, in_sample=True),
 }

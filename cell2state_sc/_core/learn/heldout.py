@@ -36,7 +36,7 @@ class Agreement:
         within = observed.cell_weights @ np.square(predicted - means[observed.clone]).sum(1)
         between = weights @ np.square(adjusted).sum(1)
         total = weights @ np.square(observed.residuals).sum(1)
-        is_rounding = total <= 1e-12 * weights @ np.square(observed.values).sum(1)
+        is_rounding = total <= 1e-20 * weights @ np.square(observed.values).sum(1)
         scores = weights * np.sum(adjusted * observed.residuals, axis=1)
         return cls(scores * ~is_rounding, weights > 0, within + between, total * ~is_rounding)
 

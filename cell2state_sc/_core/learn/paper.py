@@ -72,7 +72,9 @@ def _rotation(directions: Array, onto: Array) -> Array:
     return left @ right
 
 
-def fit_maps(blocks: Blocks, whole: Design, whole_fold: Array, settings: Settings, rng: np.random.Generator) -> Maps:
+def fit_maps(
+    blocks: Blocks, whole: Design, whole_fold: Array, settings: Settings, rng: np.random.Generator, quick: bool
+) -> Maps:
     design, fold = whole.select(whole.linked), whole_fold[whole.linked]
     n_cells = len(design.early) + len(design.late)
     settings.check_exact(n_cells, "linked cells")

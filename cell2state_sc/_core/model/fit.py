@@ -77,10 +77,12 @@ def held_out_rows(blocks: Blocks, design: Design, maps: Maps) -> tuple[Array, Ar
     return design.early[seen], blocks.stack(partial(_crossed, maps=maps.crossed), design.early[seen], folds)
 
 
-def learn(blocks: Blocks, design: Design, settings: Settings, rng: np.random.Generator) -> tuple[Maps, Array]:
+def learn(
+    blocks: Blocks, design: Design, settings: Settings, rng: np.random.Generator, *, quick: bool = False
+) -> tuple[Maps, Array]:
     """The maps, and each clone's fold."""
     fold = design.deal(N_FOLDS, rng)
-    return FLAVORS[settings.flavor].fit_maps(blocks, design, fold, settings, rng), fold
+    return FLAVORS[settings.flavor].fit_maps(blocks, design, fold, settings, rng, quick), fold
 
 
 def _growth(predictors: list[Predictor], embedding: Array, fold: Array) -> Array:

@@ -1,6 +1,6 @@
 """From a linear index to an outcome's own scale and range. Links are calibrated on left-out predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,10 @@ class Curve:
         values = np.interp(index, self.knots, self.values) if len(self.knots) else index
         return np.exp(values) if self.log else values
 
+    @property
+    def only_clips(self) -> bool:
+        return not self.log and np.array_equal(self.knots, self.values)
+
     @classmethod
     def between(cls, low: float, high: float, *, log: bool = False) -> "Curve":
         return cls(np.array([low, high]), np.array([low, high]), log)
@@ -39,6 +43,8 @@ class Shares:
     power: float
     factors: Array
     softness: Array
+    floor: Array  # of each share: half a clone of the mean, since no number of clones shows that a fate cannot happen
+    only_clips = False
 
     def odds(self, index: Array) -> Array:
         if not self.power:
@@ -49,7 +55,8 @@ class Shares:
 
     def __call__(self, index: Array) -> Array:
         odds = self.odds(index)
-        return odds / odds.sum(0)
+        floor = self.floor.reshape((-1,) + (1,) * (index.ndim - 1))
+        return odds * ((1 - floor.sum()) / odds.sum(0)) + floor
 
 
 Link = Curve | Shares
@@ -60,11 +67,11 @@ def _with_power(power: float, index: Array, observed: Observed) -> tuple[Shares,
     mean = (observed.shares @ observed.values).astype("f4")
     weights = (observed.cell_weights / observed.weights.sum()).astype("f4")
     factors = np.ones(len(mean), "f4")
-    odds = Shares(power, factors, SOFTNESS * mean)(index)
+    odds = Shares(power, factors, SOFTNESS * mean, 0 * mean)(index)
     for _ in range(N_STEPS):
         reached = factors * (odds @ (weights / (factors @ odds)))
         factors *= (mean + 1e-6) / (reached + 1e-6)
-    return Shares(power, factors, SOFTNESS * mean), factors[:, None] * odds / (factors @ odds)
+    return Shares(power, factors, SOFTNESS * mean, 0 * mean), factors[:, None] * odds / (factors @ odds)
 
 
 def fit_shares(index: Array, observed: Observed, resamples: Array) -> Shares:
@@ -72,7 +79,17 @@ def fit_shares(index: Array, observed: Observed, resamples: Array) -> Shares:
     truth = observed.values[observed.clone].T
     errors = [np.square(_with_power(power, index, observed)[1] - truth).sum(0) for power in POWERS]
     power = vote(observed.clone_means(np.transpose(errors)), resamples) @ POWERS
-    return _with_power(float(power), index, observed)[0]
+    link = _with_power(float(power), index, observed)[0]
+    return replace(link, floor=(observed.shares @ observed.values / (2 * len(observed.weights))).astype("f4"))
+
+
+def fit_probability(index: Array, observed: Observed, resamples: Array) -> Curve:
+    """The first of the two shares yes and no, as a curve that is finest near 0 and 1."""
+    both = replace(observed, values=np.hstack([observed.values, 1 - observed.values]))
+    link = fit_shares(np.vstack([index, 1 - index]), both, resamples)
+    steps = np.linspace(-1, 1, 101) ** 3 / 2
+    knots = np.r_[steps, 1 + steps[1:]]
+    return Curve(knots, link(np.vstack([knots, 1 - knots]))[0])
 
 
 def _exposure(index: Array, counts: Array, observed: Observed) -> Array:

@@ -47,7 +47,8 @@ class Predictor:
         """Columns x cells: the spread of the prediction over the draws."""
         assert self.draws is not None
         changes = _product(parts, self.draws).reshape(len(index), -1, index.shape[1])
-        changes = self.stack.link(index[:, None] + changes) - self.stack.link(index)[:, None]
+        if not self.stack.link.only_clips:  # A prediction that is cut off at the end of the range is no surer for it.
+            changes = self.stack.link(index[:, None] + changes) - self.stack.link(index)[:, None]
         return np.sqrt(np.square(changes).mean(1))
 
 

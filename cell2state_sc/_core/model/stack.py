@@ -9,7 +9,7 @@ from ..compute.arrays import Array
 from ..design.observed import Observed
 from ..learn.ridge import Ridge
 from .bagging import resample, vote
-from .links import Curve, Link, fit_counts, fit_shares
+from .links import Curve, Link, fit_counts, fit_probability, fit_shares
 from .target import Target
 
 PENALTIES = 3.0 ** np.arange(-4, 8)  # in clones, on the scale of the features' largest variance
@@ -56,7 +56,8 @@ class Problem:
     """One outcome of some clones, all with weight."""
 
     def __init__(self, target: Target, rng: np.random.Generator) -> None:
-        self.target, self.observed = target, target.working
+        self.target = target.refitted()
+        self.observed = self.target.working
         self.resamples = resample(self.observed.weights, rng)
 
     def learner(self, features: Array) -> Learner:
@@ -78,14 +79,17 @@ class Problem:
         left_out = np.tensordot(mix, [learner.left_out for learner in learners], 1)
 
         link: Link
-        if self.target.family == "shares":
+        if self.target.family in ("shares", "survival"):
             nuisance = observed.values - observed.residuals
-            link = fit_shares((nuisance[observed.clone] + left_out).T.astype("f4"), observed, self.resamples)
+            fit_link = fit_shares if self.target.family == "shares" else fit_probability
+            link = fit_link((nuisance[observed.clone] + left_out).T.astype("f4"), observed, self.resamples)
         elif self.target.family == "count":
             # `left_out` lacks the part of the state that goes with the nuisance, as where replicates differ in mix.
             fitted = observed.clone_means(coefficients[0] + features @ coefficients[1:])
             index = mean + left_out + (fitted - observed.adjust(fitted))[observed.clone]
             link = fit_counts(index[:, 0], self.target)
+        elif self.target.contrast is not None:
+            link = Curve.between(-self.target.contrast.limit, self.target.contrast.limit)
         else:
             link = Curve.between(observed.values.min(), observed.values.max())
         return Stack(mean, coefficients, link, mix)

@@ -7,10 +7,12 @@ from typing import Literal
 import numpy as np
 
 from ..compute.arrays import Array
+from ..design.experiment import FULL_SIZE
 from ..design.observed import Observed
 from ..design.sampling import draw_cells, draw_clones
+from .contrast import Contrast
 
-Family = Literal["mean", "shares", "count"]
+Family = Literal["mean", "shares", "survival", "count"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Target:
     family: Family
     units: Array  # among how many each clone's count is divided
     factor: Array  # how many clones each stands for, after sampling
+    contrast: Contrast | None = None  # where the values compare two arms
 
     @classmethod
     def of(cls, observed: Observed, family: Family, units: Array | None = None) -> "Target":
@@ -32,15 +35,36 @@ class Target:
             return self.observed
         return replace(self.observed, values=np.log1p(self.observed.values))
 
+    @property
+    def counts(self) -> Array:
+        """How often each clone counts in a score: once, or in a comparison of arms by what it tells."""
+        if self.contrast is None:
+            return self.factor * (self.observed.weights > 0)
+        return self.observed.weights / np.sqrt(self.observed.n_cells.clip(max=FULL_SIZE))
+
+    def on_working_scale(self) -> "Target":
+        return replace(self, observed=self.working, family="mean" if self.family == "count" else self.family)
+
     def select(self, clones: Array) -> "Target":
-        return Target(self.observed.select(clones), self.family, self.units[clones], self.factor[clones])
+        contrast = self.contrast and self.contrast.select(clones)
+        return Target(self.observed.select(clones), self.family, self.units[clones], self.factor[clones], contrast)
+
+    def refitted(self) -> "Target":
+        """With a comparison of arms made from its own clones alone."""
+        if self.contrast is None:
+            return self
+        values, weights = self.contrast.per_clone(self.factor)
+        return replace(self, observed=replace(self.observed, values=values, weights=weights))
 
     def sample(self, n_cells: int, rng: np.random.Generator) -> tuple["Target", Array, Array]:
         """A bounded part of the clones that have weight: its target, its clones as a mask, and its cells."""
         observed = self.observed
         known = observed.weights > 0
         # Where most clones vanish, those that do not carry the signal.
-        precious = observed.values[:, 0] > 0 if self.family == "count" else known
+        arms = [observed] if self.contrast is None else self.contrast.arms
+        precious = known
+        if (self.contrast or self).family in ("survival", "count"):
+            precious = np.sum([arm.values[:, 0] for arm in arms], axis=0) > 0
         factor = np.zeros(len(known))
         factor[known] = draw_clones(observed.n_cells[known], precious[known], n_cells, rng)
 

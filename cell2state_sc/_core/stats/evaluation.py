@@ -9,7 +9,6 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread
 from ..design.experiment import N_FOLDS, Design
-from ..design.observed import Observed
 from ..learn.settings import Settings
 from ..model.fit import held_out_rows, learn
 from ..model.predictor import TRAINING_CELLS, Training, proven
@@ -17,12 +16,22 @@ from ..model.stack import Problem
 from ..model.target import Target
 from . import readout
 from .baselines import BASELINES
-from .scores import effects, metrics
+from .scores import constant, effects, held_out_metrics
 
 MAX_CLONES = 10_000  # The intervals are then narrower than any difference that matters.
 SCORED_CELLS = 2 * TRAINING_CELLS  # so that a half is what a stack trains on
 
 Score = tuple[str, float, float, str, str, float]  # method, n_comps, gamma, sample, metric, value
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """All early cells of an experiment, by a fit on some of its clones."""
+
+    full: Array
+    held_out: Array
+    fold: Array
+    n_proven: int
 
 
 @dataclass(frozen=True)
@@ -42,52 +51,51 @@ class Experiment:
         early, late = np.split(np.arange(len(rows)), [len(design.early)])
         return cls(blocks.take(rows), replace(design, early=early, late=late), target.select(chosen))
 
-    def embed(self, seen: Array, settings: Settings, rng: np.random.Generator) -> tuple[Array, Array, int]:
-        """From a fit on the clones `seen`: all early cells' rows, their held-out rows, and the proven components."""
+    @property
+    def informative(self) -> Array:
+        """The linked clones that have the outcome."""
+        return self.design.linked & (self.target.observed.weights > 0)
+
+    def embed(self, seen: Array, settings: Settings, rng: np.random.Generator, *, quick: bool = False) -> Embedded:
         blocks, design = Blocks(self.X), self.design.select(seen)
-        maps, _ = learn(blocks, design, settings, rng)
+        maps, clone_fold = learn(blocks, design, settings, rng, quick=quick)
         full = maps.full(self.X[: len(self.design.early)]).astype("f4")
-        held_out = full.copy()
+        held_out, fold = full.copy(), np.full(len(full), -1, "i1")
         rows, crossed = held_out_rows(blocks, design, maps)
-        held_out[rows] = crossed
-        return full, held_out, maps.evidence.n_proven
+        held_out[rows], fold[design.early] = crossed, clone_fold[design.early_clone]
+        return Embedded(full, held_out, fold, maps.evidence.n_proven)
 
 
 class Split:
     """One half of the clones to learn from. Nothing of the others is seen before they are predicted."""
 
     def __init__(self, experiment: Experiment, rng: np.random.Generator) -> None:
-        self.seen = experiment.design.halve(experiment.design.linked & (experiment.target.observed.weights > 0), rng)
+        self.seen = experiment.design.halve(experiment.informative, rng)
         target, clones, self.cells = experiment.target.sample(SCORED_CELLS, rng)
-        self.target = replace(target, observed=target.working, family="shares" if target.family == "shares" else "mean")
+        self.target = target.on_working_scale()
         self.observed, self.is_seen = self.target.observed, self.seen[clones]
         self.train = self.is_seen[self.observed.clone]
         self.fitted = self.observed.weighted(self.is_seen)
-        self.constant = np.tile(self.fitted.shares @ self.observed.values, (len(self.cells), 1))
 
         self.fold = np.zeros(len(self.is_seen), int)
         self.fold[rng.permutation(np.flatnonzero(self.is_seen))] = np.arange(self.is_seen.sum()) % N_FOLDS
 
-    def plain(self, X: Array) -> tuple[Array, readout.Training]:
-        """For methods that know no nuisance: all cells' features without it, and the half to learn from."""
-        observed, clone = self.observed, self.observed.clone
-        X = X - effects(self.fitted, observed.clone_means(X))[clone]
+    def plain(self, name: str, X: Array, new: Array, rng: np.random.Generator) -> Array:
+        """A baseline's prediction for `new`. It knows no nuisance, so that is taken out of what it learns from."""
+        observed, clone, family = self.observed, self.observed.clone, self.target.family
+        nuisance = effects(self.fitted, observed.clone_means(X.astype("f8")))[clone]
         Y = observed.values - effects(self.fitted, observed.values)
-        if self.target.family == "shares":
+        if family == "survival":
+            Y, family = np.hstack([Y, 1 - Y]), "shares"
+        if family == "shares":
             Y = Y.clip(0) / Y.clip(0).sum(1, keepdims=True)
-        data = readout.Training(X, Y[clone], observed.cell_weights, self.fold[clone], self.target.family)
-        return X, data.select(self.train)
+        data = readout.Training(X - nuisance, Y[clone], observed.cell_weights, self.fold[clone], family)
+        return BASELINES[name](data.select(self.train), rng)(new - nuisance)[:, : observed.values.shape[1]]
 
     def scores(self, method: str, n_comps: float, gamma: float, predicted: Array) -> Iterator[Score]:
-        """Every method gets the nuisance back in the same way, so none scores by batch."""
-        ours, usual = (_restored(self.fitted, values) for values in (predicted, self.constant))
         for sample, side in (("in", self.is_seen), ("out", ~self.is_seen)):
-            found = metrics(self.target, ours, usual, self.target.factor * side)
+            found = held_out_metrics(self.target, self.fitted, predicted, side)
             yield from ((method, n_comps, gamma, sample, metric, value) for metric, value in found.items())
-
-
-def _restored(fitted: Observed, predicted: Array) -> Array:
-    return predicted + effects(fitted, fitted.values - fitted.clone_means(predicted))[fitted.clone]
 
 
 @single_blas_thread()
@@ -107,21 +115,19 @@ def split_scores(
     scores: list[Score] = []
     for i, settings in enumerate(fits):
         gamma = settings.gamma if i and settings.gamma else np.nan
-        embedding, held_out, n_proven = experiment.embed(split.seen, settings, rng)
-        embedding, held_out = embedding[split.cells], held_out[split.cells]
+        embedded = experiment.embed(split.seen, settings, rng)
+        embedding, held_out = embedded.full[split.cells], embedded.held_out[split.cells]
         for n_comps in dimensions:
-            rows = proven(held_out[train, :n_comps], n_proven)
+            rows = proven(held_out[train, :n_comps], embedded.n_proven)
             predictor = training.predictor(problem, [problem.learner(rows), *learners], [rows, *training.plain])
             index = predictor.index(predictor.features(X, embedding[:, :n_comps]))
             scores += split.scores("cell2state", n_comps, gamma, predictor.stack.link(index).T)
 
-            adjusted, data = split.plain(held_out[:, :n_comps].astype("f8"))
-            in_sample = adjusted + (embedding - held_out)[:, :n_comps]
-            scores += split.scores("embedding", n_comps, gamma, BASELINES["linear"](data, rng)(in_sample))
-    adjusted, data = split.plain(X.astype("f8"))
+            alone = split.plain("linear", held_out[:, :n_comps], embedding[:, :n_comps], rng)
+            scores += split.scores("embedding", n_comps, gamma, alone)
     for name in baselines:
-        scores += split.scores(name, np.nan, np.nan, BASELINES[name](data, rng)(adjusted))
-    return [*scores, *split.scores("constant", np.nan, np.nan, split.constant)]
+        scores += split.scores(name, np.nan, np.nan, split.plain(name, X, X, rng))
+    return [*scores, *split.scores("constant", np.nan, np.nan, constant(split.fitted))]
 
 
 def half_width(deviation: Array, n_splits: int) -> Array:

@@ -10,7 +10,7 @@ from ..._adapter.columns import Labels, as_list, column
 from ..._checks import check_count
 from ..._core.compute.arrays import Array
 from ..._core.compute.blocks import Blocks
-from ..._core.learn.descendants import sample_means
+from ..._core.learn.descendants import late_sample, sample_means
 from ..._core.stats.grouping import MAX_GROUPS, kmeans, shares
 from ..._store.stored import Stored
 from .provenance import makers
@@ -18,11 +18,9 @@ from .provenance import makers
 BUILT_IN = ("cell2state", "expression", "descendants")
 
 
-def _of_column(fit: Stored, name: str) -> Array:
-    values = column(fit.adata, name, "groupby").iloc[fit.linked.early]
-    if name in BUILT_IN:
-        raise ValueError(f"`groupby`: {name!r} is the name of a row that is always there. Rename the column.")
-    labels = Labels.of(values)
+def of_column(fit: Stored, name: str, rows: Array) -> Labels:
+    values = column(fit.adata, name, "groupby").iloc[rows]
+    labels = Labels.sorted_of(values)
     if not len(labels.names):
         raise ValueError(f"`groupby`: no ancestor has a value in {name!r}. Pass a column that labels the early cells.")
     if len(labels.names) > MAX_GROUPS or (values.dtype.kind == "f" and (values.dropna() % 1).any()):
@@ -31,13 +29,12 @@ def _of_column(fit: Stored, name: str) -> Array:
         )
     if missing := np.sum(labels.codes < 0):
         _log.info(f"    left out {missing:,} ancestors without a value in {name!r}")
-    return labels.codes
+    return labels
 
 
-def _centring(fit: Stored, rows: Array, clone: Array) -> tuple[Array, Array]:
-    """Each row's replicate, and the mean of these rows in each replicate."""
-    replicate = fit.linked.stratum[clone]
-    return replicate, sample_means(fit.blocks, rows, replicate, np.ones(len(replicate)))[0]
+def _centring(fit: Stored, rows: Array, sample: Array) -> tuple[Array, Array]:
+    """Each row's sample, and the mean of these rows in each sample."""
+    return sample, sample_means(fit.blocks, rows, sample, np.ones(len(sample)))[0]
 
 
 def ancestor_groupings(
@@ -46,9 +43,11 @@ def ancestor_groupings(
     """For each row of a score's table, the share of each linked clone's ancestors in each group."""
     design = fit.linked
     check_count("n_clusters", n_clusters, 1, min(len(design.early), MAX_GROUPS))
-    given = {name: _of_column(fit, name) for name in ([] if groupby is None else as_list(groupby))}
+    given = {name: of_column(fit, name, design.early).codes for name in ([] if groupby is None else as_list(groupby))}
+    if taken := set(given) & set(BUILT_IN):
+        raise ValueError(f"`groupby`: {taken.pop()!r} is the name of a row that is always there. Rename the column.")
     order = fit.embedding[design.early, 0]
-    centring = _centring(fit, design.early, design.early_clone)
+    centring = _centring(fit, design.early, design.stratum[design.early_clone])
     found = {
         "cell2state": kmeans(Blocks(fit.heldout), design.early, order, n_clusters, rng),
         "expression": kmeans(fit.blocks, design.early, order, n_clusters, rng, centring=centring),
@@ -57,7 +56,7 @@ def ancestor_groupings(
 
 
 def descendant_centring(fit: Stored) -> tuple[Array, Array]:
-    return _centring(fit, fit.linked.late, fit.linked.late_clone)
+    return _centring(fit, fit.linked.late, late_sample(fit.linked))
 
 
 def descendant_clusters(fit: Stored, n_clusters: int, centring: tuple[Array, Array], rng: np.random.Generator) -> Array:
@@ -79,4 +78,6 @@ def capped_pvalues(fit: Stored, names: Sequence[str], pvalues: Array) -> Array:
     for i, name in enumerate(names):
         for maker in [] if name in BUILT_IN else makers(fit, name):
             capped[i] = max(capped[i], maker.pvalue)
+            if maker.flavor.in_sample:
+                _log.warn(f"{name!r} comes from flavor='paper', which saw the descendants: its row flatters it.")
     return capped

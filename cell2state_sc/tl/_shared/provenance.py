@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from ... import _log
 from ..._adapter.columns import Labels, column
 from ..._core.compute.arrays import Array, group_means
 from ..._core.stats.grouping import nearest
@@ -54,6 +53,4 @@ def makers(fit: Stored, name: str) -> list[Stored]:
             other = Stored(fit.adata, key)
             if any(_follows(groups[rows], ours) for ours in _groupings(other, rows, groups)):
                 found.append(other)
-    if any(other.flavor.in_sample for other in found):
-        _log.warn(f"{name!r} comes from flavor='paper', which saw the descendants: its row flatters it.")
     return found

@@ -1,0 +1,63 @@
+"""The arms of an experiment, such as a vehicle and some drugs, and which of the two designs they form."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._core.compute.arrays import Array
+from .._core.design.experiment import MIN_CLONES, Design
+from .columns import Labels, listed, suggestion, text
+
+MAX_ARMS = 24  # Each adds two regressions to every map.
+
+
+@dataclass(frozen=True)
+class Arms:
+    names: list[str]
+    paired: bool  # Every clone was split over all arms. Otherwise each arm has source cells of its own.
+
+    @classmethod
+    def find(cls, labels: Labels, is_source: Array, is_target: Array, key: str) -> "Arms":
+        """From the barcoded source and target cells."""
+        early, late = (
+            labels.names[np.unique(labels.codes[cells & (labels.codes >= 0)])] for cells in (is_source, is_target)
+        )
+        if not 2 <= len(late) <= MAX_ARMS:
+            raise ValueError(
+                f"`condition_key`: the barcoded target cells must lie in 2 to {MAX_ARMS} arms, and {key!r} gives them "
+                f"{len(late):,}: {listed(late)}."
+            )
+        paired = len(early) < 2 or not set(early) & set(late)
+        if not paired and set(early) != set(late):
+            raise ValueError(
+                f"`condition_key`: in {key!r} the source cells have {listed(early)}, and the target cells "
+                f"{listed(late)}. If clones were split over the arms, give all source cells one value. If each arm has "
+                "its own source cells, give both times the same labels."
+            )
+        return cls(list(late), paired)
+
+    def index(self, name: Any, argument: str) -> int:
+        if text(name) not in self.names:
+            raise ValueError(
+                f"`{argument}`: {name!r} is no arm of the fit.{suggestion(name, self.names)} Choose from "
+                f"{listed(self.names, MAX_ARMS)}."
+            )
+        return self.names.index(text(name))
+
+
+def with_arms(design: Design, labels: Labels) -> Design:
+    """An arm counts as sampled for the clones of a stratum if any of them has a descendant there."""
+    arm = labels.codes[design.late].astype("i1")
+    sampled = np.zeros((design.stratum.max(initial=0) + 1, len(labels.names)), bool)
+    sampled[design.stratum[design.late_clone], arm] = True
+    return replace(design, late_arm=arm, exposed=sampled[design.stratum])
+
+
+def check_arms(design: Design, arms: Arms, key: str) -> None:
+    for i, name in enumerate(arms.names):
+        if (n_linked := np.count_nonzero(design.n_late_in(i))) < MIN_CLONES:
+            raise ValueError(
+                f"Only {n_linked} clones have both source cells and descendants in the arm {name!r} of {key!r}, and an "
+                f"arm takes at least {MIN_CLONES}. Leave its cells out, or merge it with a like arm."
+            )

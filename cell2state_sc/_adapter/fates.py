@@ -1,0 +1,41 @@
+"""Each clone's cells by fate, straight from the user's columns. No fit is needed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .._core.compute.arrays import Array
+from .clones import Clones
+from .columns import Labels, column
+from .outcomes import MAX_CATEGORIES
+
+
+@dataclass(frozen=True)
+class Fates:
+    counts: sp.csr_array  # clones x fates, of the cells that have both
+    names: Array  # of the fates
+    clones: pd.DataFrame  # the barcode of each, and its replicate if there are any
+    replicate: Array  # of each clone, numbered from 0
+
+    @classmethod
+    def read(cls, adata: AnnData, clone_key: str, fate_key: str, replicate_key: str | None) -> "Fates":
+        found, values = Clones.read(adata, clone_key, replicate_key), column(adata, fate_key, "fate_key")
+        cells = np.flatnonzero(found.codes >= 0)
+        fates = Labels.sorted_of(values.iloc[cells])
+        if not 2 <= len(fates.names) <= MAX_CATEGORIES:
+            raise ValueError(
+                f"`fate_key`: {fate_key!r} has {len(fates.names):,} values among the {len(cells):,} cells with a "
+                f"barcode in {clone_key!r}, and this takes 2 to {MAX_CATEGORIES} fates. Bin numbers with `pd.cut`."
+            )
+        cells, fate = cells[fates.codes >= 0], fates.codes[fates.codes >= 0]
+        _, first, clone = np.unique(found.codes[cells], return_index=True, return_inverse=True)
+        counts = sp.csr_array((np.ones(len(cells), int), (clone, fate)), shape=(len(first), len(fates.names)))
+
+        member, replicates = cells[first], found.replicates
+        table = pd.DataFrame({"clone": found.barcodes.names[found.barcodes.codes[member]]})
+        if replicate_key is not None:
+            table.insert(0, "replicate", replicates.names[replicates.codes[member]])
+        return cls(counts, fates.names, table, pd.factorize(replicates.codes[member])[0])

@@ -1,0 +1,114 @@
+"""Do clones' early features go with their outcome? A permutation test by clone, from its moments."""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from scipy.special import gammaincc, ndtr
+
+from ..compute.arrays import Array, indicator
+from ..design.experiment import FULL_SIZE
+from ..design.observed import Observed
+
+MIN_CLONES = 5  # with a fate, or in a group. With fewer, one clone decides.
+CLONES_PER_CLASS = 100  # Clones are permuted among those of like size where that leaves enough in each class.
+MAX_SIZE_CLASS = 3  # from eight early cells
+
+
+@dataclass(frozen=True)
+class Association:
+    """Outcomes x features, but for the features' means."""
+
+    scores: Array  # the statistic in standard deviations of its null
+    skewness: Array  # of that null
+    kurtosis: Array  # its excess
+    slopes: Array  # of the feature on the outcome
+    correlations: Array
+    means: Array
+
+    def pvalues(self, inflation: float = 1) -> Array:
+        """Two-sided, from a gamma tail (Pearson's type III). `inflation` multiplies the null's variance.
+
+        Sparse genes times rare fates have a long tail on one side. The short side gets a normal tail, and kurtosis
+        beyond a gamma's own lengthens both.
+        """
+        z = np.abs(self.scores) / np.sqrt(inflation)
+        toward = (self.skewness * np.sign(self.scores)).clip(0)
+        unexplained = (self.kurtosis / 1.5 - np.square(self.skewness)).clip(0)
+        shape = 4 / (np.square(toward) + unexplained).clip(1e-6)
+        tail = np.maximum(gammaincc(shape, shape + z * np.sqrt(shape)), ndtr(-z))
+        return np.minimum(2 * tail, 1)
+
+
+def _powers(X: sp.csr_array, groups: Array, worth: Array, centers: Array) -> list[Array]:
+    """Groups x features: the sums of (worth * (x - center)) ** k for k = 2, 3 and 4. Zeros stay implicit."""
+    n_groups, orders = len(centers), (2, 3, 4)
+    summing = sp.vstack([indicator(groups, n_groups, worth**k) for k in orders], format="csr")
+    raw, power = [summing.sum(1)[:, None]], X.copy()
+    for _ in range(4):
+        raw.append((summing @ power).toarray())
+        power.data *= X.data
+    sums = [np.zeros(centers.shape) for _ in orders]
+    for i, k in enumerate(orders):
+        for j in range(k + 1):
+            sums[i] += comb(k, j) * raw[j][i * n_groups : (i + 1) * n_groups] * (-centers) ** (k - j)
+    return sums
+
+
+def associate(X: sp.csr_array, observed: Observed) -> Association:
+    """`X` is clones x features, and all clones have weight.
+
+    The statistic is T = sum_c w_c x_c y_c, with the nuisance taken out of both. Split w into the early cells' worth,
+    which stays with x, and the rest, which moves with y, so that T = sum_c a_c b_c. When b is permuted within groups
+    of n clones, the k-th cumulant of T is about the sum over groups of n times those of a and of b.
+    """
+    X, weights, Y = X.astype("f8"), observed.weights, observed.residuals
+    stratum = pd.factorize(observed.stratum)[0]
+    totals = np.bincount(stratum, weights)[:, None]
+    centers = (indicator(stratum, len(totals), weights).tocsr() @ X).toarray() / totals  # strata x features
+    products, along = np.split((X.T @ (np.hstack([Y, observed.basis]) * weights[:, None])).T, [Y.shape[1]])
+    squares = X.power(2).T @ weights
+    centred = squares - np.sum(totals * np.square(centers), axis=0)
+    residual = centred - np.square(along).sum(0)
+    varies = residual > 1e-9 * squares
+
+    largest_class = min(MAX_SIZE_CLASS, len(weights) // CLONES_PER_CLASS // len(totals))
+    size_class = np.log2(observed.n_cells).astype(int).clip(max=largest_class)
+    groups, codes = pd.factorize(stratum * (MAX_SIZE_CLASS + 1) + size_class)
+    worth, n = np.sqrt(observed.n_cells.clip(max=FULL_SIZE)), np.bincount(groups)[:, None]
+    a2, a3, a4 = _powers(X, groups, worth, centers[codes // (MAX_SIZE_CLASS + 1)])
+    b = Y * (weights / worth)[:, None]
+    b2, b3, b4 = (indicator(groups, len(n), np.ones(len(b))) @ b**k / n for k in (2, 3, 4))
+
+    lost = len(weights) / max(len(weights) - len(totals) - observed.basis.shape[1], 1)  # degrees of freedom
+    spread = (b2.T @ a2).clip(1e-300)
+    variance = lost * spread * np.where(varies, residual / centred.clip(1e-300), 1)
+    outcome_squares = (weights @ np.square(Y))[:, None]
+    testable = varies & (outcome_squares > 1e-12 * (weights @ np.square(observed.values))[:, None])
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return Association(
+            scores=np.where(testable, products / np.sqrt(variance), np.nan),
+            skewness=np.where(testable, lost**1.5 * b3.T @ a3 / spread**1.5, 0),
+            kurtosis=np.where(testable, (b4 - 3 * b2**2).T @ (a4 - 3 * a2**2 / n) / spread**2, 0),
+            slopes=np.where(testable, products / outcome_squares, np.nan),
+            correlations=np.where(testable, products / np.sqrt(outcome_squares * residual), np.nan),
+            means=np.sum(totals * centers, axis=0) / totals.sum(),
+        )
+
+
+def adjusted(pvalues: Array, n_tests: int | None = None) -> Array:
+    """Benjamini-Hochberg. Missing values stay missing. Of `n_tests`, those not given count as 1."""
+    known = np.flatnonzero(~np.isnan(pvalues))
+    order = known[np.argsort(-pvalues[known])]
+    result = np.full(len(pvalues), np.nan)
+    scaled = pvalues[order] * (n_tests or len(known)) / np.arange(len(known), 0, -1)
+    result[order] = np.minimum.accumulate(scaled).clip(max=1)
+    return result
+
+
+def adjusted_by_side(pvalues: Array, is_higher: Array) -> Array:
+    """Each direction alone. Otherwise the other groups' genes, all lower here, would let false higher ones in."""
+    higher, lower = (adjusted(np.where(side | np.isnan(pvalues), pvalues, 1)) for side in (is_higher, ~is_higher))
+    return np.minimum(higher, lower)

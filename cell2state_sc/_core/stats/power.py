@@ -1,0 +1,99 @@
+"""From a pilot to other numbers of clones: smaller experiments are drawn from it, and larger ones extrapolated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ..compute.arrays import Array
+from ..compute.blocks import Blocks
+from ..learn.evidence import SIGNIFICANT
+from ..learn.settings import Settings
+from ..model.predictor import cross_fit
+from .evaluation import Experiment
+from .scores import held_out_metrics, resampled_metrics
+
+DRAWN_SHARE = 0.8  # of the pilot at most, so that clones are left to score on
+CRITICAL = -ndtri(SIGNIFICANT)
+MAX_Z = 8  # Beyond it the power is 1 all the same.
+
+
+@dataclass(frozen=True)
+class Estimate:
+    n_clones: int
+    z: float  # the mean of the test's statistic
+    power: float
+    r2: float
+    low: float
+    high: float
+
+
+def n_draws(n_clones: int) -> int:
+    """Small experiments are cheap, and differ most."""
+    return int(np.clip(1200 // n_clones, 4, 24))
+
+
+def draw(pilot: Experiment, n_clones: int, settings: Settings, rng: np.random.Generator) -> tuple[float, float, float]:
+    """One experiment: its test's z, its R² on the other clones, and the standard error that the pilot's size gives."""
+    design, informative = pilot.design, pilot.informative
+    seen = rng.random(design.n_clones) < n_clones / informative.sum()  # Vanished clones come along in proportion.
+    seen[informative] = rng.permutation(informative.sum()) < n_clones
+    embedded = pilot.embed(seen, settings, rng, quick=True)
+
+    cells = np.flatnonzero(seen[design.early_clone])
+    target = pilot.target.select(seen)
+    predictors, test = cross_fit(target, Blocks(pilot.X), cells, embedded.held_out, embedded.n_proven, embedded.fold)
+    scored, full = pilot.target.on_working_scale(), predictors[-1]
+    index = full.index(full.features(pilot.X[: len(design.early)], embedded.full))
+    predicted = (index if target.family == "count" else full.stack.link(index)).T
+    rest = scored.observed.weighted(~seen).weights > 0
+    r2 = held_out_metrics(scored, scored.observed.weighted(seen), predicted, rest)["r2"]
+    spread = np.nanstd(resampled_metrics(scored, predicted, rest, 20, rng)["r2"])
+    z = np.clip(-ndtri(test.pvalue), -MAX_Z, MAX_Z)
+    return float(z), r2, float(spread * np.sqrt(rest.sum() / np.count_nonzero(scored.observed.weights)))
+
+
+def summarise(n_clones: int, draws: Array, n_pilot: int) -> Estimate:
+    """Draws from one pilot overlap, and so vary less than new experiments would. That share is added back."""
+    z, r2, errors = draws.T
+    overlap = n_clones / n_pilot
+    power = ndtr((z.mean() - CRITICAL) / np.sqrt(z.var(ddof=1) + overlap))
+    margin = 1.96 * np.sqrt(np.nanvar(r2, ddof=1) + np.nanmean(np.square(errors)))
+    mean = float(np.nanmean(r2))
+    return Estimate(n_clones, float(z.mean()), float(power), mean, mean - margin, min(mean + margin, 1))
+
+
+def _along_curve(n_clones: int, known: int, r2: float, limit: float) -> float:
+    """The learning curve limit * n / (n + half) through `r2` at `known` clones."""
+    if not 0 < r2 < limit:
+        return r2
+    half = known * (limit / r2 - 1)
+    return limit * n_clones / (n_clones + half)
+
+
+def extrapolate(n_clones: int, smaller: Estimate, largest: Estimate, ceiling: float) -> Estimate:
+    """z grows at least with the root of the clones. R² follows the curve through two sizes, below the ceiling.
+
+    The interval runs from no gain at all to the curve that ends at the ceiling.
+    """
+    growth = n_clones / largest.n_clones
+    z = largest.z * np.sqrt(growth)
+    power = max(largest.power, ndtr((z - CRITICAL) / np.sqrt(1 + growth)))  # The pilot's own luck grows with it.
+
+    limit = largest.r2
+    if 0 < smaller.r2 < largest.r2 and smaller.n_clones < largest.n_clones:  # 1 / R² is straight in 1 / n.
+        slope = (1 / smaller.r2 - 1 / largest.r2) / (1 / smaller.n_clones - 1 / largest.n_clones)
+        limit = 1 / max(1 / largest.r2 - slope / largest.n_clones, 1 / max(ceiling, largest.r2), 0.5 / largest.r2)
+    r2 = _along_curve(n_clones, largest.n_clones, largest.r2, limit)
+    high = _along_curve(n_clones, largest.n_clones, largest.high, ceiling)
+    return Estimate(n_clones, float(z), float(power), r2, largest.low, max(high, r2))
+
+
+def count_noise(counts: Array, survival: bool) -> Array:
+    """For each clone, an estimate of the variance that Poisson sampling gives log(1 + n), or n > 0.
+
+    It is the series n (first difference)^2 - n (n - 1) (second difference)^2 / 2 + ..., with its second term halved
+    since the terms alternate.
+    """
+    now, less, least = ((n > 0) * 1.0 if survival else np.log1p(n.clip(0)) for n in (counts, counts - 1, counts - 2))
+    return counts * (now - less) ** 2 - counts * (counts - 1) * (now - 2 * less + least) ** 2 / 4

@@ -1,0 +1,158 @@
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .. import _log
+from .._adapter import nuisance
+from .._adapter.expression import COUNTS, LOGGED, SCALED, Expression
+from .._adapter.question import Question
+from .._core.compute.arrays import Array, indicator
+from .._core.design.observed import Observed
+from .._core.model.target import Target
+from .._core.stats.association import MIN_CLONES, Association, adjusted_by_side, associate
+from .._docs import shared_docs
+from .._io import gene_sets as reader
+from .._io.gene_sets import GeneSets
+from .._store.stored import Stored
+from ._shared.answers import Answer
+
+MAX_CELLS = 20_000  # A correlation of 0.05 is then plain, and the time stays in seconds.
+MIN_SET_SIZE = 3
+
+
+@shared_docs
+def fate_markers(
+    adata: AnnData,
+    outcome: str,
+    *,
+    categories: Sequence[str] | None = None,
+    condition: str | None = None,
+    control: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    gene_sets: GeneSets | None = None,
+    layer: str | None = None,
+    key: str = "cell2state",
+) -> pd.DataFrame:
+    """Find the early genes that go with what the clones were seen to become. Nothing is written.
+
+    Each clone's mean early expression is tested against its outcome, so the p-values are evidence of a link to fate.
+    Replicate, source time, the number of detected genes and the covariates are taken out. It needs no vertices.
+    Of more than 20,000 barcoded source cells, the clones of about that many are used.
+
+    Parameters
+    ----------
+    {adata}
+    {outcome}
+    covariates
+        Columns of ``obs`` to take out, besides those of the fit. The source cells' values are read.
+    gene_sets
+        Test these sets in place of single genes, each by the mean log expression of its genes. They are given as
+        in :func:`~cell2state_sc.tl.vertex_pathways`.
+    layer
+        The expression. By default ``X`` or, if that is scaled, ``layers["counts"]`` or ``raw``. Counts are normalised
+        and logged.
+    {key}
+
+    Returns
+    -------
+    A row for each ``group`` (a fate, or the outcome) and gene. In each group the genes that go with it come first.
+
+    ``names``, ``scores``
+        The gene, and a z-score that is positive if clones that express it have more of the outcome.
+    ``logfoldchanges``
+        log2 of the early expression in clones that make only this fate against those that never do, or in those
+        that survive against those that vanish. For other numbers, and with ``control``, in clones one standard
+        deviation above the mean against those one below.
+    ``correlation``
+        Between the clones' expression and their outcome.
+    ``pvals``, ``pvals_adj``
+        Two-sided, and adjusted by Benjamini–Hochberg within the group, for higher and lower genes apart.
+    ``n_clones``, ``note``
+        The clones in the test, and why values are missing if they are.
+
+    Examples
+    --------
+    >>> table = c2s.tl.fate_markers(adata, "cell_type")
+    >>> table.query("group == 'B'")["names"].iloc[0].startswith("primedB")
+    True
+    """
+    fit = Stored(adata, key)
+    answer = Answer.of(fit, Question(outcome, categories, condition, control), nuisance.names_of(covariates))
+    answer.require_clones()
+    expression = Expression.unscaled(adata, layer)
+    expression.require_unique_genes()
+    if expression.scale == SCALED:
+        raise ValueError(f"{expression.name} holds scaled values. Pass the `layer` with counts or log expression.")
+    sets = None if gene_sets is None else reader.matched(gene_sets, expression.genes, MIN_SET_SIZE)
+
+    target, _, cells = answer.target.sample(MAX_CELLS, np.random.default_rng(0))
+    X, depth = _clone_means(expression, answer.design.early[cells], target.observed)
+    names = expression.genes.to_numpy(object)
+    if sets is not None:
+        X, names = X @ _averaging(sets, expression.genes), np.array(list(sets), dtype=object)
+    _log.info(f"fate markers from the {expression.scale} in {expression.name}: {X.shape[0]:,} clones")
+    observed = replace(target.working, covariates=np.column_stack([target.observed.covariates, depth]))
+    found = associate(X, observed)
+
+    is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_CLONES
+    gene_notes = np.where(is_seen, "", f"detected in fewer than {MIN_CLONES} clones").astype(object)
+    pvalues, changes = found.pvalues(), _fold_changes(found, target)
+    tables = []
+    for i, (group, group_note) in enumerate(zip(answer.columns, answer.notes(), strict=True)):
+        notes = np.full(len(names), group_note, object) if group_note else gene_notes.copy()
+        notes[(notes == "") & np.isnan(found.scores[i])] = "does not vary once the covariates are taken out"
+        numbers = {"scores": found.scores, "logfoldchanges": changes, "correlation": found.correlations}
+        table = pd.DataFrame({name: values[i] for name, values in (numbers | {"pvals": pvalues}).items()})
+        table[notes != ""] = np.nan
+        table["pvals_adj"] = adjusted_by_side(table["pvals"].to_numpy(), found.scores[i] > 0)
+        table = table.assign(n_clones=X.shape[0], note=notes)
+        table.insert(0, "names", names)
+        table.insert(0, "group", group)
+        evidence = np.sign(table["scores"]) * np.log(table["pvals"].clip(1e-300))
+        tables.append(table.iloc[np.lexsort((-table["scores"], evidence))])
+    table = pd.concat(tables, ignore_index=True)
+    return table.assign(group=pd.Categorical(table["group"], answer.columns))
+
+
+def _clone_means(expression: Expression, rows: Array, observed: Observed) -> tuple[sp.csr_array, Array]:
+    """Clones x genes of mean log expression, and each clone's mean log number of detected genes."""
+    parts, detected = [], np.empty(len(rows))
+    for part, block in expression.chunks(rows):
+        block.eliminate_zeros()
+        detected[part] = np.diff(block.indptr)
+        if expression.scale == COUNTS:  # to a usual cell's total, as scanpy does
+            factors = np.median(expression.head.sum(1)) / block.sum(1).clip(1)
+            block.data *= np.repeat(factors, np.diff(block.indptr))
+        if expression.scale != LOGGED:
+            np.log1p(block.data, out=block.data)
+        parts.append(block)
+    clone = observed.clone
+    averaging = indicator(clone, len(observed.weights), (1 / observed.n_cells[clone]).astype("f4")).tocsr()
+    return averaging @ sp.vstack(parts, format="csr"), observed.clone_means(np.log1p(detected))
+
+
+def _averaging(sets: dict[str, set[str]], genes: pd.Index) -> sp.csc_array:
+    """Genes x sets."""
+    symbols = pd.Index(genes.astype(str).str.upper())
+    members = [symbols.get_indexer_for(sorted(chosen)) for chosen in sets.values()]
+    sizes = np.array([len(positions) for positions in members])
+    entries = (np.repeat(1 / sizes, sizes), np.concatenate(members), np.r_[0, np.cumsum(sizes)])
+    return sp.csc_array(entries, shape=(len(genes), len(sets)))
+
+
+def _fold_changes(found: Association, target: Target) -> Array:
+    """Outcomes x genes, from mean logs as in scanpy."""
+    observed = target.working
+    if target.family in ("shares", "survival"):
+        below = (observed.shares @ observed.values)[:, None]
+        above = 1 - below
+    else:
+        below = above = np.sqrt(observed.shares @ np.square(observed.residuals))[:, None]
+    floor = 0.01 * found.means + 1e-30  # A gene that one side lacks gets a large, finite fold change.
+    high = np.maximum(found.means + found.slopes * above, floor)
+    low = np.maximum(found.means - found.slopes * below, floor)
+    return np.log2(np.expm1(high) / np.expm1(low))

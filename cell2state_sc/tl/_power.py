@@ -1,0 +1,116 @@
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import _log
+from .._adapter.columns import as_list
+from .._adapter.question import Question
+from .._checks import check_count
+from .._core.design.experiment import MIN_CLONES
+from .._core.stats import power as core
+from .._core.stats.evaluation import Experiment
+from .._docs import shared_docs
+from .._store.stored import Stored
+from ._shared.answers import Answer
+
+USUAL_SIZES = (25, 50, 100, 200, 500, 1000)
+MAX_SIZES = 20  # Each takes seconds.
+
+
+@shared_docs
+def power(
+    adata: AnnData,
+    outcome: str,
+    *,
+    categories: Sequence[str] | None = None,
+    condition: str | None = None,
+    control: str | None = None,
+    n_clones: int | Sequence[int] | None = None,
+    key: str = "cell2state",
+    rng: int | np.random.Generator | None = 0,
+) -> pd.DataFrame:
+    """From a pilot, what to expect with other numbers of linked clones. Nothing is written.
+
+    Smaller experiments are drawn from the pilot, fitted and tested. From four fifths of its size on, the figures are
+    extrapolated, and only if the pilot shows a signal. A pilot that was lucky promises too much.
+
+    Parameters
+    ----------
+    adata
+        The pilot, with a fit.
+    {outcome}
+    n_clones
+        Numbers of linked clones that have the outcome, from 10. By default 25 to 1,000. Clones without a descendant
+        come on top, as many for each as in the pilot.
+    {key}
+    {rng}
+
+    Returns
+    -------
+    A row for each ``n_clones``:
+
+    ``power``
+        The chance that :func:`~cell2state_sc.tl.predict` finds the outcome predicted, at p < 0.05.
+    ``r2``, ``low``, ``high``
+        The R² to expect on other clones, as in :func:`~cell2state_sc.tl.evaluate`, and its 95% range.
+    ``ceiling``
+        The R² that knowing each clone perfectly would reach, as its few sampled descendants are noisy. More clones
+        do not raise it; more late cells do. Missing with ``control``, or if no clone has two descendants.
+    ``extrapolated``, ``note``
+        Whether the row lies beyond the pilot's size, and why values are missing if they are.
+
+    Examples
+    --------
+    >>> table = c2s.tl.power(adata, "cell_type", n_clones=300)
+    >>> bool(table["power"][0] > 0.9)
+    True
+    """
+    fit, rng = Stored(adata, key), np.random.default_rng(rng)
+    sizes = list(USUAL_SIZES) if n_clones is None else as_list(n_clones)
+    for size in sizes or [0]:
+        check_count("n_clones", size, MIN_CLONES)
+    if len(sizes := sorted(set(sizes))) > MAX_SIZES:
+        raise ValueError(f"`n_clones` lists {len(sizes):,} sizes, and the limit is {MAX_SIZES}.")
+    answer = Answer.of(fit, Question(outcome, categories, condition, control))
+    answer.require_clones(2 * MIN_CLONES)
+    n_pilot = int(np.count_nonzero(answer.design.linked * answer.target.observed.weights))
+    if n_clones is not None and sizes[-1] > n_pilot:
+        _log.warn(f"The pilot has {n_pilot:,} such clones. For more, the table extrapolates: take it as a guess.")
+
+    pilot = Experiment.gather(fit.blocks, answer.design, answer.target, rng)
+    largest = int(core.DRAWN_SHARE * pilot.informative.sum())
+    anchors = [max(MIN_CLONES, largest // 2), largest] if sizes[-1] > largest else []
+    drawn: dict[int, list] = {size: [] for size in (*sizes, *anchors) if size <= largest}
+    jobs = [size for size in drawn for _ in range(core.n_draws(size))]
+    for size in _log.progress(jobs, len(jobs), "experiments"):
+        drawn[size].append(core.draw(pilot, size, fit.record.settings, rng))
+    found = {size: core.summarise(size, np.array(draws), n_pilot) for size, draws in drawn.items()}
+
+    ceiling = _ceiling(answer)
+    for size in sizes:
+        if size > largest and found[largest].z * np.sqrt(n_pilot / largest) > core.CRITICAL:
+            found[size] = core.extrapolate(size, found[anchors[0]], found[largest], np.nan_to_num(ceiling, nan=1))
+    table = pd.DataFrame([vars(found[size]) if size in found else {"n_clones": size} for size in sizes])
+    table = table.reindex(columns=["n_clones", "power", "r2", "low", "high"])
+    notes = np.where(table["power"].isna(), "the pilot shows no signal to extrapolate from", "")
+    return table.assign(ceiling=ceiling, extrapolated=table["n_clones"] > n_pilot, note=notes.astype(object))
+
+
+def _ceiling(answer: Answer) -> float:
+    if len(answer.outcomes) > 1:
+        return np.nan
+    (outcome,), observed = answer.outcomes, answer.target.working
+    known = observed.weights > 0
+    variance = np.square(observed.residuals[known]).sum(1).mean()
+    if outcome.family in ("survival", "count"):
+        noise = core.count_noise(outcome.spread[known], outcome.family == "survival").mean()
+    else:
+        counts, squares = outcome.counts[known], outcome.spread[known]
+        if counts.max() < 2:
+            return np.nan
+        within = squares / (counts - 1).clip(1)
+        usual = np.average(within[counts > 1], weights=1 / counts[counts > 1])  # Small clones are most like singletons.
+        noise = np.mean(np.where(counts > 1, within, usual) / counts)
+    return float(np.clip(1 - noise / variance, 0, 1))

@@ -1,0 +1,71 @@
+"""Score a reference's prediction on the clones of the cells that were projected onto it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..._adapter.columns import as_list, listed, text
+from ..._adapter.experiment import Reading
+from ..._adapter.question import Question
+from ..._core.design.experiment import MIN_CLONES
+from ..._core.stats.scores import constant, held_out_metrics, resampled_metrics
+from ..._store import predictions
+from ..._store.record import Prediction
+from ..._store.stored import Stored
+from .answers import Answer
+
+N_RESAMPLES = 400  # ten beyond each end of the interval
+SCORED_CELLS = 20_000
+
+
+def _prediction(fit: Stored, question: Question) -> Prediction:
+    """The one that answers the question, or that has the outcome's name."""
+    asked = [None if part is None else text(part) for part in (question.outcome, question.condition, question.control)]
+    fitting = [
+        found
+        for found in fit.record.predictions.values()
+        if [found.outcome, found.condition, found.control] == asked or found.name == question.name
+        if question.categories is None or set(map(text, as_list(question.categories))) == set(found.categories)
+    ]
+    if not fitting:
+        raise KeyError(
+            f"These cells were projected, and their reference had no such prediction of {question.name!r}, only "
+            f"{listed(fit.record.predictions)}. Run `c2s.tl.predict` on the reference, and project again."
+        )
+    return next((found for found in fitting if found.name == question.name), fitting[0])
+
+
+def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.DataFrame:
+    prediction, adata = _prediction(fit, question), fit.adata
+    names = [fit.params[name] for name in ("clone_key", "time_key", "replicate_key", "condition_key")]
+    for name in (*names, *as_list(fit.params["covariates"])):
+        if name is not None and name not in adata.obs.columns:
+            raise KeyError(
+                f"These cells were projected. To score the prediction on their own clones, they need the reference's "
+                f"column {name!r}."
+            )
+    reading = Reading.of(adata, fit.params)
+    asked = Question(prediction.outcome, None, prediction.condition, prediction.control)
+    outcomes = asked.observe(adata, reading.design, reading.clones.arms)
+    if prediction.categories:
+        outcomes = [outcome.among(prediction.categories) for outcome in outcomes]
+    elif outcomes[0].family == "shares":
+        raise ValueError(f"{prediction.outcome!r} held numbers in the reference. Convert it with `pd.to_numeric`.")
+    answer = Answer(fit, reading.design, reading.clones.arms, outcomes)
+    answer.require_clones(MIN_CLONES)
+
+    target, _, cells = answer.target.sample(SCORED_CELLS, rng)
+    table = predictions.read(fit, prediction.name)
+    predicted = table.to_numpy("f8")[(np.cumsum(fit.is_source) - 1)[reading.design.early[cells]]]
+    predicted = np.log1p(predicted) if target.family == "count" else predicted
+    target = replace(target.on_working_scale(), contrast=None)
+    observed, everyone = target.observed, np.ones(len(target.factor), bool)
+
+    rows = []
+    for method, values in (("cell2state", predicted), ("constant", constant(observed))):
+        n_comps = fit.embedding.shape[1] if method == "cell2state" else np.nan
+        limits = resampled_metrics(target, values, everyone, N_RESAMPLES, rng).quantile([0.025, 0.975])
+        for metric, score in held_out_metrics(target, observed, values, everyone).items():
+            rows.append((method, n_comps, np.nan, "out", metric, score, *limits[metric]))
+    return pd.DataFrame(rows, columns=["method", "n_comps", "gamma", "sample", "metric", "score", "low", "high"])
