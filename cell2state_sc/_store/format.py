@@ -139,7 +139,8 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
         "support": _pack(record.model.support),
         "growth": growth.pop("coefficients"),
         "growth_link": growth,
-        "vertices": _pack(record.polytope),
+        "vertices": _pack(record.polytope) | {"names": _texts(record.vertex_names)},
+        "package_version": record.version,
         "probes": record.probes,
         "arms": {"names": _texts(arms.names if arms else []), "paired": bool(arms and arms.paired)},
         "predictions": {storable(name): _write_prediction(found) for name, found in record.predictions.items()},
@@ -170,6 +171,8 @@ def _from_1(entry: Entry) -> Entry:
         "growth_link": _plain_link(entry["growth"], exponential),
         "predictions": predictions,
         "arms": {"names": empty, "paired": False},
+        "package_version": "0.1.0",
+        "vertices": entry["vertices"] | {"names": empty},
         "probes": np.empty((0, 0, 0)),
     }
 
@@ -195,6 +198,8 @@ def read(stored: Any, key: str) -> Record:
         singular_values=entry["singular_values"],
         model=Model(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), growth),
         arms=Arms(list(arms["names"]), bool(arms["paired"])) if len(arms["names"]) else None,
+        names=list(entry["vertices"]["names"]),
+        version=str(entry["package_version"]),
         probes=entry["probes"],
         polytope=_unpack(Polytope, entry["vertices"]),
         predictions={prediction.name: prediction for prediction in predictions},

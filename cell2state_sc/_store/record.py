@@ -1,5 +1,6 @@
 """All that a fit keeps beside its rows for each cell. `format` says how it is laid out in a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,7 +36,9 @@ class Record:
     model: Model
     polytope: Polytope
     arms: Arms | None
+    version: str  # of the package that made the fit
     probes: Array  # some cells by several maps, which show how steady a vertex is
+    names: Sequence[str] = ()  # of the vertices, if the user gave any
     predictions: dict[str, Prediction] = field(default_factory=dict)
 
     @property
@@ -45,4 +48,4 @@ class Record:
 
     @property
     def vertex_names(self) -> list[str]:
-        return [f"V{i + 1}" for i in range(len(self.polytope.positions))]
+        return list(self.names) or [f"V{i + 1}" for i in range(len(self.polytope.positions))]

@@ -179,12 +179,13 @@ class Stored:
         return self._representation
 
     def vertices(self) -> Labels:
-        """V1 ... Vk and center, also those that no cell bears any more."""
+        """The vertices and the center, also those that no cell bears any more."""
         labels, names = Labels.of(self.obs("vertex")), [*self.vertex_names, "center"]
         if renamed := [name for name in labels.names if name not in names]:
             raise ValueError(
-                f"obs[{self.keys('vertex')!r}] holds {listed(renamed)}, but results refer to the vertices as V1, V2, "
-                "and so on. Keep your names in a column of their own, and restore this one with `c2s.tl.vertices`."
+                f"obs[{self.keys('vertex')!r}] holds {listed(renamed)}, but the vertices are {listed(names[:-1])}. "
+                "Restore it with `c2s.tl.vertices`. Then give your names with `c2s.tl.rename_vertices`, or keep them "
+                "in a column of their own."
             )
         return labels.select(names)
 
@@ -195,9 +196,12 @@ class Stored:
                 "To explore all the same, force some with `c2s.tl.vertices(adata, n_vertices=3)`."
             )
 
+    def has_result(self, field: str) -> bool:
+        return ("uns", self.keys(field)) in owned(self.adata, self.keys.key)
+
     def result(self, field: str, tool: str) -> Any:
         """A later tool's entry in `uns`."""
-        if ("uns", self.keys(field)) not in owned(self.adata, self.keys.key):
+        if not self.has_result(field):
             raise KeyError(
                 f"The fit has no {self.keys(field)!r} in adata.uns. Run `c2s.tl.{tool}` first, and again after "
                 "each new fit or new vertices."

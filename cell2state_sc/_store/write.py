@@ -15,6 +15,7 @@ from .._core.model.fit import Cells
 from . import format, ownership
 from .keys import Keys
 from .record import Field, Record
+from .stored import Stored
 
 # scanpy's first colours. Grey is kept for the center.
 VERTEX_COLORS = ("#1f77b4", "#ff7f0e", "#279e68", "#d62728", "#aa40fc", "#8c564b", "#e377c2", "#b5bd61", "#17becf")
@@ -98,6 +99,15 @@ def cell_fields(keys: Keys, cells: Cells, roles: pd.Categorical) -> Update:
 def vertex_colors(n_vertices: int) -> list[str]:
     more = (colorsys.hsv_to_rgb(0.382 * i % 1, 0.5, 0.7) for i in range(len(VERTEX_COLORS), n_vertices))
     return [*VERTEX_COLORS[:n_vertices], *("#" + bytes(round(255 * part) for part in rgb).hex() for rgb in more)]
+
+
+def vertex_palette(fit: Stored) -> dict[str, str]:
+    """The colour of each vertex and the center: the stored one, or the default if no cell bears the name any more."""
+    names, labels = fit.vertex_names, fit.obs("vertex")
+    defaults = dict(zip([*names, "center"], [*vertex_colors(len(names)), CENTER_COLOR], strict=True))
+    colors = loaded(fit.adata.uns.get(fit.keys("vertex_colors"), []))
+    stored = dict(zip(labels.astype("category").cat.categories, colors, strict=False))
+    return {name: stored.get(name, default) for name, default in defaults.items()}
 
 
 def vertex_fields(keys: Keys, record: Record, embedding: Array, labelled: Array) -> Update:

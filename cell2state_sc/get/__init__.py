@@ -3,7 +3,8 @@
 from ._clones import clones
 from ._evidence import evidence
 from ._markers import markers
+from ._methods import methods
 from ._prediction import prediction
 from ._summary import summary
 
-__all__ = ["clones", "evidence", "markers", "prediction", "summary"]
+__all__ = ["clones", "evidence", "markers", "methods", "prediction", "summary"]

@@ -4,10 +4,12 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import check_choice
+from .._docs import shared_docs
 from .._store import predictions
 from .._store.stored import Stored
 
 
+@shared_docs
 def prediction(
     adata: AnnData, outcome: str, *, statistic: Literal["mean", "se"] = "mean", key: str = "cell2state"
 ) -> pd.DataFrame:
@@ -22,8 +24,7 @@ def prediction(
     statistic
         ``"se"`` gives the same table with standard errors: how far each value would move if the experiment were
         repeated with other clones. They do not cover bias, and few clones pull predictions toward the mean.
-    key
-        The fit.
+    {key}
 
     Returns
     -------

@@ -3,9 +3,11 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.compute.arrays import Array
+from .._docs import shared_docs
 from .._store.stored import Stored
 
 
+@shared_docs
 def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
     """What the fit linked and found.
 
@@ -13,8 +15,7 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
     ----------
     adata
         Cells with a fit. Counts are of the cells it holds now.
-    key
-        The fit.
+    {key}
 
     Returns
     -------

@@ -11,6 +11,7 @@ from ._mutual_information import mutual_information
 from ._power import power
 from ._predict import predict
 from ._project import project
+from ._rename_vertices import rename_vertices
 from ._umap import umap
 from ._vertex_fates import vertex_fates
 from ._vertex_markers import vertex_markers
@@ -29,6 +30,7 @@ __all__ = [
     "power",
     "predict",
     "project",
+    "rename_vertices",
     "umap",
     "vertex_fates",
     "vertex_markers",

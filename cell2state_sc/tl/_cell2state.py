@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._core.learn.settings import Settings
 from .._core.model.fit import fit
 from .._core.model.polytope import Polytope
 from .._core.model.support import MIN_SUPPORT
+from .._docs import shared_docs
 from .._store import ownership, write
 from .._store.keys import Keys
 from .._store.record import Record
@@ -21,6 +23,7 @@ from .._store.record import Record
 Time = str | float
 
 
+@shared_docs
 def cell2state(
     adata: AnnData,
     clone_key: str,
@@ -95,8 +98,7 @@ def cell2state(
         Replaces ``cell2state`` in the names below. Results derived from an earlier fit of this key are removed.
     rng
         Seed or generator. The same seed gives the same result.
-    copy
-        Return a changed copy, and leave ``adata`` alone.
+    {copy}
 
     Returns
     -------
@@ -162,6 +164,7 @@ def cell2state(
         given=[name for name, value in vars(settings).items() if value is not None],
         evidence=maps.evidence.named(arms.names if arms else []),
         arms=arms,
+        version=version("cell2state_sc"),
         singular_values=maps.singular_values,
         model=result.model,
         polytope=Polytope.find(cells.embedding[familiar], weights, maps.evidence.n_vertices),

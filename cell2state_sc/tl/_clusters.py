@@ -6,10 +6,12 @@ from .._adapter.columns import Labels
 from .._checks import check_count
 from .._core.compute.blocks import Blocks
 from .._core.stats.grouping import MAX_GROUPS, kmeans
+from .._docs import shared_docs
 from .._store.stored import Stored
 from .._store.write import Update, save
 
 
+@shared_docs
 def clusters(
     adata: AnnData,
     *,
@@ -22,16 +24,12 @@ def clusters(
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
+    {adata}
     n_clusters
         The number of clusters.
-    key
-        The fit.
-    rng
-        Seed or generator.
-    copy
-        Return a changed copy, and leave ``adata`` alone.
+    {key}
+    {rng}
+    {copy}
 
     Returns
     -------

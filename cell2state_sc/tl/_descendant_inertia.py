@@ -6,10 +6,12 @@ from anndata import AnnData
 
 from .._core.stats import inertia
 from .._core.stats.grouping import permutation_test
+from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared import groupings
 
 
+@shared_docs
 def descendant_inertia(
     adata: AnnData,
     groupby: str | Sequence[str] | None = None,
@@ -27,17 +29,14 @@ def descendant_inertia(
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
+    {adata}
     groupby
         Columns of ``obs`` to score as well, such as your cell types. Ancestors without a value are left out,
         so compare rows by ``ratio``.
     n_clusters
         The number of k-means clusters in the first three rows.
-    key
-        The fit.
-    rng
-        Seed or generator.
+    {key}
+    {rng}
 
     Returns
     -------

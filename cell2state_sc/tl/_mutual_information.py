@@ -9,10 +9,12 @@ from .._adapter.outcomes import Outcome
 from .._checks import check_count
 from .._core.compute.arrays import Array
 from .._core.stats.grouping import MAX_GROUPS, permutation_test, shares
+from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared import groupings
 
 
+@shared_docs
 def mutual_information(
     adata: AnnData,
     outcome: str | None = None,
@@ -31,8 +33,7 @@ def mutual_information(
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
+    {adata}
     outcome
         A categorical obs column with the descendants' states. By default they are k-means clusters.
     groupby
@@ -41,10 +42,8 @@ def mutual_information(
         The number of k-means clusters of ancestors.
     n_states
         The number of k-means clusters of descendants, without an ``outcome``.
-    key
-        The fit.
-    rng
-        Seed or generator.
+    {key}
+    {rng}
 
     Returns
     -------

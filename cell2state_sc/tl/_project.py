@@ -10,12 +10,14 @@ from .._adapter.clones import PROJECTED
 from .._core.compute.blocks import Blocks
 from .._core.model.predictor import predict
 from .._core.model.support import MIN_SUPPORT
+from .._docs import shared_docs
 from .._store import ownership, predictions, write
 from .._store.format import is_fit
 from .._store.stored import Stored
 from ._shared import projection
 
 
+@shared_docs
 def project(
     adata: AnnData, reference: AnnData, *, use_rep: str | None = None, key: str = "cell2state", copy: bool = False
 ) -> AnnData | None:
@@ -37,8 +39,7 @@ def project(
         are missing or the preprocessing plainly differs.
     key
         The fit in the reference, and the name of the fields written.
-    copy
-        Return a changed copy, and leave ``adata`` alone.
+    {copy}
 
     Returns
     -------

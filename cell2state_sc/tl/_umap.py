@@ -5,10 +5,12 @@ from anndata import AnnData
 
 from .. import _log
 from .._checks import check_count
+from .._docs import shared_docs
 from .._store.stored import Stored
 from .._store.write import Update, save
 
 
+@shared_docs
 def umap(
     adata: AnnData,
     *,
@@ -22,16 +24,12 @@ def umap(
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
+    {adata}
     n_neighbors, min_dist
         As in ``umap.UMAP``.
-    key
-        The fit.
-    rng
-        Seed or generator.
-    copy
-        Return a changed copy, and leave ``adata`` alone.
+    {key}
+    {rng}
+    {copy}
 
     Returns
     -------

@@ -13,6 +13,7 @@ from .._core.compute.arrays import Array, indicator
 from .._core.stats import differential
 from .._core.stats.association import adjusted_by_side
 from .._core.stats.samples import Samples, for_ranking, pools, units
+from .._docs import shared_docs
 from .._store import markers
 from .._store.stored import Stored
 from .._store.write import Update, save
@@ -20,6 +21,7 @@ from .._store.write import Update, save
 MIN_UNITS = 2
 
 
+@shared_docs
 def vertex_markers(
     adata: AnnData,
     *,
@@ -50,10 +52,8 @@ def vertex_markers(
         A gene must be expressed in this share of a vertex's cells, or of the rest if it is lower in the vertex.
     min_logfc
         And must differ by this log2 fold change. Genes that fail a filter get an adjusted p-value of 1.
-    key
-        The fit.
-    copy
-        Return a changed copy, and leave ``adata`` alone.
+    {key}
+    {copy}
 
     Returns
     -------

@@ -4,6 +4,7 @@ from anndata import AnnData
 
 from .. import _log
 from .._checks import check_count, check_range
+from .._docs import shared_docs
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
 from .._store.markers import significant
@@ -11,6 +12,7 @@ from .._store.stored import Stored
 from .._store.write import Update, save
 
 
+@shared_docs
 def vertex_pathways(
     adata: AnnData,
     gene_sets: GeneSets,
@@ -36,10 +38,8 @@ def vertex_pathways(
         A marker is higher in its vertex, with an adjusted p-value below this.
     min_size
         Leave out sets with fewer tested genes.
-    key
-        The fit.
-    copy
-        Return a changed copy, and leave ``adata`` alone.
+    {key}
+    {copy}
 
     Returns
     -------

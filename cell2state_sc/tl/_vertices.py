@@ -5,10 +5,12 @@ from anndata import AnnData
 from .. import _log
 from .._checks import check_count
 from .._core.model.polytope import Polytope
+from .._docs import shared_docs
 from .._store import write
 from .._store.stored import Stored
 
 
+@shared_docs
 def vertices(
     adata: AnnData, *, n_vertices: int | None = None, key: str = "cell2state", copy: bool = False
 ) -> AnnData | None:
@@ -19,15 +21,12 @@ def vertices(
 
     Parameters
     ----------
-    adata
-        Cells with a fit.
+    {adata}
     n_vertices
         From 2 to ``n_comps + 1``. By default one more than the components that stand out in
         :func:`~cell2state_sc.pl.spectrum`, and none if the held-out test failed or explained next to nothing.
-    key
-        The fit.
-    copy
-        Return a changed copy, and leave ``adata`` alone.
+    {key}
+    {copy}
 
     Returns
     -------
@@ -61,5 +60,5 @@ def vertices(
         )
     polytope = Polytope.find(fit.embedding[familiar], fit.source_weights()[familiar], n_vertices)
     _log.info(f"vertices: found {len(polytope.positions)}")
-    record = replace(fit.record, polytope=polytope)
+    record = replace(fit.record, polytope=polytope, names=())
     return write.save(adata, key, record, write.vertex_fields(fit.keys, record, fit.embedding, familiar), copy=copy)

@@ -1,0 +1,154 @@
+from collections.abc import Iterable
+from importlib.metadata import version
+
+from anndata import AnnData
+
+from .._core.design.experiment import N_FOLDS
+from .._core.learn.heldout import Test
+from .._docs import shared_docs
+from .._store.stored import Stored
+
+PAPER = "Cell2State: Learning Cell State Representations From Barcoded Single-Cell Gene-Expression Transitions"
+FEATURES = {"nystroem": "Nyström", "fourier": "Fourier", "exact": "exact kernel"}
+TUNED = {"gamma": "width", "ridge": "penalty"}
+MARKER_TESTS = {
+    "deseq2": "DESeq2 (Love et al. 2014), as implemented in PyDESeq2 (Muzellec et al. 2023), on pseudobulks of clones",
+    "wilcoxon": "a Wilcoxon rank-sum test over clone means",
+}
+
+
+@shared_docs
+def methods(adata: AnnData, *, key: str = "cell2state") -> str:
+    """A paragraph for a methods section, true of this fit: version, counts, choices, tests and what to cite.
+
+    It covers what is stored: the fit, its predictions, markers and pathways. Tools that only return a table leave no
+    trace, so add those yourself, with your preprocessing.
+
+    Parameters
+    ----------
+    adata
+        Cells with a fit. Counts are of the cells it holds now, so call this before subsetting.
+    {key}
+
+    Returns
+    -------
+    The paragraph, as plain text.
+
+    Examples
+    --------
+    >>> "held out" in c2s.get.methods(adata)
+    True
+    """
+    fit = Stored(adata, key)
+    made_by, current = fit.record.version, version("cell2state_sc")
+    versions = made_by if made_by == current else f"{made_by} for the fit, and {current} afterwards"
+    opening = f'We analysed lineage barcodes with cell2state_sc (version {versions}), which builds on "{PAPER}".'
+    parts = (_data, _nuisance, _method, _evidence, _vertices, _predictions, _markers)
+    return " ".join([opening, *(sentence for part in parts for sentence in part(fit))])
+
+
+def _joined(words: Iterable[str]) -> str:
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _result(test: Test) -> str:
+    pvalue = f"p = {test.pvalue:.2g}" if test.pvalue > 1e-300 else "p < 1e-300"
+    return f"R² = {test.r2:.2g}, {pvalue}"
+
+
+def _data(fit: Stored) -> Iterable[str]:
+    params = fit.params
+    times = f"at {params['time_key']} {_joined(params['source'])} and at {_joined(params['target'])}"
+    if fit.has_clones:
+        design = fit.design
+        yield (
+            f"Cells {times} were linked by {design.linked.sum():,} clones with {len(design.ancestors):,} early and "
+            f"{len(design.late):,} late cells; {(~design.linked).sum():,} more clones had no late cell."
+        )
+    else:
+        yield f"We projected {fit.adata.n_obs:,} cells onto a reference of cells {times}, fitted as follows."
+    if arms := fit.record.arms:
+        design_text = "Each clone was split over" if arms.paired else "Each clone belonged to one of"
+        yield f"{design_text} the arms {_joined(arms.names)}, which were fitted together."
+
+
+def _nuisance(fit: Stored) -> Iterable[str]:
+    params = fit.params
+    removed = [] if params["covariates"] is None else list(params["covariates"])
+    if len(params["source"]) > 1 and fit.record.version != "0.1.0":
+        removed.insert(0, "the source time")
+    if params["replicate_key"]:
+        removed.insert(0, f"the replicate ({params['replicate_key']})")
+    if removed:
+        yield f"The held-out test allowed for {_joined(removed)}."
+
+
+def _method(fit: Stored) -> Iterable[str]:
+    params = fit.params
+    width = len(fit.model.map.center)
+    start = f"Cells were embedded from {width:,} dimensions of {params['use_rep']} into {params['n_comps']}"
+    kernel = f"{params['n_features']:,} {FEATURES[params['features']]} features"
+    if fit.flavor.in_sample:
+        ridges = ", ".join(f"{ridge:g}" for ridge in params["ridge"])
+        yield (
+            f"{start} by that paper's Algorithm 1 ({kernel}, {params['n_basis']:,} components, gamma "
+            f"{params['gamma']:.3g}, ridges {ridges}, seed {params['rng']}), whose embedding is in-sample."
+        )
+        return
+    tuned = _joined(["metric", *(word for name, word in TUNED.items() if name not in fit.record.given)])
+    given = "".join(f", {name} fixed at {params[name]}" for name in TUNED if name in fit.record.given)
+    yield (
+        f"{start} by kernel ridge regression of the state and number of each clone's late cells on its early cells "
+        f"({kernel}{given}, seed {params['rng']}). The kernel's {tuned} came from leaving out clones, and each "
+        "barcoded early cell was embedded by maps that had not seen its clone."
+    )
+    if fit.has_clones and fit.evidence.test.n_clones < fit.design.exposed.max(1).sum():
+        yield f"The fit learned from a random {fit.evidence.test.n_clones:,} of the clones."
+
+
+def _evidence(fit: Stored) -> Iterable[str]:
+    tests = fit.evidence.tests
+    parts = [
+        f"{name} alone: {_result(tests[row])}"
+        for row, name in (("fit:state", "state"), ("fit:growth", "number"))
+        if row in tests
+    ]
+    details = f" ({'; '.join(parts)})" if parts else ""
+    yield (
+        f"With clones held out in {N_FOLDS} folds, a one-sided test over clones of whether early state predicts the "
+        f"future gave {_result(fit.evidence.test)}{details}."
+    )
+
+
+def _vertices(fit: Stored) -> Iterable[str]:
+    names = fit.vertex_names
+    if not names:
+        yield f"No meta-states were named, as {fit.evidence.weakness}."
+        return
+    is_supported = len(names) == fit.evidence.n_vertices
+    how = "as many as the held-out clones supported" if is_supported else "a number that we set"
+    yield f"We took {len(names)} meta-states ({_joined(names)}), {how}, as the corners of the early cells' simplex."
+
+
+def _predictions(fit: Stored) -> Iterable[str]:
+    for prediction in fit.record.predictions.values():
+        condition = f" in {prediction.condition}" if prediction.condition else ""
+        control = f" against {prediction.control}" if prediction.control else ""
+        how = "a linear read-out of the embedding"
+        if prediction.predictor.geometry is not None:
+            how = "a mix of ridge regressions on the embedding, the representation and a distance kernel"
+        test = f" ({prediction.test.n_clones:,} held-out clones: {_result(prediction.test)})" if prediction.test else ""
+        yield f"We predicted {prediction.outcome}{condition}{control} by {how}{test}."
+
+
+def _markers(fit: Stored) -> Iterable[str]:
+    if fit.has_result("markers"):
+        params = fit.result("markers", "vertex_markers")["params"]
+        yield (
+            f"Markers of each meta-state against the other early cells came from {MARKER_TESTS[params['method']]}, for "
+            f"genes expressed in at least {params['min_pct']:.0%} of cells with a log2 fold change of at least "
+            f"{params['min_logfc']:g}, adjusted by Benjamini–Hochberg."
+        )
+    if fit.has_result("pathways"):
+        yield "Gene sets were tested for over-representation among the markers by the hypergeometric test."

@@ -1,0 +1,110 @@
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from anndata import AnnData
+
+from .. import _log
+from .._adapter.columns import BLANKS, Labels, listed, suggestion, text
+from .._adapter.question import Question
+from .._core.learn.evidence import SIGNIFICANT
+from .._docs import shared_docs
+from .._store import markers
+from .._store.stored import Stored
+from .._store.write import Update, save, vertex_palette
+from ._shared.answers import Answer
+from ._vertex_fates import vertex_fates
+
+RESERVED = ("center", "all")  # rows of `get.summary`
+
+
+@shared_docs
+def rename_vertices(
+    adata: AnnData, names: Mapping[str, str] | str, *, key: str = "cell2state", copy: bool = False
+) -> AnnData | None:
+    """Name the vertices. The names then stand in labels, markers, pathways, tables, plots and projections.
+
+    A new fit, or :func:`~cell2state_sc.tl.vertices`, starts again from ``V1``.
+
+    Parameters
+    ----------
+    {adata}
+    names
+        A mapping from present names to new ones. Or an obs column of fates: each vertex then takes the name of the
+        fate for which its clones are most surely enriched in :func:`~cell2state_sc.tl.vertex_fates`, and keeps its
+        own if none is significant. Equal names get a number.
+    {key}
+    {copy}
+
+    Returns
+    -------
+    ``None``, or the copy. ``obs["cell2state_vertex"]``, the fit, and its markers and pathways get the names. Each
+    vertex keeps its colour.
+
+    Examples
+    --------
+    >>> c2s.tl.rename_vertices(adata, "cell_type")
+    >>> c2s.tl.rename_vertices(adata, {"A": "stem-like"})
+    >>> sorted(adata.obs["cell2state_vertex"].cat.categories)
+    ['B', 'C', 'D', 'center', 'stem-like']
+    """
+    fit = Stored(adata, key)
+    fit.require_vertices()
+    wanted = _by_fate(fit, names) if isinstance(names, str) else _checked(fit, names)
+    new = _numbered([wanted.get(name, name) for name in fit.vertex_names])
+    mapping = dict(zip(fit.vertex_names, new, strict=True))
+    _log.info("vertices: " + ", ".join(f"{old} is now {name!r}" for old, name in mapping.items()))
+
+    labels = Labels(fit.vertices().codes, np.array([*new, "center"], dtype=object))
+    colors = np.array(list(vertex_palette(fit).values()), dtype=object)
+    update = Update(obs={fit.keys("vertex"): labels.categorical()}, uns={fit.keys("vertex_colors"): colors})
+    if fit.has_result("markers"):
+        update.uns[fit.keys("markers")] = markers.renamed(fit.result("markers", "vertex_markers"), mapping)
+    if fit.has_result("pathways"):
+        table = fit.result("pathways", "vertex_pathways")
+        update.uns[fit.keys("pathways")] = table.assign(group=table["group"].astype(object).map(mapping).astype(object))
+    return save(adata, key, replace(fit.record, names=new), update, copy=copy)
+
+
+def _checked(fit: Stored, names: Mapping[str, str]) -> dict[str, str]:
+    if not hasattr(names, "items"):
+        raise TypeError("`names` must be a mapping such as {'V1': 'stem-like'}, or the name of an obs column of fates.")
+    for old, name in names.items():
+        if old not in fit.vertex_names:
+            raise KeyError(
+                f"`names`: there is no vertex {old!r}.{suggestion(old, fit.vertex_names)} The vertices are "
+                f"{listed(fit.vertex_names, 30)}."
+            )
+        if not isinstance(name, str) or text(name).lower() in BLANKS or text(name) in RESERVED:
+            raise ValueError(
+                f"`names`: {name!r} cannot name a vertex. It must be text that does not read as a missing value, and "
+                f"not {listed(RESERVED)}."
+            )
+    return {old: text(name) for old, name in names.items()}
+
+
+def _by_fate(fit: Stored, outcome: str) -> dict[str, str]:
+    """By the lower end of the interval against the fate's share in all clones, so a rare fate does not win by luck."""
+    if fit.record.arms:
+        raise ValueError(
+            "The fit has arms, and a vertex may have another fate in each. Look at `c2s.tl.vertex_fates` with a "
+            "`condition`, and pass `names` as a mapping."
+        )
+    (observed,) = Answer.of(fit, Question(outcome)).outcomes
+    observed.require_categories()
+    overall = dict(zip(observed.columns, observed.means[observed.counts > 0].mean(0), strict=True))
+    table = vertex_fates(fit.adata, outcome, key=fit.keys.key)
+    usual = table["outcome"].map(overall)
+    table = table.assign(enrichment=table["low"] / usual)[(table["pvalue_adj"] < SIGNIFICANT) & (table["mean"] > usual)]
+    best = table.sort_values("enrichment").drop_duplicates("group", keep="last")
+    return dict(zip(best["group"], best["outcome"], strict=True))
+
+
+def _numbered(names: list[str]) -> list[str]:
+    counts = Counter([*names, *RESERVED])
+    unique: list[str] = []
+    for name in names:
+        numbered = (f"{name} {number}" for number in range(1, 2 * len(names) + 1))
+        unique.append(name if counts[name] == 1 else next(n for n in numbered if n not in (*counts, *unique)))
+    return unique

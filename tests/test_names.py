@@ -1,0 +1,107 @@
+"""Named vertices, and the paragraph of methods."""
+
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import planted
+import pytest
+import scanpy as sc
+
+import cell2state_sc as c2s
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*")
+
+
+@pytest.mark.parametrize("name", ["stem-like", "Neu/Mo $1 α"])
+@pytest.mark.parametrize("form", ["h5ad", "zarr"])
+def test_names_go_everywhere_and_change_nothing_else(simulated, tmp_path, name, form):
+    c2s.tl.vertex_markers(simulated, method="wilcoxon")
+    c2s.tl.vertex_pathways(simulated, {"A": [f"primedA_{i}" for i in range(1, 21)]})
+    simulated.uns["cell2state_vertex_colors"][0] = "#123456"
+    before = simulated.copy()
+    mapping = {"V1": name, "V2": "V1"}
+    c2s.tl.rename_vertices(simulated, mapping)
+    getattr(simulated, f"write_{form}")(tmp_path / f"a.{form}")
+    after = getattr(ad, f"read_{form}")(tmp_path / f"a.{form}")
+
+    pd.testing.assert_frame_equal(c2s.get.summary(after), c2s.get.summary(before).rename(mapping))
+    for read in (
+        c2s.get.markers,
+        lambda a: a.uns["cell2state_pathways"],
+        lambda a: c2s.tl.vertex_fates(a, "cell_type"),
+    ):
+        ours, expected = read(after), read(before)
+        assert list(ours["group"]) == [mapping.get(old, old) for old in expected["group"]]
+        np.testing.assert_array_equal(ours.select_dtypes("number"), expected.select_dtypes("number"))
+    assert list(after.uns["cell2state_vertex_colors"]) == list(before.uns["cell2state_vertex_colors"])
+    assert len(sc.get.rank_genes_groups_df(after, name, key="cell2state_markers"))
+
+    new = ad.AnnData(obs=after.obs[[]], obsm={"X_pca": after.obsm["X_pca"]})[planted.early(after)].copy()
+    c2s.tl.project(new, after, use_rep="X_pca")
+    assert new.obs["cell2state_vertex"].cat.categories[0] == name
+    c2s.tl.vertex_markers(after, method="wilcoxon")
+    assert c2s.get.markers(after)["group"][0] == name
+    c2s.tl.vertices(after)
+    assert list(c2s.get.summary(after).index) == list(c2s.get.summary(before).index)
+
+
+def test_vertices_take_the_fate_of_their_clones(fitted):
+    c2s.tl.rename_vertices(fitted, "fate")
+    labelled = fitted.obs[fitted.obs["cell2state_vertex"].isin(["F0", "F1", "F2"])]
+    assert len(labelled) > planted.early(fitted).sum() / 2
+    assert np.mean(labelled["cell2state_vertex"].astype(str) == "F" + labelled["state"].astype(str)) > 0.98
+
+
+def test_a_vertex_without_a_fate_keeps_its_name(fitted):
+    fitted.obs["chance"] = np.random.default_rng(0).choice(["a", "b"], fitted.n_obs)
+    c2s.tl.rename_vertices(fitted, "chance")
+    assert list(fitted.obs["cell2state_vertex"].cat.categories) == ["V1", "V2", "V3", "center"]
+
+
+def test_equal_names_get_a_number(fitted):
+    c2s.tl.rename_vertices(fitted, {"V1": "Neu", "V2": "Neu 1", "V3": "Neu"})
+    assert list(fitted.obs["cell2state_vertex"].cat.categories) == ["Neu 2", "Neu 1", "Neu 3", "center"]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ({"v1": "a"}, "Did you mean 'V1'"),
+        ({"V1": "center"}, "cannot name"),
+        ({"V1": " "}, "cannot name"),
+        (["a", "b", "c"], "must be a mapping"),
+        ("state", "takes categories"),
+    ],
+)
+def test_bad_names_change_nothing(fitted, names, message):
+    before = planted.contents(fitted)
+    with pytest.raises((KeyError, TypeError, ValueError), match=message):
+        c2s.tl.rename_vertices(fitted, names)
+    assert planted.contents(fitted) == before
+
+
+def test_methods_are_true_of_the_fit(simulated):
+    obs = simulated.obs.dropna(subset="clone")
+    n_linked = (obs.groupby("clone", observed=True)["day"].nunique() == 2).sum()
+    plain = c2s.get.methods(simulated)
+    for fact in (c2s.__version__, f"by {n_linked:,} clones", "20 dimensions of X_pca", "clones supported"):
+        assert fact in plain
+    assert f"p = {planted.pvalue(simulated):.2g}" in plain
+    c2s.tl.vertices(simulated, n_vertices=3)
+    c2s.tl.vertex_markers(simulated, method="wilcoxon")
+    c2s.tl.predict(simulated, "cell_type")
+    for fact in ("Wilcoxon", "We predicted cell_type", "3 meta-states (V1, V2 and V3), a number that we set"):
+        assert fact in c2s.get.methods(simulated) and fact not in plain
+
+
+def test_methods_say_when_there_is_no_signal(raw):
+    with pytest.warns(UserWarning, match="does not predict"):
+        adata = planted.fit(planted.shuffled(raw), flavor="paper", n_features=100)
+    text = c2s.get.methods(adata)
+    assert "No meta-states" in text and "Algorithm 1 (100 Fourier features" in text and "had not seen" not in text
+
+
+def test_methods_name_the_release_that_made_the_fit():
+    assert "version 0.1.0 for the fit" in c2s.get.methods(ad.read_h5ad(Path(__file__).with_name("format_1.h5ad")))
