@@ -8,19 +8,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scanpy as sc
 from anndata import AnnData
 from report import publish
 from scipy.stats import bootstrap, pearsonr
 from sklearn.metrics import r2_score
+from studies import BIDDY, LARRY, barcoded_larry, biddy, subsets, without_barcodes
 
 import cell2state_sc as c2s
 
-LARRY: dict[str, Any] = {"source": 2, "target": [4, 6], "use_rep": "X_spring"}
-BIDDY: dict[str, Any] = {"target": [21, 28], "replicate_key": "replicate"}
 BENCHMARK = Path(os.environ.get("CELL2STATE_DATA", ""), "larry_day2_benchmark.csv")
 PUBLISHED = {"smoothed_clonal": "Smoothed clonal fate", "fateid": "FateID", "pba": "PBA", "wot": "Waddington-OT"}
-BASELINES = {"linear": "Linear", "neighbors": "Nearest neighbours", "mlp": "Perceptron", "constant": "Constant"}
+BASELINES = {
+    "embedding": "Its embedding alone",
+    "linear": "Linear",
+    "neighbors": "Nearest neighbours",
+    "mlp": "Perceptron",
+    "constant": "Constant",
+}
 
 
 def interval(score: float, low: float, high: float) -> str:
@@ -28,15 +32,15 @@ def interval(score: float, low: float, high: float) -> str:
 
 
 def compare(adata: AnnData, outcome: str, metric: str, fits: dict[str, dict], **options: Any) -> dict[str, str]:
-    """Each fit's held-out score, then the baselines'."""
+    """The first fit's held-out score, the others' by their embedding alone, and then the baselines'."""
     scores, baselines = {}, {}
     for i, (name, arguments) in enumerate(fits.items()):
         c2s.tl.cell2state(adata, "clone", "day", **arguments)
         table = c2s.tl.evaluate(adata, outcome, n_comps=8, mlp=not i, **options)
         for row in table[(table["sample"] == "out") & (table["metric"] == metric)].itertuples():
-            if row.method == "cell2state":
+            if row.method == ("embedding" if i else "cell2state"):
                 scores[name] = interval(row.score, row.low, row.high)
-            elif not i and (row.method != "constant" or metric == "accuracy"):
+            elif not i and (row.method != "constant" or metric != "r2"):
                 baselines[BASELINES[row.method]] = interval(row.score, row.low, row.high)
     return scores | baselines
 
@@ -55,38 +59,34 @@ def rings() -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def biddy() -> AnnData:
-    adata = c2s.datasets.biddy()
-    sc.pp.normalize_total(adata)
-    sc.pp.log1p(adata)
-    genes = [gene for gene in c2s.datasets.gene_sets("cell_cycle_mouse")["G2M"] if gene in adata.var_names]
-    sc.tl.score_genes(adata, genes)
-    adata.obs["G2M"] = adata.obs["score"]
-    sc.pp.pca(adata)
-    return adata
-
-
 def real() -> pd.DataFrame:
     def both(arguments: dict) -> dict[str, dict]:
         return {"cell2state, default": arguments, "Paper flavor": arguments | {"flavor": "paper"}}
 
-    larry, reprogramming = c2s.datasets.larry("spring"), biddy()
-    larry = larry[larry.obs["clone"].notna()].copy()
+    larry = barcoded_larry()
     columns = {
         "LARRY, all fates": compare(larry, "cell_type", "r2", both(LARRY)),
         "LARRY, neutrophil or monocyte": compare(
             larry, "cell_type", "r2", both(LARRY), categories=["Neutrophil", "Monocyte"]
         ),
-        "Biddy, G2M score": compare(reprogramming, "G2M", "r2", both(BIDDY)),
-        "Biddy, cell type": compare(reprogramming, "cell_type", "r2", both(BIDDY)),
+        "Biddy, G2M score": compare(biddy(), "G2M", "r2", both(BIDDY)),
     }
     return pd.DataFrame(columns)
 
 
-def without_barcodes(adata: AnnData, clones: Any) -> AnnData:
-    hidden = adata.copy()
-    hidden.obs["clone"] = adata.obs["clone"].where(~adata.obs["clone"].isin(clones))
-    return hidden
+def few_clones() -> pd.DataFrame:
+    fits = {name: (adata, {"cell2state, default": arguments}) for name, (adata, arguments) in subsets().items()}
+    return pd.DataFrame({name: compare(adata, "cell_type", "r2", fit) for name, (adata, fit) in fits.items()})
+
+
+def survival() -> pd.DataFrame:
+    larry, fit = barcoded_larry(), {"cell2state, default": LARRY}
+    columns = {
+        "Survival, AUROC": compare(larry, "survival", "auroc", fit),
+        "Survival, R²": compare(larry, "survival", "r2", fit),
+        "Growth, R²": compare(larry, "growth", "r2", fit),
+    }
+    return pd.DataFrame(columns)
 
 
 def published() -> pd.DataFrame:
@@ -112,8 +112,7 @@ def published() -> pd.DataFrame:
 
 
 def clones_needed() -> pd.DataFrame:
-    larry = c2s.datasets.larry("spring")
-    larry = larry[larry.obs["clone"].notna()].copy()
+    larry = barcoded_larry()
     c2s.tl.cell2state(larry, "clone", "day", **LARRY)
     observed = c2s.get.clones(larry, "cell_type").query("linked").iloc[:, 4:]
     rng, rows = np.random.default_rng(0), {}
@@ -142,31 +141,8 @@ def clones_needed() -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Linked clones")
 
 
-def shuffled() -> pd.DataFrame:
-    def false_positives(adata: AnnData, late: pd.Series, arguments: dict) -> str:
-        clones, rng, found = adata.obs["clone"].astype(object), np.random.default_rng(0), 0
-
-        replicate = adata.obs.get("replicate", np.zeros(adata.n_obs))
-
-        def swap(names: pd.Series) -> pd.Series:
-            return names.map(dict(zip(names.unique(), rng.permutation(names.unique()), strict=True)))
-
-        for _ in range(100):
-            adata.obs["clone"] = clones.where(~late, clones.groupby(replicate, observed=True).transform(swap))
-            c2s.tl.cell2state(adata, "clone", "day", **arguments)
-            found += adata.uns["cell2state"]["heldout"]["pvalue"] < 0.05
-        return str(found)
-
-    larry, reprogramming = c2s.datasets.larry(), biddy()
-    counts = {
-        "LARRY subset": false_positives(larry, larry.obs["day"] == 6, {}),
-        "Biddy subset": false_positives(reprogramming, reprogramming.obs["day"] >= 21, BIDDY),
-    }
-    return pd.DataFrame({"Fits with p < 0.05, of 100": counts})
-
-
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "Early state d|The label")
-    tables = {table.__name__: table for table in (rings, real, published, clones_needed, shuffled)}
+    warnings.simplefilter("ignore", UserWarning)  # Fits without signal say so.
+    tables = {table.__name__: table for table in (few_clones, clones_needed, published, survival, real, rings)}
     for name in sys.argv[1:] or [name for name in tables if name != "published" or BENCHMARK.exists()]:
         publish("accuracy.md", name, tables[name]())

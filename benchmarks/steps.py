@@ -18,7 +18,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 from matplotlib import pyplot as plt
 from report import publish
-from simulated import N_PCS, Course
+from simulated import Course
 
 import cell2state_sc as c2s
 
@@ -68,7 +68,7 @@ def steps(large: AnnData) -> pd.DataFrame:
         return draw
 
     small, giant = cells(100_000), cells(100_000, giant=10_000)
-    new = AnnData(obs=large.obs[[]], obsm={"X_pca": large.obsm["X_pca"]})
+    new = AnnData(obs=large.obs[["clone", "day", "fate"]], obsm={"X_pca": large.obsm["X_pca"]})
     rows = {
         name: cost(work)
         for name, work in {
@@ -80,6 +80,10 @@ def steps(large: AnnData) -> pd.DataFrame:
             "`tl.clusters`": lambda: c2s.tl.clusters(large),
             "`tl.predict`": lambda: c2s.tl.predict(large, "fate"),
             "`tl.project`": lambda: c2s.tl.project(new, large, use_rep="X_pca"),
+            "`tl.vertex_fates`": lambda: c2s.tl.vertex_fates(large, "fate"),
+            "`tl.clone_bias`": lambda: c2s.tl.clone_bias(large, "clone", "fate"),
+            "`tl.fate_coupling`": lambda: c2s.tl.fate_coupling(large, "clone", "fate"),
+            "`tl.evaluate` of projected cells": lambda: c2s.tl.evaluate(new, "fate"),
             "`pl.polytope`": drawn(c2s.pl.polytope),
             "`pl.descendants`": drawn(c2s.pl.descendants, "pca"),
             "`pl.prediction`": drawn(c2s.pl.prediction, "fate", "pca"),
@@ -93,6 +97,13 @@ def steps(large: AnnData) -> pd.DataFrame:
     for method in ("wilcoxon", "deseq2"):
         name = f"`tl.vertex_markers` by {method}, 100,000 cells × 20,000 genes"
         rows[name] = cost(lambda method=method: c2s.tl.vertex_markers(counts, method=method))
+    rows["`tl.fate_markers`, 100,000 cells × 20,000 genes"] = cost(lambda: c2s.tl.fate_markers(counts, "fate"))
+    pilot = cells(6000)
+    fit(pilot)
+    for tool in (c2s.tl.evaluate, c2s.tl.power):
+        start = time.perf_counter()
+        tool(pilot, "fate")
+        rows[f"`tl.{tool.__name__}`, 1,000 clones"] = {"Time (s)": f"{time.perf_counter() - start:.0f}"}
     imports = ("import anndata", "import cell2state_sc")  # in turns, since the machine's speed drifts
     times = [
         [seconds(partial(subprocess.run, [sys.executable, "-c", line], check=True)) for line in imports]
@@ -105,7 +116,7 @@ def steps(large: AnnData) -> pd.DataFrame:
 
 
 def passes(large: AnnData) -> pd.DataFrame:
-    """The fit's stages, with the rate of their matrix products."""
+    """The fit's stages."""
     profile = cProfile.Profile()
     profile.runcall(fit, large)
     stats = pstats.Stats(profile).stats  # type: ignore[attr-defined]
@@ -113,45 +124,17 @@ def passes(large: AnnData) -> pd.DataFrame:
     def spent(file: str, function: str) -> float:
         return sum(row[3] for (path, _, name), row in stats.items() if name == function and path.endswith(file))
 
-    m, p, n_early, n_late = (
-        128,
-        N_PCS,
-        np.sum(large.obs["day"] == 2),
-        np.sum(large.obs["cell2state_role"] == "descendant"),
-    )
-    kernel = p * p + (p + 2) * m  # multiplications for a cell, as are the terms below
-    # The main pass whitens the features, and makes two symmetric products at half the work each.
     stages = {
-        "Ancestors' moments for six maps (the main pass)": (
-            spent("blocks.py", "sum"),
-            5 * n_early * (kernel + m * m + m * m + 68 * m),
-        ),
-        "Embedding and support of every cell": (spent("fit.py", "_embed_all"), large.n_obs * (3 * kernel + 8 * m)),
-        "Descendants' sums": (spent("descendants.py", "descendant_sums"), n_late * (kernel + 16 * m)),
-        "Tuning, and the rest of the maps": (
-            spent("auto.py", "fit_maps") - spent("blocks.py", "sum") - spent("descendants.py", "descendant_sums"),
-            0,
-        ),
+        "Tuning and fitting the maps": spent("auto.py", "fit_maps"),
+        "Embedding and support of every cell": spent("fit.py", "_embed_all") + spent("fit.py", "held_out_rows"),
+        "Growth": spent("predictor.py", "cross_fit") + spent("fit.py", "_growth"),
     }
-    stages["Labels, test, growth and vertices"] = (
-        spent("_cell2state.py", "cell2state") - sum(t for t, _ in stages.values()),
-        0,
-    )
-    square = np.ones((4000, 4000), "f4")
-    peak = 2 * 4000**3 / seconds(lambda: square @ square) / 1e9
-    rows = {
-        name: {
-            "Time (s)": f"{t:.2f}",
-            "GFLOP/s": f"{2e-9 * products / t:.0f} ({2e-9 * products / t / peak:.0%})" if products else "",
-        }
-        for name, (t, products) in stages.items()
-    }
-    rows["One float32 product of 4,000 × 4,000"] = {"GFLOP/s": f"{peak:.0f} (100%)"}
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Stage")
+    stages["Labels and vertices"] = spent("_cell2state.py", "cell2state") - sum(stages.values())
+    return pd.DataFrame({"Time (s)": {name: f"{t:.2f}" for name, t in stages.items()}}).rename_axis("Stage")
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*(unlike the reference|The label)")
+    warnings.filterwarnings("ignore", ".*(unlike the reference|The label|replaces the fit)")
     million = cells(1_000_000)
     publish("speed.md", "steps", steps(million))
     publish("speed.md", "passes", passes(million))
