@@ -9,5 +9,6 @@ autodoc_default_options = {"members": True}
 autodoc_typehints = "none"
 napoleon_use_param = False
 napoleon_custom_sections = ["Returns"]  # prose, not a list of types
+myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 2
 nb_execution_mode = "off"  # .ci/notebooks.py runs them.

@@ -51,9 +51,10 @@ def cell2state(
 
     With kernel features :math:`\phi` of early cells and :math:`\psi` of their clones' late cells, the embedding is
     :math:`\phi(x)^\top (\Sigma_0 + \lambda_0)^{-1} C V`. Here :math:`C` sums :math:`\phi\psi^\top` over clones, and
-    :math:`V` holds the leading directions of what is predicted. See :doc:`/method`.
+    :math:`V` holds the leading directions of what is predicted. See :doc:`/maths`.
 
-    The fit is tested on held-out clones. If early state predicts nothing (p ≥ 0.05), it warns and names no vertices.
+    The fit is tested on held-out clones. If early state predicts nothing (p ≥ 0.05) or next to nothing, it warns
+    and names no vertices. :func:`~cell2state_sc.get.evidence` has the tests.
 
     Parameters
     ----------
@@ -114,9 +115,9 @@ def cell2state(
     ``obs["cell2state_support"]``
         0 to 1: how like the training cells a cell is. Below 0.05 it gets no vertex label.
     ``obs["cell2state_growth"]``
-        Expected sampled descendants per barcoded source cell.
+        Expected sampled descendants per barcoded source cell, over all arms.
     ``obs["cell2state_fold"]``
-        The fold in which the cell's clone was held out, or -1.
+        The fold of the cell's clone, in which predictions hold it out, or -1.
     ``obsm["cell2state_heldout"]``
         With ``flavor="paper"``: the embedding from maps that never saw the cell's clone.
     ``uns["cell2state"]``
