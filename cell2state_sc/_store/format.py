@@ -74,7 +74,7 @@ def _unpack(kind: type, entry: Entry) -> Any:
 
 def _write_predictor(predictor: Predictor) -> Entry:
     stack = predictor.stack
-    entry: Entry = {"mean": stack.mean, "coefficients": stack.coefficients, "mix": stack.mix}
+    entry: Entry = {"mean": stack.mean, "slopes": stack.coefficients, "mix": stack.mix}
     entry["curve" if isinstance(stack.link, Curve) else "shares"] = _pack(stack.link)
     if predictor.geometry is not None:
         entry |= {"geometry": _pack(predictor.geometry), "draws": predictor.draws}
@@ -83,14 +83,15 @@ def _write_predictor(predictor: Predictor) -> Entry:
 
 def _read_predictor(entry: Entry) -> Predictor:
     link = _unpack(Curve, entry["curve"]) if "curve" in entry else _unpack(Shares, entry["shares"])
-    stack = Stack(mean=entry["mean"], coefficients=entry["coefficients"], link=link, mix=entry["mix"])
+    stack = Stack(mean=entry["mean"], coefficients=entry["slopes"], link=link, mix=entry["mix"])
     if "geometry" not in entry:
         return Predictor(stack)
     return Predictor(stack, _unpack(Geometry, entry["geometry"]), entry["draws"])
 
 
 def _write_prediction(prediction: Prediction) -> Entry:
-    entry: Entry = {"outcome": prediction.outcome, **_write_predictor(prediction.predictor)}
+    entry: Entry = {"outcome": prediction.outcome, "coefficients": prediction.readout}
+    entry["stack"] = _write_predictor(prediction.predictor)
     entry |= {"name": prediction.name, "condition": prediction.condition or "", "control": prediction.control or ""}
     if prediction.categories:
         entry["categories"] = _texts(prediction.categories)
@@ -106,7 +107,8 @@ def _read_prediction(entry: Entry) -> Prediction:
         condition=str(entry["condition"]) or None,
         control=str(entry["control"]) or None,
         categories=list(entry.get("categories", [])),
-        predictor=_read_predictor(entry),
+        predictor=_read_predictor(entry["stack"]),
+        readout=entry["coefficients"],
         test=_unpack(Test, entry["heldout"]) if "heldout" in entry else None,
     )
 
@@ -125,7 +127,6 @@ def _read_tests(entry: Entry) -> dict[str, Test]:
 def write(record: Record, key: str, fields: set[Field]) -> Entry:
     """`fields` are all that the fit has written."""
     arms = record.arms
-    growth = _write_predictor(record.model.growth)
     written = sorted(fields)
     return {
         "format_version": VERSION,
@@ -137,8 +138,8 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
         "singular_values": record.singular_values,
         "map": _pack(record.model.map),
         "support": _pack(record.model.support),
-        "growth": growth.pop("coefficients"),
-        "growth_link": growth,
+        "growth": record.growth_readout,
+        "growth_stack": _write_predictor(record.model.growth),
         "vertices": _pack(record.polytope) | {"names": _texts(record.vertex_names)},
         "package_version": record.version,
         "probes": record.probes,
@@ -148,8 +149,8 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
     }
 
 
-def _plain_link(coefficients: Array, link: Entry) -> Entry:
-    return {"mean": np.zeros(coefficients.shape[1]), "mix": np.ones(1), **link}
+def _plain_stack(coefficients: Array, link: Entry) -> Entry:
+    return {"mean": np.zeros(coefficients.shape[1]), "slopes": coefficients, "mix": np.ones(1), **link}
 
 
 def _from_1(entry: Entry) -> Entry:
@@ -162,13 +163,13 @@ def _from_1(entry: Entry) -> Entry:
     predictions = {
         name: old
         | {"name": old["outcome"], "condition": "", "control": ""}
-        | _plain_link(old["coefficients"], softmax if "categories" in old else identity)
+        | {"stack": _plain_stack(old["coefficients"], softmax if "categories" in old else identity)}
         for name, old in entry.get("predictions", {}).items()
     }
     return entry | {
         "heldout": entry["heldout"] | {"n_clones": np.nan},
         "evidence": {"names": empty},
-        "growth_link": _plain_link(entry["growth"], exponential),
+        "growth_stack": _plain_stack(entry["growth"], exponential),
         "predictions": predictions,
         "arms": {"names": empty, "paired": False},
         "package_version": "0.1.0",
@@ -188,7 +189,7 @@ def read(stored: Any, key: str) -> Record:
         entry = MIGRATIONS[version](entry)
 
     arms = entry["arms"]
-    growth = _read_predictor(entry["growth_link"] | {"coefficients": entry["growth"]})
+    growth = _read_predictor(entry["growth_stack"])
     predictions = [_read_prediction(part) for part in entry.get("predictions", {}).values()]  # `ad.concat` drops {}
     tests = {"fit": _unpack(Test, entry["heldout"])} | _read_tests(entry["evidence"])
     return Record(
@@ -201,6 +202,7 @@ def read(stored: Any, key: str) -> Record:
         names=list(entry["vertices"]["names"]),
         version=str(entry["package_version"]),
         probes=entry["probes"],
+        growth_readout=entry["growth"],
         polytope=_unpack(Polytope, entry["vertices"]),
         predictions={prediction.name: prediction for prediction in predictions},
     )

@@ -24,6 +24,7 @@ class Prediction:
     control: str | None
     categories: list[str]  # none for numbers
     predictor: Predictor
+    readout: Array  # a plain read-out of the embedding that comes near it, for programs that read the file
     test: Test | None  # Format 1 had none.
 
 
@@ -34,6 +35,7 @@ class Record:
     evidence: Evidence
     singular_values: Array
     model: Model
+    growth_readout: Array  # as a prediction's, for log growth
     polytope: Polytope
     arms: Arms | None
     version: str  # of the package that made the fit

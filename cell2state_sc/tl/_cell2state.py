@@ -15,6 +15,7 @@ from .._core.learn.settings import Settings
 from .._core.model.fit import fit
 from .._core.model.polytope import Polytope
 from .._core.model.support import MIN_SUPPORT
+from .._core.stats.readout import imitate
 from .._docs import shared_docs
 from .._store import ownership, write
 from .._store.keys import Keys
@@ -168,6 +169,7 @@ def cell2state(
         version=version("cell2state_sc"),
         singular_values=maps.singular_values,
         model=result.model,
+        growth_readout=imitate(cells.heldout[design.early], np.log(cells.growth[design.early, None]), "mean"),
         polytope=Polytope.find(cells.embedding[familiar], weights, maps.evidence.n_vertices),
         probes=result.probes,
     )

@@ -10,6 +10,7 @@ from .._adapter.question import Question
 from .._core.compute.blocks import Blocks
 from .._core.learn.evidence import SIGNIFICANT
 from .._core.model import predictor
+from .._core.stats.readout import imitate
 from .._docs import shared_docs
 from .._store import predictions
 from .._store.record import Prediction
@@ -98,6 +99,7 @@ def predict(
         control=None if control is None else text(control),
         categories=answer.columns if answer.outcomes[0].family == "shares" else [],
         predictor=predictors[-1],
+        readout=imitate(fit.heldout[cells], predicted[:, 0], "shares" if target.family == "shares" else "mean"),
         test=test,
     )
     record = replace(fit.record, predictions=fit.record.predictions | {name: prediction})

@@ -88,6 +88,13 @@ def fit(data: Training) -> Array:
     return np.vstack([solution[0] - mean @ slopes, slopes])
 
 
+def imitate(X: Array, Y: Array, family: Family) -> Array:
+    """The coefficients that come nearest to predictions `Y`. Those have no noise, so a few hundred rows do."""
+    rows = slice(None, None, 1 + len(X) // 500)
+    weights = np.full(len(X[rows]), 100.0)  # heavy enough to drown the penalty
+    return fit(Training(X[rows], Y[rows].astype("f8"), weights, np.zeros(len(weights)), family))
+
+
 def apply(coefficients: Array, embedding: Array, family: Family) -> Array:
     out = np.empty((len(embedding), coefficients.shape[1]), "f4")
     for rows in slices(len(embedding), 2**14):
