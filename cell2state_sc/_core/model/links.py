@@ -10,6 +10,7 @@ from .bagging import vote
 from .target import Target
 
 POWERS = np.array([0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4])  # from flattening shares to nearly picking the largest
+FLOORS = np.array([0, 0.05, 0.1, 0.2, 0.3])  # the part of the descendants whose fate ignores the state
 SOFTNESS = 0.2  # of a fate's mean share: the stretch around 0 over which its index bends instead of turning negative
 MIN_BIN = 10  # clones behind each knot of a growth curve
 N_STEPS = 8  # of scaling shares to their means, and of fitting exposures; both have settled by then
@@ -38,13 +39,15 @@ class Curve:
 
 @dataclass(frozen=True)
 class Shares:
-    """Shares in proportion to factor * index ** power, or with a power of 0 to exp(index). Fates run along axis 0."""
+    """Above each fate's floor, shares in proportion to factor * index ** power, or with a power of 0 to exp(index).
+
+    Fates run along axis 0.
+    """
 
     power: float
     factors: Array
     softness: Array
-    floor: Array  # of each share: half a clone of the mean, since no number of clones shows that a fate cannot happen
-    only_clips = False
+    floor: Array
 
     def odds(self, index: Array) -> Array:
         if not self.power:
@@ -55,8 +58,9 @@ class Shares:
 
     def __call__(self, index: Array) -> Array:
         odds = self.odds(index)
-        floor = self.floor.reshape((-1,) + (1,) * (index.ndim - 1))
-        return odds * ((1 - floor.sum()) / odds.sum(0)) + floor
+        odds *= (1 - self.floor.sum()) / odds.sum(0)
+        odds += self.floor.reshape((-1,) + (1,) * (index.ndim - 1))
+        return odds
 
 
 Link = Curve | Shares
@@ -67,29 +71,29 @@ def _with_power(power: float, index: Array, observed: Observed) -> tuple[Shares,
     mean = (observed.shares @ observed.values).astype("f4")
     weights = (observed.cell_weights / observed.weights.sum()).astype("f4")
     factors = np.ones(len(mean), "f4")
-    odds = Shares(power, factors, SOFTNESS * mean, 0 * mean)(index)
+    link = Shares(power, factors, SOFTNESS * mean, np.zeros_like(mean))
+    odds = link(index)
     for _ in range(N_STEPS):
         reached = factors * (odds @ (weights / (factors @ odds)))
-        factors *= (mean + 1e-6) / (reached + 1e-6)
-    return Shares(power, factors, SOFTNESS * mean, 0 * mean), factors[:, None] * odds / (factors @ odds)
+        factors = factors * (mean + 1e-6) / (reached + 1e-6)
+    return replace(link, factors=factors), factors[:, None] * odds / (factors @ odds)
 
 
 def fit_shares(index: Array, observed: Observed, resamples: Array) -> Shares:
-    """`index` is fates x cells. Least squares flattens shares near 0 and 1, which a power above 1 undoes."""
-    truth = observed.values[observed.clone].T
-    errors = [np.square(_with_power(power, index, observed)[1] - truth).sum(0) for power in POWERS]
-    power = vote(observed.clone_means(np.transpose(errors)), resamples) @ POWERS
-    link = _with_power(float(power), index, observed)[0]
-    return replace(link, floor=(observed.shares @ observed.values / (2 * len(observed.weights))).astype("f4"))
+    """`index` is fates x cells. Least squares flattens shares near 0 and 1, which a power above 1 undoes.
 
-
-def fit_probability(index: Array, observed: Observed, resamples: Array) -> Curve:
-    """The first of the two shares yes and no, as a curve that is finest near 0 and 1."""
-    both = replace(observed, values=np.hstack([observed.values, 1 - observed.values]))
-    link = fit_shares(np.vstack([index, 1 - index]), both, resamples)
-    steps = np.linspace(-1, 1, 101) ** 3 / 2
-    knots = np.r_[steps, 1 + steps[1:]]
-    return Curve(knots, link(np.vstack([knots, 1 - knots]))[0])
+    A power alone would drive the extremes to 0 and 1, also where no state makes a fate certain. The floor stops that.
+    """
+    truth, mean = observed.values[observed.clone].T.astype("f4"), (observed.shares @ observed.values).astype("f4")
+    losses = []
+    for power in POWERS:
+        shares = _with_power(power, index, observed)[1]
+        error, step = shares - truth, mean[:, None] - shares
+        terms = np.column_stack([np.sum(a * b, axis=0) for a, b in ((error, error), (2 * error, step), (step, step))])
+        losses.append(observed.clone_means(terms) @ np.vander(FLOORS, 3, increasing=True).T)  # |error + floor step|^2
+    votes = vote(np.hstack(losses), resamples).reshape(len(POWERS), len(FLOORS))
+    link = _with_power(float(votes.sum(1) @ POWERS), index, observed)[0]
+    return replace(link, floor=np.float32(votes.sum(0) @ FLOORS) * mean)
 
 
 def _exposure(index: Array, counts: Array, observed: Observed) -> Array:
