@@ -66,3 +66,30 @@ def contents(adata):
         return repr(np.asarray(entry).tolist())
 
     return adata.obs.to_csv(), flat(adata.obsm), flat(adata.uns)
+
+
+def from_shares(X, shares, rng, *, n_late=3):
+    """A clone for each row of `X`, whose descendants take their fates by its row of `shares`."""
+    clone = np.repeat(np.arange(len(X)), n_late)
+    fate = rng.multinomial(1, shares[clone]).argmax(1)
+    late = rng.normal(size=(len(fate), X.shape[1])) + 6 * np.eye(X.shape[1])[fate] + 4
+    return pack(X, range(len(X)), late, clone, fate=[None] * len(X) + [f"F{f:02}" for f in fate])
+
+
+def inherited(n_clones, seed=0, *, dims=8):
+    """All cells of a clone share a trait along axis 0, and its fate is chance."""
+    rng = np.random.default_rng(seed)
+    trait, fate = 3 * rng.normal(size=n_clones), rng.integers(2, size=n_clones)
+    clone = np.repeat(np.arange(n_clones), 3)
+    early, late = rng.normal(size=(n_clones, dims)), rng.normal(size=(len(clone), dims))
+    early[:, 0] += trait
+    late[:, 0] += trait[clone]
+    late[:, 1] += 6 * fate[clone]
+    columns = {"trait": np.r_[trait, trait[clone]], "fate": [None] * n_clones + [f"F{f}" for f in fate[clone]]}
+    return pack(early, range(n_clones), late, clone, **columns)
+
+
+def projected(reference, X):
+    new = AnnData(obs=pd.DataFrame(index=[f"n{i}" for i in range(len(X))]), obsm={"X_pca": X.astype("f4")})
+    c2s.tl.project(new, reference, use_rep="X_pca")
+    return new

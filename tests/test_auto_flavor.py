@@ -1,5 +1,6 @@
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import anndata as ad
 import numpy as np
@@ -7,7 +8,7 @@ import planted
 import pytest
 import scanpy as sc
 from scipy.spatial.distance import pdist
-from scipy.stats import ortho_group
+from scipy.stats import norm, ortho_group
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from threadpoolctl import threadpool_info
@@ -65,7 +66,8 @@ def test_a_batch_effect_is_no_signal(options):
     assert c2s.tl.descendant_inertia(adata, "batch").loc["batch", "ratio"] == pytest.approx(1)
 
     adata.obs["clone"] = adata.obs["clone"].astype(str) + adata.obs["batch"].astype(str)
-    assert planted.pvalue(planted.fit(adata, **options)) < 0.01
+    with pytest.warns(UserWarning, match="overshoots") if options else nullcontext():
+        assert planted.pvalue(planted.fit(adata, **options)) < 0.01
 
 
 def test_pvalues_are_calibrated():
@@ -76,6 +78,7 @@ def test_pvalues_are_calibrated():
         )
     assert np.sum(pvalues < 0.05) <= 5
     assert 0.35 < pvalues.mean() < 0.7
+    assert 0.6 < norm.isf(pvalues).std() < 1.15
 
 
 def test_no_signal_warns_and_names_no_vertices(raw):

@@ -10,7 +10,7 @@ from dask.distributed import Client
 
 import cell2state_sc as c2s
 from cell2state_sc._core.compute import blocks
-from cell2state_sc._core.learn import heldout
+from cell2state_sc._core.model import fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*")
 
@@ -83,6 +83,20 @@ def test_every_step_works_on_a_lazily_read_file(simulated, tmp_path):
     assert new.obsm["X_cell2state"].shape == (planted.early(simulated).sum(), 5)
 
 
+@pytest.mark.parametrize("outcome", ["fate", "score"])
+def test_predictions_do_not_depend_on_chunks(fitted, small_blocks, outcome):
+    fitted.obs["score"] = fitted.obsm["X_pca"][:, 0]
+    chunked = lazy(fitted, (37, 3))
+    for adata in (chunked, fitted):
+        c2s.tl.predict(adata, outcome)
+    new = ad.AnnData(obs=fitted.obs[[]][:50], obsm={"X_pca": chunked.obsm["X_pca"][:50]})
+    c2s.tl.project(new, chunked, use_rep="X_pca")
+    for ours, expected in ((chunked, fitted), (new, planted.projected(fitted, fitted.obsm["X_pca"][:50]))):
+        for statistic in ("mean", "se"):
+            np.testing.assert_allclose(*(c2s.get.prediction(a, outcome, statistic=statistic) for a in (ours, expected)))
+    pd.testing.assert_frame_equal(c2s.get.evidence(chunked), c2s.get.evidence(fitted))
+
+
 def test_markers_never_densify_the_counts(simulated, monkeypatch):
     shapes = []
     for kind in (sp.csr_array, sp.csc_array, sp.csr_matrix):
@@ -99,7 +113,7 @@ def test_an_interrupted_fit_changes_nothing(fitted, monkeypatch):
 
     adata = lazy(fitted, 100)
     before = planted.contents(adata)
-    monkeypatch.setattr(heldout, "score", interrupt)
+    monkeypatch.setattr(fit, "cross_fit", interrupt)
     with pytest.raises(KeyboardInterrupt):
         planted.fit(adata, n_comps=3)
     assert planted.contents(adata) == before

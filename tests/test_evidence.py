@@ -18,7 +18,8 @@ def test_rings_need_a_nonlinear_model():
     before = planted.contents(adata)
     table = c2s.tl.evaluate(adata, "cell_type", n_comps=4, mlp=True, n_splits=2)
     accuracy = held_out(table, "accuracy")["score"]
-    assert accuracy[["cell2state", "neighbors", "mlp"]].min() > 0.7 > 0.45 > accuracy[["linear", "constant"]].max()
+    assert accuracy[["cell2state", "embedding", "neighbors", "mlp"]].min() > 0.7
+    assert accuracy[["linear", "constant"]].max() < 0.45
     assert ((table["low"] <= table["score"]) & (table["score"] <= table["high"])).all()
     assert planted.contents(adata) == before
 
@@ -40,7 +41,8 @@ def test_a_winning_baseline_is_shown(raw):
     trait = pd.Series(raw.obsm["X_pca"][:, 7], raw.obs_names)[planted.early(raw)].groupby(raw.obs["clone"]).mean()
     raw.obs["score"] = raw.obs["clone"].map(trait)
     r = held_out(c2s.tl.evaluate(planted.fit(raw), "score", n_comps=2, n_splits=3), "r")
-    assert r.loc["linear", "score"] > 0.7 > 0.3 > r.loc["cell2state", "score"]
+    assert r.loc["linear", "score"] > 0.7 > 0.3 > r.loc["embedding", "score"]
+    assert r.loc["cell2state", "score"] > r.loc["linear", "score"] - 0.02
 
 
 def test_no_method_scores_by_batch():
@@ -54,12 +56,12 @@ def test_no_method_scores_by_batch():
 
 
 def test_each_split_refits_as_the_user_asked(raw, monkeypatch):
-    calls, fit = [], evaluation.fit
-    monkeypatch.setattr(evaluation, "fit", lambda *args: calls.append(args) or fit(*args))
+    calls, learn = [], evaluation.learn
+    monkeypatch.setattr(evaluation, "learn", lambda *args: calls.append(args) or learn(*args))
     table = c2s.tl.evaluate(planted.fit(raw, n_features=40), "fate", n_comps=[1, 2], gamma=0.5, n_splits=2)
     assert [(s.n_features, s.gamma, s.ridge) for _, _, s, _ in calls] == [(40, None, None), (40, 0.5, None)] * 2
     assert {links.n_clones for _, links, _, _ in calls} == {100}
-    curve = held_out(table).query("method == 'cell2state' and gamma == 0.5")
+    curve = held_out(table).query("method == 'embedding' and gamma == 0.5")
     assert list(curve["n_comps"]) == [1, 2] and curve["score"].is_monotonic_increasing
     pd.testing.assert_frame_equal(table, c2s.tl.evaluate(raw, "fate", n_comps=[1, 2], gamma=0.5, n_splits=2))
 

@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.filterwarnings("ignore:Early state d(oes|id) not predict")
+pytestmark = pytest.mark.filterwarnings("ignore:.*[Ee]arly state does not predict", "ignore:.*overshoots")
 
 SMALL_PAPER = {"flavor": "paper", "n_features": 20, "n_basis": 6}
 MEMORISING_PAPER = {"flavor": "paper", "n_features": 300, "n_basis": 140}
@@ -81,8 +81,8 @@ def test_paper_inertia_and_information_find_nothing_in_a_chance_fate(memorised):
 def test_paper_evaluation_learns_its_read_out_from_held_out_rows(memorised):
     """A read-out of in-sample rows would trust them: near 1 on the fitted clones, and far below 0 on the others."""
     table = c2s.tl.evaluate(memorised, "score", n_comps=8, n_splits=4)
-    assert scores(table).loc["cell2state", "score"] > -0.15
-    assert scores(table, "in").loc["cell2state", "score"] < 0.4
+    assert scores(table).loc[["cell2state", "embedding"], "score"].min() > -0.15
+    assert scores(table, "in").loc[["cell2state", "embedding"], "score"].max() < 0.4
 
 
 def test_paper_growth_does_not_recall_a_chance_clone_size():
@@ -138,6 +138,8 @@ def test_each_clone_counts_once_in_a_score():
 def test_pvalues_of_groups_have_their_floors(fitted, tool):
     """That of 499 permutations and, for groups from the embedding alone, that of the held-out test."""
     fitted.uns["cell2state"]["heldout"]["pvalue"] = 0.03
-    pvalues = tool(fitted, groupby=["state", "cell2state_vertex"])["pvalue"]
-    assert pvalues[["expression", "state"]].tolist() == pytest.approx([0.002, 0.002])
+    # The states themselves are the fit's vertices, cell for cell, and would be taken for a copy of them.
+    fitted.obs["mine"] = fitted.obsm["X_pca"][:, 0] > 1
+    pvalues = tool(fitted, groupby=["mine", "cell2state_vertex"])["pvalue"]
+    assert pvalues[["expression", "mine"]].tolist() == pytest.approx([0.002, 0.002])
     assert pvalues[["cell2state", "cell2state_vertex"]].tolist() == pytest.approx([0.03, 0.03])

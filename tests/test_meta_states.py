@@ -18,7 +18,9 @@ def test_the_number_of_vertices(n_states):
     assert planted.fit(planted.states(100 * n_states, n_states)).obsm["cell2state_membership"].shape[1] == n_states
 
 
-def test_labels_are_the_nearer_half_and_ordered_by_size(fitted):
+def test_labels_start_halfway_to_a_vertex_and_are_ordered_by_size():
+    """Halfway from the average cell, whose memberships are about a third."""
+    fitted = planted.fit(planted.states(400, gap=3))
     early = planted.early(fitted)
     membership, labels = fitted.obsm["cell2state_membership"][early], fitted.obs["cell2state_vertex"][early].to_numpy()
     np.testing.assert_allclose(fitted.obsm["cell2state_membership"].sum(1), 1, atol=1e-6)
@@ -27,7 +29,7 @@ def test_labels_are_the_nearer_half_and_ordered_by_size(fitted):
     assert np.all(np.diff(np.bincount(own[own >= 0])) <= 0)
     for i in range(3):
         named, central = labels == f"V{i + 1}", (own == i) & (labels == "center")
-        assert named.sum() - central.sum() in (0, 1)
+        assert membership[central, i].max() < 2 / 3 + 1e-5 and membership[named, i].min() > 0.63
         assert membership[named, i].min() >= membership[central, i].max() - 1e-5
 
 

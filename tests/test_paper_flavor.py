@@ -39,12 +39,13 @@ def test_is_algorithm_1(features, tolerance, ridge):
 
 
 def test_defaults_are_recorded_and_the_test_is_reported():
-    adata = planted.fit(planted.states(100), flavor="paper")
+    with pytest.warns(UserWarning, match=r"worse than their mean does \(R² = -0.*default flavor"):
+        adata = planted.fit(planted.states(100), flavor="paper")
     params, roles = adata.uns["cell2state"]["params"], adata.obs["cell2state_role"].value_counts()
     assert (params["features"], params["n_features"], list(params["ridge"])) == ("fourier", 2000, [0.1, 0])
     assert params["n_basis"] == roles["ancestor"]
     assert params["gamma"] == pytest.approx((roles["ancestor"] + roles["descendant"]) / (2 * 8))
-    assert planted.pvalue(adata) < 0.01
+    assert planted.pvalue(adata) < 0.01 and adata.uns["cell2state"]["heldout"]["r2"] < 0
 
 
 def test_shuffled_clones_fail_the_test():

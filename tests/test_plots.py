@@ -57,10 +57,20 @@ def test_flow_counts_each_clone_once(fitted):
 
 def test_bars_and_dots_are_the_results(analysed):
     heights = [bar.get_height() for bar in c2s.pl.spectrum(analysed, show=False).patches]
-    assert sum(heights) == pytest.approx(100 * analysed.uns["cell2state"]["heldout"]["r2"])
+    entry = analysed.uns["cell2state"]
+    assert heights == pytest.approx(100 * entry["spectrum"])
+    # The bars are those of single maps, and R² is that of their mean, which can only do better.
+    assert 95 * entry["heldout"]["r2"] < sum(heights) <= 100 * entry["heldout"]["r2"]
     genes = [label.get_text() for label in c2s.pl.markers(analysed, n_genes=2, show=False).get_yticklabels()]
     assert genes == list(c2s.get.markers(analysed, n_genes=2)["names"])
     assert "No gene set" in c2s.pl.pathways(analysed, pval_cutoff=0, show=False).texts[0].get_text()
+
+
+def test_evaluation_draws_the_embedding_as_a_curve_of_its_own(fitted):
+    table = c2s.tl.evaluate(fitted, "fate", n_comps=[1, 2], n_splits=2)
+    rows = table.query("method == 'embedding' and sample == 'out' and metric == 'r2'")
+    (line,) = (line for line in c2s.pl.evaluation(table, show=False).lines if line.get_label() == "embedding")
+    np.testing.assert_allclose(line.get_xydata(), rows[["n_comps", "score"]].astype(float))
 
 
 def test_clones_shows_shares_sizes_and_shared_clones():

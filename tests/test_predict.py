@@ -5,10 +5,10 @@ import planted
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import cell2state_sc as c2s
-from cell2state_sc._core.model import readout
+from cell2state_sc._core.stats import readout
 
 
 def test_probabilities_are_calibrated():
@@ -42,6 +42,19 @@ def test_no_prediction_has_seen_its_own_outcome(raw, options):
     assert changed.any() and not changed[raw.obs["clone"][planted.early(raw)] == clone].any()
 
 
+@pytest.mark.filterwarnings("ignore:Early state does not predict")
+def test_predictions_do_not_recall_a_chance_fate_through_other_cells_rows():
+    """The fate shows in the descendants, so the maps of the other folds have learned it."""
+    agreement = []
+    for seed in range(4):
+        adata = planted.fit(planted.inherited(300, seed, dims=20))
+        c2s.tl.predict(adata, "fate")
+        said, fate = c2s.get.prediction(adata, "fate")["F1"], (adata.obs["fate"][300::3] == "F1").to_numpy()
+        said -= said.groupby(adata.obs["cell2state_fold"]).transform("mean")
+        agreement.append(np.corrcoef(said, fate)[0, 1])
+    assert np.mean(agreement) < 0.07
+
+
 def test_categories_give_the_bias_between_them(fitted):
     c2s.tl.predict(fitted, "fate", categories=["F2", "F0"])
     table = c2s.get.prediction(fitted, "fate")
@@ -65,7 +78,7 @@ def test_numbers_and_genes_give_the_expected_mean(fitted):
         assert means.tolist() == pytest.approx([1001, 1010, 1019], abs=1)
 
 
-@given(st.integers(0, 1000), st.sampled_from(["mean", "shares", "rate"]))
+@given(st.integers(0, 1000), st.sampled_from(["mean", "shares"]))
 def test_readouts_agree_with_scikit_learn(seed, family):
     rng = np.random.default_rng(seed)
     X, weights = rng.normal(size=(400, 3)) + 2, rng.uniform(100, 200, 400)  # heavy enough to drown the prior
@@ -73,8 +86,7 @@ def test_readouts_agree_with_scikit_learn(seed, family):
     if family == "shares":
         Y, expected = np.eye(3)[y], LogisticRegression(tol=1e-8).fit(X, y, weights).predict_proba(X)
     else:
-        model = LinearRegression() if family == "mean" else PoissonRegressor(alpha=0, tol=1e-8)
-        Y, expected = y[:, None], model.fit(X, y, weights).predict(X)[:, None]
+        Y, expected = y[:, None], LinearRegression().fit(X, y, weights).predict(X)[:, None]
     np.testing.assert_allclose(
         readout.apply(readout.fit(readout.Training(X, Y, weights, np.zeros(400), family)), X, family),
         expected,
@@ -90,7 +102,9 @@ def test_a_replicates_outcomes_are_no_signal(outcome):
     batch = adata.obs["batch"] = np.where(adata.obs["state"] == 0, clone % 5 > 0, clone % 5 == 0)
     adata.obs["kind"] = np.random.default_rng(0).random(adata.n_obs) < np.where(batch, 0.8, 0.2)
     adata.obs["score"] = adata.obs["kind"].astype(float)
-    c2s.tl.predict(planted.fit(adata, replicate_key="batch"), outcome)
+    planted.fit(adata, replicate_key="batch")
+    with pytest.warns(UserWarning, match=f"does not predict '{outcome}'"):
+        c2s.tl.predict(adata, outcome)
     assert np.ptp(c2s.get.prediction(adata, outcome).iloc[:, 0].groupby(adata.obs["state"]).mean()) < 0.07
 
 

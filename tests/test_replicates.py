@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.filterwarnings("ignore:Early state d(oes|id) not predict")
+pytestmark = pytest.mark.filterwarnings("ignore:.*early state does not predict")
 
 PAPER = {"flavor": "paper", "n_features": 100, "n_basis": 20}
 both_flavors = pytest.mark.parametrize("options", [{}, PAPER], ids=["auto", "paper"])
@@ -73,3 +73,17 @@ def test_deeper_sampling_of_a_replicate_is_not_growth(options):
     adata = planted.fit(joined(one, two), replicate_key="batch", **options)
     growth = adata.obs[planted.early(adata)].groupby("state")["cell2state_growth"].mean()
     assert growth.max() / growth.min() < 1.3
+
+
+def test_replicates_that_differ_in_their_mix_of_states_keep_the_truth():
+    """Nine tenths of each replicate are one state. Centring each replicate alone would flatten fate and growth."""
+    parts = [planted.states(700, 2, fidelity=0.8, growth=[2, 6], sisters=0, seed=seed) for seed in (0, 1)]
+    one, two = (
+        part[(part.obs["state"] == state) | part.obs["clone"].str.endswith("0")] for state, part in enumerate(parts)
+    )
+    adata = planted.fit(joined(one, two), replicate_key="batch")
+    c2s.tl.predict(adata, "fate")
+    obs = adata.obs[planted.early(adata)].assign(share=c2s.get.prediction(adata, "fate")["F0"])
+    means = obs.groupby("state")[["share", "cell2state_growth"]].mean()
+    assert means["share"].tolist() == pytest.approx([0.9, 0.1], abs=0.05)
+    assert means["cell2state_growth"].tolist() == pytest.approx([2, 6], rel=0.15)

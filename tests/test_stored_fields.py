@@ -8,18 +8,22 @@ from scipy.spatial.distance import cdist
 import cell2state_sc as c2s
 
 PAPER = {"flavor": "paper", "n_features": 100, "n_basis": 20}
-ARGUMENTS = "clone_key time_key source target replicate_key use_rep n_pcs rng"
+ARGUMENTS = "clone_key time_key source target replicate_key covariates use_rep n_pcs rng"
 SETTINGS = "n_comps flavor features gamma n_features n_basis ridge"
 ENTRIES = {
     "format_version": "",
     "params": f"{ARGUMENTS} {SETTINGS}",
     "given": "",
-    "heldout": "r2 pvalue",
+    "heldout": "n_clones r2 pvalue",
+    "evidence": "names n_clones r2 pvalue",
     "spectrum": "",
     "singular_values": "",
     "map": "center metric points phases weights offset",
     "support": "",
     "growth": "",
+    "growth_link": "mean curve",
+    "probes": "",
+    "written": "key obs obsm uns",
     "vertices": "positions cutoffs",
     "predictions": "fate",
 }
@@ -33,15 +37,18 @@ def missing(names, container):
 def test_a_fit_and_a_prediction_write_the_documented_fields(raw, key, options):
     c2s.tl.predict(planted.fit(raw, key_added=key, **options), "fate", key=key)
     assert not missing(f"{key}_role {key}_support {key}_growth {key}_fold {key}_vertex {key}_predicted_fate", raw.obs)
-    assert not missing(f"X_{key} {key}_membership {key}_predicted_fate", raw.obsm)
+    assert not missing(f"X_{key} {key}_membership {key}_predicted_fate {key}_se_fate", raw.obsm)
     assert not missing(f"{key} {key}_vertex_colors", raw.uns)
     assert f"{key}_heldout" in raw.obsm or not options
 
     entry = raw.uns[key]
+    assert entry["format_version"] == 2
     assert not missing(" ".join(ENTRIES), entry)
     for name, parts in ENTRIES.items():
         assert not missing(parts, entry[name]), name
-    assert not missing("outcome categories coefficients", entry["predictions"]["fate"])
+    assert not missing(
+        "outcome categories coefficients mean shares geometry draws heldout", entry["predictions"]["fate"]
+    )
 
 
 def test_later_tools_write_the_documented_fields(simulated):
@@ -53,7 +60,8 @@ def test_later_tools_write_the_documented_fields(simulated):
 
 
 @pytest.mark.parametrize("features", ["fourier", "nystroem"])
-def test_the_stored_map_and_growth_follow_the_documented_formula(raw, features):
+def test_the_stored_map_and_growth_follow_the_documented_formula(features):
+    raw = planted.states(300, growth=[1, 3, 6])
     raw.obs.loc[raw.obs_names[:20], "clone"] = None
     entry = planted.fit(raw, features=features, **PAPER).uns["cell2state"]
     stored = entry["map"]
@@ -64,5 +72,7 @@ def test_the_stored_map_and_growth_follow_the_documented_formula(raw, features):
         f = np.exp(-cdist(z, stored["points"], "sqeuclidean"))
     embedding = f @ stored["weights"] - stored["offset"]
     np.testing.assert_allclose(raw.obsm["X_cell2state"][:20], embedding, atol=1e-3 * np.abs(embedding).max())
-    growth = np.exp(entry["growth"][0] + embedding @ entry["growth"][1:]).ravel()
+    link = entry["growth_link"]
+    index = (link["mean"] + entry["growth"][0] + embedding @ entry["growth"][1:]).ravel()
+    growth = np.exp(np.interp(index, link["curve"]["knots"], link["curve"]["values"]))
     np.testing.assert_allclose(raw.obs["cell2state_growth"][:20], growth, rtol=1e-2)
