@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cell2state_sc as c2s
-from cell2state_sc._core.stats import grouping
+from cell2state_sc._core.stats import grouping, inertia
 
 
 def over_pairs(adata, column):
@@ -41,6 +41,15 @@ def test_real_groups_beat_the_null(fitted, tested_clones, monkeypatch):
     assert table.loc["cell2state", "ratio"] == pytest.approx(table.loc["state", "ratio"], rel=0.05)
     assert table.loc["state", "pvalue"] == 0.002 and table.loc["state", "null_ratio"] > 0.95
     assert planted.contents(fitted) == before
+
+
+@pytest.mark.parametrize("tested_clones", [3000, 60])
+def test_summing_the_clones_in_parts_changes_nothing(fitted, tested_clones, monkeypatch):
+    monkeypatch.setattr(grouping, "TESTED_CLONES", tested_clones)
+    fitted.obs["mine"] = np.arange(fitted.n_obs) % 5
+    whole = c2s.tl.descendant_inertia(fitted, "mine")
+    monkeypatch.setattr(inertia, "PART_VALUES", 1)
+    np.testing.assert_allclose(c2s.tl.descendant_inertia(fitted, "mine"), whole, rtol=1e-10)
 
 
 def test_the_null_permutes_whole_clones():

@@ -56,12 +56,12 @@ def descendant_inertia(
     design, blocks = fit.linked, fit.blocks
     groups = groupings.ancestor_groupings(fit, groupby, n_clusters, rng)
     centring = groupings.descendant_centring(fit)
-    by_clone = inertia.sums(blocks, design.late, design.late_clone, *centring)
-    score, null, pvalues = permutation_test(list(groups.values()), by_clone, design, lambda s: -inertia.ratio(s), rng)
+    by_clone = inertia.sums_in_parts(blocks, design.late, design.late_clone, *centring)
+    sums, null, pvalues = permutation_test(list(groups.values()), by_clone, design, lambda s: -inertia.ratio(s), rng)
     pvalues = groupings.capped_pvalues(fit, list(groups), pvalues)
     rows = {
-        name: (groupings.n_groups(shares), float(inertia.within(shares.T @ by_clone)), -score[i], -null[i], pvalues[i])
-        for i, (name, shares) in enumerate(groups.items())
+        name: (groupings.n_groups(shares), float(inertia.within(own)), float(inertia.ratio(own)), -null[i], pvalues[i])
+        for i, ((name, shares), own) in enumerate(zip(groups.items(), sums, strict=True))
     }
 
     # These groups ignore the ancestors, so permuting clones changes nothing.

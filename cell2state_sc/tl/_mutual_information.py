@@ -69,7 +69,8 @@ def mutual_information(
         states = observed.means.astype("f8")
     known = states.any(1)
     groups = {name: rows[known] for name, rows in groupings.ancestor_groupings(fit, groupby, n_clusters, rng).items()}
-    raw, null, pvalues = permutation_test(list(groups.values()), states[known], design.select(known), _bits, rng)
+    joints, null, pvalues = permutation_test(list(groups.values()), [states[known]], design.select(known), _bits, rng)
+    raw = np.array([_bits(joint) for joint in joints])
     return pd.DataFrame(
         {
             "n_groups": [groupings.n_groups(rows) for rows in groups.values()],

@@ -1,7 +1,8 @@
 """Groups of ancestors, and the null that gives them other clones' descendants."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import scipy.sparse as sp
@@ -60,40 +61,58 @@ def shares(groups: Array, clone: Array, n_clones: int, n_groups: int = 0) -> sp.
     return sp.csr_array((weights, (clone[known], groups[known])), shape=(n_clones, n_groups or groups.max() + 1))
 
 
+def _permuted_sums(by_group: sp.csr_array, rows: Array, order: Array) -> Array:
+    return sp.csr_array((by_group.data, order[by_group.indices], by_group.indptr), by_group.shape) @ rows
+
+
+def _sums_in_parts(
+    joined: sp.csr_array, parts: Iterable[Array], orders: list[Array], kept: Array
+) -> tuple[Array, Array]:
+    """Orders x groups x columns, and the rows of the ascending clones `kept`. One part is in memory at a time."""
+    givers = [np.argsort(order).astype("i4") for order in orders]  # whose ancestors each row then belongs to
+    sums, kept_rows, start = [], [], 0
+    for part in parts:
+        stop = start + len(part)
+        sums.append(np.stack([joined[giver[start:stop]].T @ part for giver in givers]))
+        kept_rows.append(part[kept[(start <= kept) & (kept < stop)] - start])
+        start = stop
+        del part
+    return np.sum(sums, axis=0), np.vstack(kept_rows)
+
+
 def permutation_test(
     groupings: list[sp.csr_array],
-    table: Array,
+    parts: Iterable[Array],
     design: Design,
     statistic: Callable[[Array], Array],
     rng: np.random.Generator,
-) -> tuple[Array, Array, Array]:
-    """Each grouping's statistic, its mean under the null, and the p-value for its being larger.
+) -> tuple[list[Array], Array, Array]:
+    """Each grouping's sums, the mean of their statistic under the null, and the p-value for its being larger.
 
-    `statistic` maps groups' sums of the clones' rows in `table`, (... x groups x columns), to (...).
-    The null permutes whole clones within replicates. For many clones the mean takes few permutations,
-    and the p-value comes from a random subset of clones.
+    `parts` are a table with a row for each clone, from top to bottom. `statistic` maps groups' sums of its rows,
+    (... x groups x columns), to (...). The null permutes whole clones within replicates. For many clones the mean
+    takes few permutations, and the p-value comes from a random subset of clones.
     """
     edges = np.cumsum([grouping.shape[1] for grouping in groupings])[:-1]
     joined = sp.hstack(groupings, format="csr")
 
-    def scores(clones: Array | slice, count: int) -> Array:
-        """As observed, and then for each permutation."""
-        by_group, rows = joined[clones].T.tocsr(), table[clones]
-        orders = [np.arange(len(rows)), *design.permutations(clones, count, rng)]
+    def orders(clones: Array, count: int) -> list[Array]:
+        """As observed, and then permuted."""
+        return [
+            order.astype("i4") for order in chain([np.arange(len(clones))], design.permutations(clones, count, rng))
+        ]
 
-        def some(chunk: slice) -> Array:
-            moved = (
-                sp.csr_array((by_group.data, order[by_group.indices], by_group.indptr), by_group.shape)
-                for order in orders[chunk]
-            )
-            sums = np.stack([matrix @ rows for matrix in moved])
-            return np.column_stack([statistic(part) for part in np.split(sums, edges, axis=1)])
+    def scores(sums: Array) -> Array:
+        return np.column_stack([statistic(part) for part in np.split(sums, edges, axis=1)])
 
-        return np.vstack(list(thread_map(some, slices(len(orders), 1 + count // 16))))
+    clones, is_large = np.arange(design.n_clones), design.n_clones > TESTED_CLONES
+    few = orders(clones, max(3, 200_000 // design.n_clones) if is_large else 0)
+    if is_large:
+        clones = np.sort(rng.choice(design.n_clones, TESTED_CLONES, replace=False))
+    sums, rows = _sums_in_parts(joined, parts, few, clones)
 
-    if design.n_clones <= TESTED_CLONES:
-        whole = tested = scores(slice(None), N_PERMUTATIONS)
-    else:
-        whole = scores(slice(None), max(3, 200_000 // design.n_clones))
-        tested = scores(np.sort(rng.choice(design.n_clones, TESTED_CLONES, replace=False)), N_PERMUTATIONS)
-    return whole[0], whole[1:].mean(0), np.mean(tested >= tested[0] - 1e-12, axis=0)
+    permuted, many = partial(_permuted_sums, joined[clones].T.tocsr(), rows), orders(clones, N_PERMUTATIONS)
+    chunks = slices(len(many), 1 + N_PERMUTATIONS // 16)
+    tested = np.vstack(list(thread_map(lambda chunk: scores(np.stack([*map(permuted, many[chunk])])), chunks)))
+    null = (scores(sums) if is_large else tested)[1:].mean(0)
+    return np.split(sums[0], edges), null, np.mean(tested >= tested[0] - 1e-12, axis=0)

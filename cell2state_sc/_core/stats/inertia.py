@@ -1,11 +1,15 @@
 """The spread of descendants around the mean descendant of their ancestors' group."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from ..compute.arrays import Array
+from ..compute.arrays import Array, slices
 from ..compute.blocks import Blocks
+
+PART_VALUES = 2**21  # 16 MB
+MAX_PARTS = 4  # Each is a pass, for which a Dask array is read again.
 
 
 def _terms(block: Array, replicate: Array, centers: Array) -> Array:
@@ -21,6 +25,14 @@ def sums(blocks: Blocks, rows: Array, groups: Array, replicate: Array, centers: 
     return blocks.fetch(
         blocks.clone_sums(partial(_terms, centers=centers), rows, groups, replicate, shape=shape, dtype="f8")
     )
+
+
+def sums_in_parts(blocks: Blocks, rows: Array, groups: Array, replicate: Array, centers: Array) -> Iterator[Array]:
+    """`sums` for very many groups, some of them at a time. None is empty."""
+    n_groups = int(groups.max()) + 1
+    for part in slices(n_groups, max(PART_VALUES // (blocks.n_columns + 2), 1 + n_groups // MAX_PARTS)):
+        own = (part.start <= groups) & (groups < part.stop)
+        yield sums(blocks, rows[own], groups[own] - part.start, replicate[own], centers)
 
 
 def within(sums: Array) -> Array:
