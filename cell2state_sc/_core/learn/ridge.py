@@ -85,7 +85,7 @@ class Ridge:
     def left_out(self, ridges: Array) -> tuple[Array, Array]:
         """Without each cell's clone: what the nuisance leaves (columns x cells), and each ridge's error in that.
 
-        A deviation is left out by its own leverage, which is exact for clones of one or two cells without nuisance.
+        A deviation is left out by its own leverage, so this is exact for clones of one cell and close for others.
         """
         observed, clone = self.observed, self.observed.clone
         Y, size = observed.residuals.astype("f4"), observed.n_cells[clone]
