@@ -78,7 +78,8 @@ def test_mutual_information_is_the_true_value(fidelity, outcome):
 def test_mutual_information_of_shuffled_clones_is_near_zero():
     with pytest.warns(UserWarning, match="does not predict"):
         adata = planted.fit(planted.shuffled(planted.states(150, fidelity=1)))
-    row = c2s.tl.mutual_information(adata, n_clusters=15).loc["cell2state"]
-    assert abs(row["bits"]) < 0.04 < 0.1 < row["raw_bits"] and row["pvalue"] >= 0.05
+    table = c2s.tl.mutual_information(adata, n_clusters=15)
+    assert table["bits"].abs().max() < 0.04 < 0.1 < table.loc["expression", "raw_bits"]
+    assert table["pvalue"].min() >= 0.05 and table.loc["cell2state", "n_groups"] == 1
     with pytest.raises(ValueError, match="takes categories"):
         c2s.tl.mutual_information(adata, "cell2state_growth")

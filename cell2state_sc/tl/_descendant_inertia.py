@@ -40,9 +40,10 @@ def descendant_inertia(
 
     Returns
     -------
-    The rows ``cell2state`` (k-means on the held-out embedding), ``expression`` (on the representation),
-    ``descendants`` (on the descendants themselves: a floor, which equals its null) and one for each of ``groupby``.
-    The columns are ``n_groups``, ``inertia``, ``ratio`` (to the inertia of one group), ``null_ratio`` and ``pvalue``.
+    The rows ``cell2state`` (k-means on the held-out embedding; one group if the fit found no signal), ``expression``
+    (on the representation), ``descendants`` (on the descendants themselves: a floor, which equals its null) and one
+    for each of ``groupby``. The columns are ``n_groups``, ``inertia``, ``ratio`` (to the inertia of one group),
+    ``null_ratio`` and ``pvalue``.
 
     Examples
     --------

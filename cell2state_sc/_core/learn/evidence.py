@@ -55,6 +55,11 @@ class Evidence:
         return int(np.sum(self.spectrum > self._luck)) if self.test.pvalue < SIGNIFICANT else 0
 
     @property
+    def n_scored(self) -> int:
+        """The components on which scores group the cells. Averaged maps agree on their noise, so that is left out."""
+        return max(self.n_proven, self.n_vertices - 1) if self._has_scale else len(self.spectrum)
+
+    @property
     def weakness(self) -> str:
         """Why the fit deserves no vertices. Empty if it does."""
         test = self.test

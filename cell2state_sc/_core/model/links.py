@@ -48,6 +48,7 @@ class Shares:
     factors: Array
     softness: Array
     floor: Array
+    only_clips = False
 
     def odds(self, index: Array) -> Array:
         if not self.power:
@@ -93,7 +94,17 @@ def fit_shares(index: Array, observed: Observed, resamples: Array) -> Shares:
         losses.append(observed.clone_means(terms) @ np.vander(FLOORS, 3, increasing=True).T)  # |error + floor step|^2
     votes = vote(np.hstack(losses), resamples).reshape(len(POWERS), len(FLOORS))
     link = _with_power(float(votes.sum(1) @ POWERS), index, observed)[0]
-    return replace(link, floor=np.float32(votes.sum(0) @ FLOORS) * mean)
+    floor = max(votes.sum(0) @ FLOORS, 0.5 / len(observed.weights))  # No number of clones rules a fate out.
+    return replace(link, floor=np.float32(floor) * mean)
+
+
+def fit_probability(index: Array, observed: Observed, resamples: Array) -> Curve:
+    """The first of the two shares yes and no, as a curve that is finest near 0 and 1."""
+    both = replace(observed, values=np.hstack([observed.values, 1 - observed.values]))
+    link = fit_shares(np.vstack([index, 1 - index]), both, resamples)
+    steps = np.linspace(-1, 1, 101) ** 3 / 2
+    knots = np.r_[steps, 1 + steps[1:]]
+    return Curve(knots, link(np.vstack([knots, 1 - knots]))[0])
 
 
 def _exposure(index: Array, counts: Array, observed: Observed) -> Array:

@@ -11,6 +11,7 @@ from ..._checks import check_count
 from ..._core.compute.arrays import Array
 from ..._core.compute.blocks import Blocks
 from ..._core.learn.descendants import late_sample, sample_means
+from ..._core.model.predictor import proven
 from ..._core.stats.grouping import MAX_GROUPS, kmeans, shares
 from ..._store.stored import Stored
 from .provenance import makers
@@ -48,8 +49,9 @@ def ancestor_groupings(
         raise ValueError(f"`groupby`: {taken.pop()!r} is the name of a row that is always there. Rename the column.")
     order = fit.embedding[design.early, 0]
     centring = _centring(fit, design.early, design.stratum[design.early_clone])
+    rows = proven(fit.heldout[design.early], fit.evidence.n_scored)
     found = {
-        "cell2state": kmeans(Blocks(fit.heldout), design.early, order, n_clusters, rng),
+        "cell2state": kmeans(Blocks(rows), np.arange(len(rows)), order, n_clusters, rng),
         "expression": kmeans(fit.blocks, design.early, order, n_clusters, rng, centring=centring),
     }
     return {name: shares(groups, design.early_clone, design.n_clones) for name, groups in (found | given).items()}
