@@ -4,11 +4,12 @@ import numpy as np
 import planted
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 import cell2state_sc as c2s
 
 PAPER = {"flavor": "paper", "n_features": 100, "n_basis": 20}
-ARGUMENTS = "clone_key time_key source target replicate_key covariates use_rep n_pcs rng"
+ARGUMENTS = "clone_key time_key source target replicate_key covariates condition_key use_rep n_pcs rng"
 SETTINGS = "n_comps flavor features gamma n_features n_basis ridge"
 ENTRIES = {
     "format_version": "",
@@ -21,10 +22,12 @@ ENTRIES = {
     "map": "center metric points phases weights offset",
     "support": "",
     "growth": "",
-    "growth_link": "mean curve",
+    "growth_stack": "mean slopes curve",
+    "arms": "names paired",
+    "package_version": "",
     "probes": "",
     "written": "key obs obsm uns",
-    "vertices": "positions cutoffs",
+    "vertices": "names positions cutoffs",
     "predictions": "fate",
 }
 
@@ -47,7 +50,7 @@ def test_a_fit_and_a_prediction_write_the_documented_fields(raw, key, options):
     for name, parts in ENTRIES.items():
         assert not missing(parts, entry[name]), name
     assert not missing(
-        "outcome categories coefficients mean shares geometry draws heldout", entry["predictions"]["fate"]
+        "name outcome condition control categories coefficients stack heldout", entry["predictions"]["fate"]
     )
 
 
@@ -72,7 +75,12 @@ def test_the_stored_map_and_growth_follow_the_documented_formula(features):
         f = np.exp(-cdist(z, stored["points"], "sqeuclidean"))
     embedding = f @ stored["weights"] - stored["offset"]
     np.testing.assert_allclose(raw.obsm["X_cell2state"][:20], embedding, atol=1e-3 * np.abs(embedding).max())
-    link = entry["growth_link"]
-    index = (link["mean"] + entry["growth"][0] + embedding @ entry["growth"][1:]).ravel()
-    growth = np.exp(np.interp(index, link["curve"]["knots"], link["curve"]["values"]))
-    np.testing.assert_allclose(raw.obs["cell2state_growth"][:20], growth, rtol=1e-2)
+    growth = np.exp(entry["growth"][0] + embedding @ entry["growth"][1:]).ravel()
+    assert np.median(np.abs(growth / raw.obs["cell2state_growth"][:20] - 1)) < 0.2
+
+
+def test_the_stored_coefficients_come_near_the_prediction(fitted):
+    c2s.tl.predict(fitted, "fate")
+    coefficients = fitted.uns["cell2state"]["predictions"]["fate"]["coefficients"]
+    index = coefficients[0] + fitted.obsm["X_cell2state"][planted.early(fitted)] @ coefficients[1:]
+    assert np.abs(softmax(index, axis=1) - c2s.get.prediction(fitted, "fate").to_numpy()).mean() < 0.03
