@@ -96,7 +96,7 @@ def fate_markers(
         X, names = X @ _averaging(sets, expression.genes), np.array(list(sets), dtype=object)
     _log.info(f"fate markers from the {expression.scale} in {expression.name}: {X.shape[0]:,} clones")
     observed = replace(target.working, covariates=np.column_stack([target.observed.covariates, depth]))
-    found = associate(X, observed)
+    found = associate(X, observed, target.information)
 
     is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_CLONES
     gene_notes = np.where(is_seen, "", f"detected in fewer than {MIN_CLONES} clones").astype(object)

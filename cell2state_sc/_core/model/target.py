@@ -42,6 +42,11 @@ class Target:
             return self.factor * (self.observed.weights > 0)
         return self.observed.weights / np.sqrt(self.observed.n_cells.clip(max=FULL_SIZE))
 
+    @property
+    def information(self) -> Array | None:
+        """In a comparison of arms, the precision of each clone's value. One that is likelier to survive tells more."""
+        return None if self.contrast is None else self.counts / self.factor
+
     def on_working_scale(self) -> "Target":
         return replace(self, observed=self.working, family="mean" if self.family == "count" else self.family)
 

@@ -42,12 +42,12 @@ class Association:
         return np.minimum(2 * tail, 1)
 
 
-def _powers(X: sp.csr_array, groups: Array, worth: Array, centers: Array) -> list[Array]:
-    """Groups x features: the sums of (worth * (x - center)) ** k for k = 2, 3 and 4. Zeros stay implicit."""
-    n_groups, orders = len(centers), (2, 3, 4)
+def _powers(X: sp.csr_array, groups: Array, worth: Array, centers: Array, highest: int) -> list[Array]:
+    """Groups x features: the sums of (worth * (x - center)) ** k for k from 2 to `highest`. Zeros stay implicit."""
+    n_groups, orders = len(centers), range(2, highest + 1)
     summing = sp.vstack([indicator(groups, n_groups, worth**k) for k in orders], format="csr")
     raw, power = [summing.sum(1)[:, None]], X.copy()
-    for _ in range(4):
+    for _ in range(highest):
         raw.append((summing @ power).toarray())
         power.data *= X.data
     sums = [np.zeros(centers.shape) for _ in orders]
@@ -57,12 +57,15 @@ def _powers(X: sp.csr_array, groups: Array, worth: Array, centers: Array) -> lis
     return sums
 
 
-def associate(X: sp.csr_array, observed: Observed) -> Association:
+def associate(X: sp.csr_array, observed: Observed, information: Array | None = None) -> Association:
     """`X` is clones x features, and all clones have weight.
 
     The statistic is T = sum_c w_c x_c y_c, with the nuisance taken out of both. Split w into the early cells' worth,
     which stays with x, and the rest, which moves with y, so that T = sum_c a_c b_c. When b is permuted within groups
     of n clones, the k-th cumulant of T is about the sum over groups of n times those of a and of b.
+
+    A comparison of arms is noisier in some states than in others even where the arms do not differ. So the root of
+    each clone's `information` stays with x too, and the variance is at least the sandwich, sum_c (w_c x_c y_c)^2.
     """
     X, weights, Y = X.astype("f8"), observed.weights, observed.residuals
     stratum = pd.factorize(observed.stratum)[0]
@@ -77,14 +80,16 @@ def associate(X: sp.csr_array, observed: Observed) -> Association:
     largest_class = min(MAX_SIZE_CLASS, len(weights) // CLONES_PER_CLASS // len(totals))
     size_class = np.log2(observed.n_cells).astype(int).clip(max=largest_class)
     groups, codes = pd.factorize(stratum * (MAX_SIZE_CLASS + 1) + size_class)
-    worth, n = np.sqrt(observed.n_cells.clip(max=FULL_SIZE)), np.bincount(groups)[:, None]
-    a2, a3, a4 = _powers(X, groups, worth, centers[codes // (MAX_SIZE_CLASS + 1)])
+    worth = np.sqrt(observed.n_cells.clip(max=FULL_SIZE) * (1 if information is None else information))
+    n = np.bincount(groups)[:, None]
+    a2, a3, a4 = _powers(X, groups, worth, centers[codes // (MAX_SIZE_CLASS + 1)], 4)
     b = Y * (weights / worth)[:, None]
     b2, b3, b4 = (indicator(groups, len(n), np.ones(len(b))) @ b**k / n for k in (2, 3, 4))
 
     lost = len(weights) / max(len(weights) - len(totals) - observed.basis.shape[1], 1)  # degrees of freedom
     spread = (b2.T @ a2).clip(1e-300)
-    variance = lost * spread * np.where(varies, residual / centred.clip(1e-300), 1)
+    sandwich = 0 if information is None else [_powers(X, stratum, weights * y, centers, 2)[0].sum(0) for y in Y.T]
+    variance = lost * np.maximum(spread, sandwich) * np.where(varies, residual / centred.clip(1e-300), 1)
     outcome_squares = (weights @ np.square(Y))[:, None]
     testable = varies & (outcome_squares > 1e-12 * (weights @ np.square(observed.values))[:, None])
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
