@@ -79,7 +79,7 @@ class Question:
         counts, exposed = design.n_late_in(arm), design.exposed[:, arm]
         if self.outcome == "growth":
             return Outcome("growth", ["growth"], "count", counts[:, None] * 1.0, exposed * 1, counts)
-        if exposed.any() and (share := np.mean(counts[exposed] > 0)) > NEARLY_ALL:
+        if exposed.any() and (share := np.mean(design.linked[exposed])) > NEARLY_ALL:
             _log.warn(
                 f"{share:.0%} of the source clones have a descendant. Your pipeline has probably dropped the clones "
                 "that vanished, and survival means little without them."
