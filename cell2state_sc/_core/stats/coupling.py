@@ -52,4 +52,4 @@ def coupling(has: Array, replicate: Array, rng: np.random.Generator) -> tuple[Ar
     rate = expected.clip(1 / n_sweeps)
     poisson = np.where(shift < 0, pdtrc((shared - 1).clip(0), rate), pdtr(shared, rate))
     tail = np.where(expected < FEW_EXPECTED, np.maximum(tail, poisson), tail)
-    return shared, expected, np.where(spread > 0, np.minimum(2 * tail, 1), np.nan)
+    return shared, expected, np.where(squares > 0, np.minimum(2 * tail, 1), np.nan)
