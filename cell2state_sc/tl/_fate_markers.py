@@ -89,7 +89,7 @@ def fate_markers(
         raise ValueError(f"{expression.name} holds scaled values. Pass the `layer` with counts or log expression.")
     sets = None if gene_sets is None else reader.matched(gene_sets, expression.genes, MIN_SET_SIZE)
 
-    target, _, cells = answer.target.sample(MAX_CELLS, np.random.default_rng(0))
+    target, clones, cells = answer.target.sample(MAX_CELLS, np.random.default_rng(0))
     X, depth = _clone_means(expression, answer.design.early[cells], target.observed)
     names = expression.genes.to_numpy(object)
     if sets is not None:
@@ -102,7 +102,7 @@ def fate_markers(
     gene_notes = np.where(is_seen, "", f"detected in fewer than {MIN_CLONES} clones").astype(object)
     pvalues, changes = found.pvalues(), _fold_changes(found, target)
     tables = []
-    for i, (group, group_note) in enumerate(zip(answer.columns, answer.notes(), strict=True)):
+    for i, (group, group_note) in enumerate(zip(answer.columns, answer.notes(clones), strict=True)):
         notes = np.full(len(names), group_note, object) if group_note else gene_notes.copy()
         notes[(notes == "") & np.isnan(found.scores[i])] = "does not vary once the covariates are taken out"
         numbers = {"scores": found.scores, "logfoldchanges": changes, "correlation": found.correlations}

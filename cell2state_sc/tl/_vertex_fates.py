@@ -123,7 +123,7 @@ def _table(answer: Answer, by_clone: sp.csr_array, names: Array, inflation: floa
 
     fewest = np.min([(each.parts > 0).sum(1) for each in means], axis=0)
     is_small = fewest < MIN_CLONES
-    notes = np.tile(np.array(answer.notes(), dtype=object), (len(names), 1))
+    notes = np.tile(np.array(answer.notes(grouped), dtype=object), (len(names), 1))
     notes[is_small] = np.array([f"only {count} clones in this group" for count in fewest[is_small]], object)[:, None]
     notes[(notes == "") & np.isnan(pvalues)] = "nothing to compare with, within replicates and covariates"
     low[is_small] = high[is_small] = np.nan

@@ -9,6 +9,7 @@ import numpy as np
 from ..._adapter.arms import Arms
 from ..._adapter.outcomes import Outcome
 from ..._adapter.question import Question, require_clones, target_of
+from ..._core.compute.arrays import Array
 from ..._core.design.experiment import MIN_CLONES, Design
 from ..._core.model.target import Target
 from ..._core.stats import association
@@ -39,14 +40,14 @@ class Answer:
     def require_clones(self, minimum: int = MIN_CLONES) -> None:
         require_clones(self.outcomes, self.arms, minimum)
 
-    def notes(self) -> list[str]:
-        """For each column, why it cannot be tested. Empty if it can."""
-        first, known = self.outcomes[0], self.target.observed.weights > 0
+    def notes(self, tested: Array) -> list[str]:
+        """For each column, why the clones in the mask `tested` cannot test it. Empty if they can."""
+        first = self.outcomes[0]
         if first.family == "mean":
             return [""]
-        values = np.vstack([outcome.means[known & (outcome.counts > 0)] for outcome in self.outcomes])
-        having = np.sum(values > 0, axis=0)
-        lacking = having if first.family == "count" else np.sum(values < 1, axis=0)
+        values = np.array([np.where(each.counts[:, None] > 0, each.means, np.nan)[tested] for each in self.outcomes])
+        having = (values > 0).any(0).sum(0)
+        lacking = having if first.family == "count" else (values < 1).any(0).sum(0)
         words = ("made this fate", "made another") if first.family == "shares" else ("survived", "vanished")
         return [
             f"only {min(counts)} clones {words[np.argmin(counts)]}" if min(counts) < association.MIN_CLONES else ""
