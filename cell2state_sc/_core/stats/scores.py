@@ -42,8 +42,8 @@ def _metrics(target: Target, predicted: Array, constant: Array, counts: Array) -
     ours, theirs = (values - constant - weights @ (values - constant) for values in (predicted, observed))
     spread = np.sqrt(squares(ours) * squares(theirs))
     scores["r"] = float(weights @ np.sum(ours * theirs, axis=1) / spread) if spread > 0 else 0.0
-    if target.family == "survival":
-        scores["auroc"] = _auroc(predicted[:, 0], observed[:, 0], weights)
+    if target.family == "survival":  # Size and replicate rank the clones too, and are no state.
+        scores["auroc"] = _auroc((predicted - constant)[:, 0], observed[:, 0], weights)
     return scores
 
 
