@@ -75,7 +75,10 @@ def power(
         raise ValueError(f"`n_clones` lists {len(sizes):,} sizes, and the limit is {MAX_SIZES}.")
     answer = Answer.of(fit, Question(outcome, categories, condition, control))
     answer.require_clones(2 * MIN_CLONES)
-    n_pilot = int(np.count_nonzero(answer.design.linked * answer.target.observed.weights))
+    observed = answer.target.observed
+    if observed.shares @ np.square(observed.residuals).sum(1) <= 1e-12 * observed.values.var(0).sum():
+        raise ValueError(f"The replicates, source times or covariates fix {outcome!r}, so nothing is left to predict.")
+    n_pilot = int(np.count_nonzero(answer.design.linked * observed.weights))
     if n_clones is not None and sizes[-1] > n_pilot:
         _log.warn(f"The pilot has {n_pilot:,} such clones. For more, the table extrapolates: take it as a guess.")
 

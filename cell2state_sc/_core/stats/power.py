@@ -48,7 +48,7 @@ def draw(pilot: Experiment, n_clones: int, settings: Settings, rng: np.random.Ge
     predicted = (index if target.family == "count" else full.stack.link(index)).T
     rest = scored.observed.weighted(~seen).weights > 0
     r2 = held_out_metrics(scored, scored.observed.weighted(seen), predicted, rest)["r2"]
-    spread = np.nanstd(resampled_metrics(scored, predicted, rest, 20, rng)["r2"])
+    spread = resampled_metrics(scored, predicted, rest, 20, rng)["r2"].std()
     z = np.clip(-ndtri(test.pvalue), -MAX_Z, MAX_Z)
     return float(z), r2, float(spread * np.sqrt(rest.sum() / np.count_nonzero(scored.observed.weights)))
 

@@ -34,13 +34,16 @@ def _metrics(target: Target, predicted: Array, constant: Array, counts: Array) -
     def squares(values: Array) -> float:
         return float(weights @ np.square(values).sum(1))
 
-    scores = {"r2": 1 - squares(observed - predicted) / (squares(observed - constant) or np.nan)}
+    total = squares(observed - constant)
+    if total <= 1e-10 * squares(observed - weights @ observed):  # The nuisance leaves only rounding.
+        total = np.nan
+    scores = {"r2": 1 - squares(observed - predicted) / total}
     if target.family == "shares":  # A tie for the dominant fate gives each a part of the credit.
         dominant = observed == observed.max(1, keepdims=True)
         credit = dominant / dominant.sum(1, keepdims=True)
         return scores | {"accuracy": float(weights @ credit[np.arange(len(credit)), predicted.argmax(1)])}
     ours, theirs = (values - constant - weights @ (values - constant) for values in (predicted, observed))
-    spread = np.sqrt(squares(ours) * squares(theirs))
+    spread = np.sqrt(squares(ours) * squares(theirs)) if total > 0 else 0
     scores["r"] = float(weights @ np.sum(ours * theirs, axis=1) / spread) if spread > 0 else 0.0
     if target.family == "survival":  # Size and replicate rank the clones too, and are no state.
         scores["auroc"] = _auroc((predicted - constant)[:, 0], observed[:, 0], weights)
