@@ -91,7 +91,8 @@ def power(
         drawn[size].append(core.draw(pilot, size, fit.record.settings, rng))
     found = {size: core.summarise(size, np.array(draws), n_pilot) for size, draws in drawn.items()}
 
-    ceiling = _ceiling(answer)
+    # With few descendants the noise is itself uncertain, and what was reached is a bound too.
+    ceiling = float(np.max([_ceiling(answer), *(estimate.r2 for estimate in found.values())]))
     for size in sizes:
         if size > largest and found[largest].z * np.sqrt(n_pilot / largest) > core.CRITICAL:
             found[size] = core.extrapolate(size, found[anchors[0]], found[largest], np.nan_to_num(ceiling, nan=1))
