@@ -100,7 +100,7 @@ def fate_markers(
 
     is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_CLONES
     gene_notes = np.where(is_seen, "", f"detected in fewer than {MIN_CLONES} clones").astype(object)
-    pvalues, changes = found.pvalues(), _fold_changes(found, target)
+    pvalues, changes = found.pvalues(), _fold_changes(found, target, X.max(axis=0).toarray().ravel())
     tables = []
     for i, (group, group_note) in enumerate(zip(answer.columns, answer.notes(clones), strict=True)):
         notes = np.full(len(names), group_note, object) if group_note else gene_notes.copy()
@@ -144,8 +144,8 @@ def _averaging(sets: dict[str, set[str]], genes: pd.Index) -> sp.csc_array:
     return sp.csc_array(entries, shape=(len(genes), len(sets)))
 
 
-def _fold_changes(found: Association, target: Target) -> Array:
-    """Outcomes x genes, from mean logs as in scanpy."""
+def _fold_changes(found: Association, target: Target, largest: Array) -> Array:
+    """Outcomes x genes, from mean logs as in scanpy. The line stops at each gene's `largest` mean in a clone."""
     observed = target.working
     if target.family in ("shares", "survival"):
         below = (observed.shares @ observed.values)[:, None]
@@ -153,6 +153,5 @@ def _fold_changes(found: Association, target: Target) -> Array:
     else:
         below = above = np.sqrt(observed.shares @ np.square(observed.residuals))[:, None]
     floor = 0.01 * found.means + 1e-30  # A gene that one side lacks gets a large, finite fold change.
-    high = np.maximum(found.means + found.slopes * above, floor)
-    low = np.maximum(found.means - found.slopes * below, floor)
+    high, low = ((found.means + found.slopes * step).clip(floor, largest + 1e-30) for step in (above, -below))
     return np.log2(np.expm1(high) / np.expm1(low))
