@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..._adapter.columns import as_list, listed, text
+from ..._adapter.columns import Labels, as_list, listed, text
 from ..._adapter.experiment import Reading
+from ..._adapter.outcomes import values_of
 from ..._adapter.question import Question
 from ..._core.design.experiment import MIN_CLONES
 from ..._core.stats.scores import constant, held_out_metrics, resampled_metrics
@@ -47,6 +48,10 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
             )
     reading = Reading.of(adata, fit.params)
     asked = Question(prediction.outcome, None, prediction.condition, prediction.control)
+    if prediction.categories:  # Some may be missing here, and numbers count as categories only if they are named.
+        late = np.isin(reading.design.late_arm, asked.arm_numbers(reading.clones.arms))
+        present = Labels.of(values_of(adata, asked.outcome, "outcome").iloc[reading.design.late[late]]).names
+        asked = replace(asked, categories=[name for name in prediction.categories if name in present] or None)
     outcomes = asked.observe(adata, reading.design, reading.clones.arms)
     if prediction.categories:
         outcomes = [outcome.among(prediction.categories) for outcome in outcomes]
@@ -59,7 +64,7 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
     table = predictions.read(fit, prediction.name)
     predicted = table.to_numpy("f8")[(np.cumsum(fit.is_source) - 1)[reading.design.early[cells]]]
     predicted = np.log1p(predicted) if target.family == "count" else predicted
-    target = replace(target.on_working_scale(), contrast=None)
+    target = target.on_working_scale()
     observed, everyone = target.observed, np.ones(len(target.factor), bool)
 
     rows = []
