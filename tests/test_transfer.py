@@ -1,0 +1,64 @@
+"""`tl.evaluate` on projected cells."""
+
+import numpy as np
+import pandas as pd
+import planted
+import pytest
+
+import cell2state_sc as c2s
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*unlike the reference")
+
+
+def projected(adata, reference):
+    return c2s.tl.project(adata, reference, use_rep="X_pca", copy=True)
+
+
+def r2(adata, outcome="fate"):
+    return c2s.tl.evaluate(adata, outcome).query("method == 'cell2state' and metric == 'r2'").iloc[0]
+
+
+@pytest.fixture(scope="module")
+def reference(fitted_once):
+    return c2s.tl.predict(fitted_once, "fate", copy=True)
+
+
+def test_the_score_is_that_of_the_stored_prediction_on_the_new_clones(reference):
+    new = projected(planted.states(seed=1), reference)
+    late = new.obs.query("day == 5")
+    shares = pd.crosstab(late["clone"], late["fate"], normalize="index")
+    clone = new.obs.query("day == 1 and clone in @shares.index")["clone"]
+    errors = np.square(c2s.get.prediction(new, "fate").loc[clone.index] - shares.loc[clone].to_numpy()).sum(axis=1)
+    expected = 1 - errors.groupby(clone, observed=True).mean().mean() / shares.var(ddof=0).sum()
+
+    before, found = planted.contents(new), r2(new)
+    assert found["score"] == pytest.approx(expected, abs=0.003)
+    assert expected - 0.1 < found["low"] < expected < found["high"] < expected + 0.1
+    assert planted.contents(new) == before
+
+
+def test_the_references_evidence_is_not_passed_on(reference):
+    new = projected(planted.shuffled(planted.states(seed=1)), reference)
+    assert r2(new)["high"] < 0
+    assert c2s.get.summary(new)[["r2", "pvalue"]].isna().all(axis=None)
+    with pytest.raises(ValueError, match="projected"):
+        c2s.get.evidence(new)
+
+
+def test_fates_may_be_numbers_and_may_be_absent(fitted):
+    new = planted.states(n_states=2, seed=1)
+    for adata in (fitted, new):
+        adata.obs["code"] = adata.obs["fate"].astype(object).str[1].astype(float)
+    c2s.tl.predict(fitted, "code", categories=[0, 1, 2])
+    assert r2(projected(new, fitted), "code")["low"] > 0.7
+
+
+def test_what_is_missing_is_named(reference):
+    new = projected(planted.states(seed=1), reference)
+    with pytest.raises(KeyError, match="no such prediction of 'state'"):
+        c2s.tl.evaluate(new, "state")
+    with pytest.raises(ValueError, match="Nothing is refitted"):
+        c2s.tl.evaluate(new, "fate", n_comps=2)
+    del new.obs["day"]
+    with pytest.raises(KeyError, match="reference's column 'day'"):
+        c2s.tl.evaluate(new, "fate")
