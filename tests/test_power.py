@@ -29,7 +29,7 @@ def true_r2(adata):
     return between / (between + (2 / 3 - between) * np.mean(1 / c2s.get.clones(adata).query("linked")["n_cells_5"]))
 
 
-@pytest.mark.filterwarnings("ignore:With .* clones", "ignore:.*(overshoots|may be noise|unlike the reference)")
+@pytest.mark.filterwarnings("ignore:With .* clones", "ignore:.*(overshoots|may be noise)")
 def test_the_table_matches_new_experiments(pilot):
     with pytest.warns(UserWarning, match="extrapolates"):
         table = c2s.tl.power(pilot, "fate", n_clones=[12, 60, 2000])
@@ -77,3 +77,10 @@ def test_an_outcome_that_the_replicates_fix_has_no_r2():
 def test_bad_sizes_are_refused(pilot, n_clones):
     with pytest.raises((ValueError, TypeError), match="n_clones"):
         c2s.tl.power(pilot, "fate", n_clones=n_clones)
+
+
+@pytest.mark.filterwarnings("ignore:With .* clones")
+def test_a_drawn_experiment_may_lack_an_arm():
+    adata = screens.fit(screens.screen(400, screens.hazards() | {"harsh": np.full(3, 0.04)}))
+    table = c2s.tl.power(adata, "survival", condition="DMSO", n_clones=12)
+    assert table[["power", "r2"]].notna().all(axis=None)

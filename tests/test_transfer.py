@@ -7,8 +7,6 @@ import pytest
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*unlike the reference")
-
 
 def projected(adata, reference):
     return c2s.tl.project(adata, reference, use_rep="X_pca", copy=True)

@@ -75,7 +75,8 @@ def evaluate(
         ``in`` for the clones that were fitted, ``out`` for the others. Judge by ``out``.
     ``metric``
         ``r2`` against ``constant``; for categories ``accuracy`` of the dominant fate; for numbers the correlation
-        ``r``; for survival also ``auroc``. Higher is better. Growth is scored as log(1 + descendants).
+        ``r``; for survival also ``auroc``, without what clone size and replicate tell. Higher is better. Growth is
+        scored as log(1 + descendants).
 
     Examples
     --------

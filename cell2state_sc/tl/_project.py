@@ -7,6 +7,8 @@ from anndata import AnnData
 from .. import _log
 from .._adapter import representation
 from .._adapter.clones import PROJECTED
+from .._adapter.columns import Labels, column
+from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
 from .._core.model.predictor import predict
 from .._core.model.support import MIN_SUPPORT
@@ -84,9 +86,9 @@ def project(
     cells = fit.model.embed(blocks)
     familiar, everyone = cells.support >= MIN_SUPPORT, np.ones(adata.n_obs, bool)
     _log.info(f"projected {adata.n_obs:,} cells; {np.sum(~familiar):,} are too unlike the training cells for a label")
-    if familiar.mean() < 0.5:
+    if (unfamiliar := 1 - familiar[_early(adata, fit)].mean()) > 0.5:
         _log.warn(
-            f"{1 - familiar.mean():.0%} of the new cells are unlike the reference's early cells, and get no vertex. "
+            f"{unfamiliar:.0%} of the new cells are unlike the reference's early cells, and get no vertex. "
             "They may be of another stage, batch or preprocessing."
         )
 
@@ -97,3 +99,11 @@ def project(
         predicted = predict([prediction.predictor], blocks, np.arange(adata.n_obs), cells.embedding, cells.fold)
         update |= predictions.fields(fit.keys, prediction, predicted, everyone)
     return write.save(adata, key, deepcopy(fit.record), update, copy=copy, anew=True)
+
+
+def _early(adata: AnnData, fit: Stored) -> Array | slice:
+    """The new cells of the source times, if any are known to be. A whole time course has late cells too."""
+    if (time_key := fit.params["time_key"]) not in adata.obs.columns:
+        return slice(None)
+    early = Labels.of(column(adata, time_key, "time_key")).mask(*fit.params["source"])
+    return early if early.any() else slice(None)

@@ -118,7 +118,7 @@ def _table(answer: Answer, by_clone: sp.csr_array, names: Array, inflation: floa
     pvalues = np.full(mean.shape, np.nan)
     if grouped.any():
         parts = sp.csr_array(by_clone[grouped].multiply(1 / by_clone[grouped].sum(1)[:, None]))
-        tested = target.select(grouped)
+        tested = target.select(grouped).sharing(parts)
         pvalues = associate(parts, tested.working, tested.information).pvalues(inflation).T
 
     fewest = np.min([(each.parts > 0).sum(1) for each in means], axis=0)

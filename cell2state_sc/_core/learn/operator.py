@@ -28,7 +28,7 @@ def _slopes(regression: Ridge, ridge: float, rng: np.random.Generator) -> Array:
     Y = regression.observed.residuals
     signs = rng.choice([-1.0, 1.0], (len(Y), 1 + N_FLIPS))
     signs[:, 0] = 1
-    copies = (signs[:, :, None] * Y[:, None, :]).reshape(len(Y), -1)
+    copies = (signs[:, :, None] * Y[:, None, :]).reshape(len(Y), (1 + N_FLIPS) * Y.shape[1])
     slopes = regression.slopes(copies.astype("f4"), np.array([ridge]))
     return slopes.reshape(len(slopes), 1 + N_FLIPS, -1).transpose(1, 0, 2)
 

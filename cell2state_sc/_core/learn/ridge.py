@@ -74,7 +74,7 @@ class Ridge:
 
         scatter = np.diag(self.values) - self._weighted.T @ self._means  # D'WD
         within = np.sum(flat @ scatter * flat, axis=1).reshape(len(ridges), -1)
-        errors = (flat @ self._means.T).reshape(len(ridges), -1, len(Y))  # ridges x columns x clones
+        errors = (flat @ self._means.T).reshape(len(ridges), *Y.T.shape)  # ridges x columns x clones
         errors -= Y.T
         errors *= errors
         inflated = weights / np.square(1 - self._leverage(inverse))

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..compute.arrays import Array
 from ..design.experiment import FULL_SIZE
@@ -13,6 +14,7 @@ from ..design.sampling import draw_cells, draw_clones
 from .contrast import Contrast
 
 Family = Literal["mean", "shares", "survival", "count"]
+MAX_SHARED_GROUPS = 50  # Each is a dense column, and more would have too few survivors each.
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class Target:
             return self
         values, weights = self.contrast.per_clone(self.factor)
         return replace(self, observed=replace(self.observed, values=values, weights=weights))
+
+    def sharing(self, groups: sp.csr_array) -> "Target":
+        """In a comparison of arms, what these groups do in both is no difference, even if the embedding missed it."""
+        if self.contrast is None or groups.shape[1] > MAX_SHARED_GROUPS:
+            return self
+        rows = np.hstack([self.contrast.rows, groups.toarray()])
+        return replace(self, contrast=replace(self.contrast, rows=rows)).refitted()
 
     def sample(self, n_cells: int, rng: np.random.Generator) -> tuple["Target", Array, Array]:
         """A bounded part of the clones that have weight: its target, its clones as a mask, and its cells."""

@@ -31,6 +31,10 @@ def _metrics(target: Target, predicted: Array, constant: Array, counts: Array) -
     clone = target.observed.clone
     observed, weights = target.observed.values[clone], (counts / target.observed.n_cells)[clone] / counts.sum()
 
+    added = predicted - constant
+    if target.family == "survival":  # The nuisance is additive, and can carry a probability out of its range.
+        predicted, constant = predicted.clip(0, 1), constant.clip(0, 1)
+
     def squares(values: Array) -> float:
         return float(weights @ np.square(values).sum(1))
 
@@ -46,7 +50,7 @@ def _metrics(target: Target, predicted: Array, constant: Array, counts: Array) -
     spread = np.sqrt(squares(ours) * squares(theirs)) if total > 0 else 0
     scores["r"] = float(weights @ np.sum(ours * theirs, axis=1) / spread) if spread > 0 else 0.0
     if target.family == "survival":  # Size and replicate rank the clones too, and are no state.
-        scores["auroc"] = _auroc((predicted - constant)[:, 0], observed[:, 0], weights)
+        scores["auroc"] = _auroc(added[:, 0], observed[:, 0], weights)
     return scores
 
 
