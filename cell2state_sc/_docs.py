@@ -29,6 +29,12 @@ condition, control
     ),
     "basis": "basis\n    An embedding in ``obsm``, named as in ``sc.pl.embedding``.",
     "size": "size\n    Of the dots, in points².",
+    "title": "title\n    In place of the plot's own, or a list with one for each panel.",
+    "legend_loc": (
+        'legend_loc\n    ``"right margin"``, a place inside such as ``"upper left"``, or ``None`` for no legend.'
+    ),
+    "palette": "palette\n    The groups' colours: a list, a mapping from their names, or the name of a colour map.",
+    "limits": 'vmin, vmax\n    The ends of the colour scale: numbers, or percentiles such as ``"p99"``.',
     "ax": "ax\n    Axes to draw on.",
     "ax_panels": "ax\n    Axes to draw on, one for each panel.",
     "show": "show\n    Show the figure. By default ``sc.settings.autoshow``.",

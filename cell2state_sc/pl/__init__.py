@@ -1,25 +1,35 @@
 """Plots. None of them writes to `adata`."""
 
+from ._clone_fates import clone_fates
 from ._clones import clones
 from ._descendants import descendants
 from ._evaluation import evaluation
+from ._fate_coupling import fate_coupling
+from ._fate_markers import fate_markers
 from ._flow import flow
 from ._inertia import inertia
 from ._markers import markers
 from ._pathways import pathways
 from ._polytope import polytope
+from ._power import power
 from ._prediction import prediction
 from ._spectrum import spectrum
+from ._vertex_fates import vertex_fates
 
 __all__ = [
+    "clone_fates",
     "clones",
     "descendants",
     "evaluation",
+    "fate_coupling",
+    "fate_markers",
     "flow",
     "inertia",
     "markers",
     "pathways",
     "polytope",
+    "power",
     "prediction",
     "spectrum",
+    "vertex_fates",
 ]

@@ -4,10 +4,14 @@ import numpy as np
 from anndata import AnnData
 
 from .._adapter.clones import Clones, cells_by_time
-from .._adapter.columns import column
+from .._adapter.columns import Labels, column
 from .._adapter.times import Times
+from .._core.compute.arrays import Array
 from .._docs import shared_docs
-from ._figure import BLUE, Axes, Plot, finish, panels, plain
+from ._figure import BLUE, LETTER, PAGE, Axes, Plot, Title, finish, panels, room, set_title, type_size
+from ._guides import MARGIN, legend, name_columns, name_rows
+from ._scales import Palette, recolored
+from ._text import plain, words
 
 MAX_TIMES = 30
 
@@ -19,6 +23,10 @@ def clones(
     time_key: str,
     *,
     replicate_key: str | None = None,
+    condition_key: str | None = None,
+    title: Title = None,
+    legend_loc: str | None = "auto",
+    palette: Palette = None,
     ax: Axes | Sequence[Axes] | None = None,
     show: bool | None = None,
     return_fig: bool = False,
@@ -32,6 +40,11 @@ def clones(
     ----------
     adata, clone_key, time_key, replicate_key
         As in :func:`~cell2state_sc.tl.cell2state`.
+    condition_key
+        The arms. Each time is then drawn for each of its arms, and equal barcodes in two arms count as shared.
+    {title}
+    {legend_loc}
+    {palette}
     {ax_panels}
     {show}
     {return_fig}
@@ -44,60 +57,88 @@ def clones(
     --------
     >>> figure = c2s.pl.clones(adata, "clone", "day", return_fig=True)
     """
-    from matplotlib import colormaps
-
     found, timing = Clones.read(adata, clone_key, replicate_key), Times.of(column(adata, time_key, "time_key"))
-    times = timing.labels
-    if not 0 < len(times.names) <= MAX_TIMES:
-        raise ValueError(f"{time_key!r} has {len(times.names):,} time points, and this plot takes 1 to {MAX_TIMES}.")
-    counts, labels = cells_by_time(found, times), [plain(time) for time in times.names]
+    samples, label = timing.labels, words(time_key)
+    if not 0 < len(samples.names) <= MAX_TIMES:
+        raise ValueError(f"{time_key!r} has {len(samples.names):,} time points, and this plot takes 1 to {MAX_TIMES}.")
+    if condition_key is not None:
+        samples = _in_arms(samples, Labels.sorted_of(column(adata, condition_key, "condition_key")))
+        label += f", {words(condition_key)}"
+    counts, names = cells_by_time(found, samples), list(samples.names)
     if not counts.any():
         raise ValueError(f"No cell has both a barcode in {clone_key!r} and a time in {time_key!r}.")
-    side = max(3.4, 0.5 * len(labels))
-    share, sizes, shared = axes = panels(ax, 3, (side + 0.3, side))
-    x, turn = np.arange(len(labels)), {"rotation": 45, "ha": "right"} if sum(map(len, labels)) > 24 else {}
+    if len(names) > 8:  # Their table of shared clones needs a row of its own.
+        axes = panels(ax, 3, (min(PAGE, 1 + 0.3 * len(names)), 1.2 + 0.11 * len(names)), ncols=1)
+    else:
+        axes = panels(ax, 3, (PAGE / 3, 2.2))
+    _barcoded(axes[0], counts.sum(0), samples, label)
+    _sizes(axes[1], counts, recolored(_in_order(names), palette), label, legend_loc)
+    _shared(axes[2], counts, names, ordered=timing.ordered)
+    if condition_key is None:  # Two arms of one time are not source and target.
+        axes[2].set(xlabel="target", ylabel="source")
+    return finish("clones", axes, title, show, return_fig)
 
-    bars = share.bar(x, 100 * counts.sum(0) / times.counts(), color=BLUE)
-    share.bar_label(bars, [f"{count:,}" for count in counts.sum(0)], fontsize="small")
-    share.set(ylim=(0, 108), xlabel=plain(time_key), ylabel="barcoded cells (%)", title="Barcoded cells")
-    share.set_xticks(x, labels, **turn)
 
-    for label, cells, color in zip(labels, counts.T, colormaps["viridis"](np.linspace(0, 0.9, len(x))), strict=True):
+def _in_arms(times: Labels, arms: Labels) -> Labels:
+    """Each time in each of its arms. The cells of a time that have no arm keep the time's name."""
+    known, width = times.codes >= 0, len(arms.names) + 1
+    pairs, inverse = np.unique(times.codes[known].astype("i8") * width + arms.codes[known] + 1, return_inverse=True)
+    if len(pairs) > MAX_TIMES:
+        raise ValueError(f"`condition_key`: times and arms make {len(pairs):,} samples, and the limit is {MAX_TIMES}.")
+    codes, suffixes = np.full(len(known), -1), ["", *(f", {arm}" for arm in arms.names)]
+    codes[known] = inverse
+    return Labels(codes, np.array([times.names[pair // width] + suffixes[pair % width] for pair in pairs], object))
+
+
+def _in_order(names: list[str]) -> dict[str, str]:
+    from matplotlib import colormaps
+    from matplotlib.colors import to_hex
+
+    return dict(zip(names, map(to_hex, colormaps["viridis"](np.linspace(0, 0.9, len(names)))), strict=True))
+
+
+def _number_size(ax: Axes, numbers: Array, width: float) -> float:
+    """Type in which the longest number fits one of the columns, which take this share of the panel."""
+    pitch = width * 72 * room(ax)[0] / len(numbers)
+    return min(0.9 * type_size(ax), pitch / (LETTER * len(f"{numbers.max():,.0f}")))
+
+
+def _barcoded(ax: Axes, barcoded: Array, samples: Labels, label: str) -> None:
+    bars = ax.bar(np.arange(len(barcoded)), 100 * barcoded / samples.counts(), color=BLUE)
+    ax.bar_label(bars, [f"{count:,}" for count in barcoded], fontsize=_number_size(ax, barcoded, 0.7), padding=1)
+    ax.set(ylim=(0, 110), xlabel=plain(label), ylabel="barcoded cells (%)")
+    name_columns(ax, list(samples.names), width=0.7)
+    set_title(ax, "Barcoded cells")
+
+
+def _sizes(ax: Axes, counts: Array, colors: dict[str, str], label: str, legend_loc: str | None) -> None:
+    for cells, color in zip(counts.T, colors.values(), strict=True):
         size, number = np.unique(cells[cells > 0], return_counts=True)
-        sizes.plot(size, number[::-1].cumsum()[::-1], ".-", color=color, label=label)
-    sizes.set(
-        xscale="log",
-        yscale="log",
-        xlabel="cells of a clone at one time",
-        ylabel="clones at least this large",
-        title="Clone sizes",
-    )
-    for axis in (sizes.xaxis, sizes.yaxis):
+        ax.plot(size, number[::-1].cumsum()[::-1], ".-", color=color, linewidth=0.8, markersize=3)
+    ax.set(xscale="log", yscale="log", xlabel="cells of a clone in one sample", ylabel="clones at least this large")
+    for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter("{x:,.0f}")
         axis.set_minor_formatter(
             lambda value, _, axis=axis: (
-                f"{value:g}" if f"{value:g}"[0] in "25" and axis.get_view_interval()[1] < 200 else ""
+                f"{value:g}" if f"{value:g}"[0] in "25" and axis.get_view_interval()[1] < 120 else ""
             )
         )
-    sizes.legend(
-        sizes.lines,
-        labels,
-        title=plain(time_key),
-        frameon=False,
-        fontsize="small",
-        ncols=1 + len(x) // 9,
-        loc="upper right",
-    )
+    auto = MARGIN if len(colors) > 8 else "upper right"
+    if auto != MARGIN:  # room for the legend
+        ax.set_xlim(0.8, max(counts.max(), 2) ** min(1.8, 1.05 + 0.05 * max(map(len, colors))))
+    legend(ax, ax.lines, list(colors), legend_loc, auto, title=plain(label))
+    set_title(ax, "Clone sizes")
 
-    present = (counts > 0).astype("f8")
+
+def _shared(ax: Axes, counts: Array, names: list[str], *, ordered: bool) -> None:
+    present, x = (counts > 0).astype("f8"), np.arange(len(names))
     pairs = present.T @ present
-    largest = max(np.triu(pairs, 1).max(), 1)
-    possible = x[:, None] < x if timing.ordered else x[:, None] != x
-    shared.imshow(np.where(possible, pairs, np.nan), cmap="Blues", vmin=0, vmax=largest)
+    largest, size = max(np.triu(pairs, 1).max(), 1), _number_size(ax, pairs, 0.62)
+    possible = x[:, None] < x if ordered else x[:, None] != x
+    ax.imshow(np.where(possible, pairs, np.nan), cmap="Blues", vmin=0, vmax=largest, aspect="auto")
     for i, j in np.argwhere(possible | (x[:, None] == x)):
         color = "grey" if i == j else "white" if pairs[i, j] > 0.6 * largest else "black"
-        shared.text(j, i, f"{pairs[i, j]:,.0f}", ha="center", va="center", color=color, fontsize="small")
-    shared.set_xticks(x, labels, **turn)
-    shared.set_yticks(x, labels)
-    shared.set(xlabel="target", ylabel="source", title="Shared clones")
-    return finish(axes, show, return_fig)
+        ax.text(j, i, f"{pairs[i, j]:,.0f}", ha="center", va="center", color=color, fontsize=size)
+    name_rows(ax, names)
+    name_columns(ax, names, width=0.65)
+    set_title(ax, "Shared clones")

@@ -6,8 +6,10 @@ from anndata import AnnData
 from .._core.stats.grouping import shares
 from .._docs import shared_docs
 from .._store.stored import Stored
-from ._colors import ancestor_groups, backdrop, dot_size, drawn, layout
-from ._figure import Axes, Plot, finish, panels, plain
+from ._cells import backdrop, dot_size, drawn, layout
+from ._colors import ancestor_groups
+from ._figure import Axes, Plot, finish, panels
+from ._text import plain
 
 
 @shared_docs
@@ -50,7 +52,7 @@ def descendants(
 
     fit = Stored(adata, key)
     design, points = fit.linked, layout(adata, basis)
-    groups, colors = ancestor_groups(fit, groupby)
+    groups, colors = ancestor_groups(fit, groupby, design.early)
     weights = shares(groups, design.early_clone, design.n_clones, len(colors)).tocsc()
     shown = [(i, name) for i, name in enumerate(colors) if groupby or name != "center"]
     axes = panels(ax, len(shown), (3, 3))
@@ -63,4 +65,4 @@ def descendants(
         dots = size or 0.7 * dot_size(len(rows) + len(design.late) // 20)
         panel.scatter(*points[design.late[rows]].T, c=rgba, s=dots, linewidths=0, rasterized=True)
         panel.set_title(f"{plain(name)}: {np.count_nonzero(of_clone):,} clones")
-    return finish(axes, show, return_fig)
+    return finish("descendants", axes, None, show, return_fig)

@@ -1,62 +1,51 @@
-"""A grid of dots with a column for each vertex."""
+"""A grid of dots with a column for each vertex or fate."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ._figure import DARK, Axes, panels, plain
+from ._figure import COLUMN, DARK, Axes, panels, room, say, type_size
+from ._guides import color_bar, legend, mark_missing, name_columns, name_rows
 
-LARGEST_DOT = 150
+
+def grid_panel(ax: Axes | None, rows: list[str], columns: list[str]) -> Axes:
+    """The user's axes, or new ones that are tall enough."""
+    names = 0.04 * min(24, max(map(len, columns), default=0))
+    return panels(ax, 1, (max(COLUMN, 1.4 + 0.13 * len(columns)), max(1.9, 0.5 + names + 0.125 * len(rows))))[0]
 
 
 def dot_grid(
-    ax: Axes | None,
+    ax: Axes,
     table: pd.DataFrame,
     rows: list[str],
-    colors: dict[str, str],
+    columns: list[str],
     *,
     titles: tuple[str, str],
     largest: float,
     scale: dict[str, Any],
     empty: str,
-) -> Axes:
+    legend_loc: str | None,
+) -> None:
     """`table` has the columns group, row, size and color, and `titles` name the last two."""
-    vertices, labels = list(table["group"].unique()), [textwrap.fill(row, 60, max_lines=1) for row in rows]
-    width = 2.4 + 0.42 * len(vertices) + 0.1 * max(map(len, labels), default=5)
-    (ax,) = panels(ax, 1, (width, max(3.2, 0.8 + 0.23 * len(rows))))
     if not rows:
-        ax.text(0.5, 0.5, empty, ha="center", transform=ax.transAxes)
-        ax.set_axis_off()
-        return ax
-    table = table[table["row"].isin(rows) & (table["size"] > 0)]
-    x, y = pd.Index(vertices).get_indexer(table["group"]), pd.Index(rows).get_indexer(table["row"])
-    dots = ax.scatter(
-        x, y, LARGEST_DOT * table["size"] / largest, table["color"], edgecolors=DARK, linewidths=0.3, **scale
-    )
-    ax.set_xticks(range(len(vertices)), vertices, weight="bold")
-    for label in ax.get_xticklabels():
-        label.set_color(colors[label.get_text()])
-    ax.set_yticks(range(len(rows)), map(plain, labels), fontsize="small")
-    ax.set(xlim=(-0.6, len(vertices) - 0.4), ylim=(len(rows) - 0.4, -0.6))
+        say(ax, empty)
+        return
+    table = table[table["row"].isin(rows)]
+    x, y = pd.Index(columns).get_indexer(table["group"]), pd.Index(rows).get_indexer(table["row"])
+    missing, shown = table["size"].isna().to_numpy(), (table["size"] > 0).to_numpy()
+    width, height = 72 * np.array(room(ax))
+    area = min(1.2 * type_size(ax), 0.5 * width / len(columns), 0.7 * height / len(rows)) ** 2
+    areas, edge = area * table["size"].clip(upper=largest) / largest, {"edgecolors": DARK, "linewidths": 0.3}
+    dots = ax.scatter(x[shown], y[shown], areas[shown], table["color"][shown], **edge, **scale)
+    mark_missing(ax, x[missing], y[missing])
+    long = max(map(len, rows)) > 15
+    name_rows(ax, rows, height=0.72)
+    name_columns(ax, columns, width=0.3 if long else 0.55)
 
     sizes = np.unique(np.ceil(largest * np.array([0.25, 0.5, 1])).astype(int))
-    handles = [ax.scatter([], [], LARGEST_DOT * size / largest, "white", edgecolors=DARK) for size in sizes]
-    ax.legend(
-        handles,
-        sizes,
-        title=titles[0],
-        loc="upper left",
-        bbox_to_anchor=(1.02, 1),
-        frameon=False,
-        fontsize="small",
-        title_fontsize="small",
-    )
-    beyond = "both" if table["color"].abs().max() > dots.norm.vmax else "neither"
-    bar = ax.figure.colorbar(
-        dots, cax=ax.inset_axes((1.12, 0.02, 0.24 / len(vertices), min(0.4, 6 / len(rows)))), extend=beyond
-    )
-    bar.set_label(titles[1], fontsize="small")
-    bar.ax.tick_params(labelsize="small")
-    return ax
+    handles = [ax.scatter([], [], area * size / largest, "white", **edge) for size in sizes]
+    labels = [f"≥ {size}" if size == sizes[-1] and table["size"].max() > size else str(size) for size in sizes]
+    top = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    legend(ax, handles, labels, legend_loc, title=titles[0], margin=top, alignment="left", labelspacing=0.5)
+    color_bar(ax, dots, titles[1], (0.02, min(0.36, 7 * type_size(ax) / height)))

@@ -3,15 +3,30 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
+from .._adapter.columns import text
 from .._adapter.outcomes import Outcome
+from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.stats.grouping import shares
 from .._docs import shared_docs
 from .._store.stored import Stored
-from ._colors import ancestor_groups
-from ._figure import DARK, Axes, Plot, finish, panels, plain
+from . import _colors
+from ._figure import COLUMN, DARK, GREY, Axes, Plot, Title, finish, panels, set_title
+from ._ribbons import ribbons
+from ._scales import Palette, recolored
+from ._text import words
 
-GAP = 0.04
+# The fewest descendants in each bin, and its name and colour.
+BINS = {
+    "survival": {1: ("survived", DARK), 0: ("vanished", GREY)},
+    "count": {
+        10: ("10 or more", "#111111"),
+        5: ("5–9", "#444444"),
+        2: ("2–4", "#777777"),
+        1: ("1", "#aaaaaa"),
+        0: ("none", GREY),
+    },
+}
 
 
 @shared_docs
@@ -20,27 +35,37 @@ def flow(
     outcome: str,
     *,
     categories: Sequence[str] | None = None,
+    condition: str | None = None,
+    control: str | None = None,
     groupby: str | None = None,
+    title: Title = None,
+    palette: Palette = None,
     key: str = "cell2state",
-    ax: Axes | None = None,
+    ax: Axes | Sequence[Axes] | None = None,
     show: bool | None = None,
     return_fig: bool = False,
 ) -> Plot:
     """Draw the observed flow from vertices to fates.
 
-    Each clone has the same width. It is divided by its ancestors' vertices and by its descendants' fates.
+    Each clone has the same width. It is divided by its ancestors' vertices and by its descendants' fates. The
+    numbers count clones, so divided.
 
     Parameters
     ----------
     {adata}
     outcome
-        A categorical obs column with the descendants' fates.
+        A categorical obs column with the descendants' fates. Where no column or gene has the name, ``"survival"``
+        or ``"growth"`` (in bins), which count the vanished clones too.
     categories
         Draw these fates alone.
+    condition, control
+        Arms of the fit's ``condition_key``: the flow in ``condition``, and in a second panel that in ``control``.
     groupby
         An obs column that groups the ancestors in place of the vertices.
+    {title}
+    {palette}
     {key}
-    {ax}
+    {ax_panels}
     {show}
     {return_fig}
 
@@ -52,49 +77,34 @@ def flow(
     --------
     >>> figure = c2s.pl.flow(adata, "cell_type", return_fig=True)
     """
-    fit = Stored(adata, key)
-    design = fit.linked
-    observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome, categories)
-    observed.require_categories()
-    groups, colors = ancestor_groups(fit, groupby)
-    clones = shares(groups, design.early_clone, design.n_clones, len(colors)).T @ observed.means.astype("f8")
-    if not clones.any():
+    fit, question = Stored(adata, key), Question(outcome, categories, condition, control)
+    of_clones = question.is_of_clones(adata)
+    design = fit.design if of_clones else fit.linked
+    observed = [_fates(adata, each) for each in question.observe(adata, design, fit.record.arms)]
+    groups, colors = _colors.ancestor_groups(fit, groupby, design.early)
+    by_group = shares(groups, design.early_clone, design.n_clones, len(colors)).T
+    flows, fates = np.array([by_group @ means for means, _ in observed]), observed[0][1]
+    if not flows.any((1, 2)).all():
         raise ValueError(f"No clone has both a labelled ancestor and a descendant with a value in {outcome!r}.")
-    # Fates are ordered by where they mostly come from, which spares crossings.
-    by_origin = np.arange(len(clones)) @ clones**2 / (clones**2).sum(0).clip(1e-30)
-    left, right = np.flatnonzero(clones.any(1)), np.array([j for j in np.argsort(by_origin) if clones[:, j].any()])
-    names, clones = np.array(list(colors))[left], clones[np.ix_(left, right)]
-    widths = clones / clones.sum()
-    starts, ends = _stack(widths.sum(1)), _stack(widths.sum(0))
+    if not of_clones:  # Fates are ordered by where they mostly come from, which spares crossings.
+        weights = flows.sum(0) ** 2
+        order = np.argsort(np.arange(len(weights)) @ weights / weights.sum(0).clip(1e-30))
+        flows, fates = flows[:, :, order], dict(list(fates.items())[i] for i in order)
 
-    (ax,) = panels(ax, 1, (5.5, max(4, 0.4 * max(widths.shape))))
-    x = np.linspace(0, 1, 50)
-    bend = x**2 * (3 - 2 * x)
-    for i, j in np.argwhere(widths):
-        top = (1 - bend) * (starts[i] + widths[i, :j].sum()) + bend * (ends[j] + widths[:i, j].sum())
-        behind = names[i] == "center"
-        ax.fill_between(
-            x,
-            top,
-            top + widths[i, j],
-            color=colors[names[i]],
-            alpha=0.3 if behind else 0.6,
-            linewidth=0,
-            zorder=2 - behind,
-        )
-    for name, top, width, count in zip(names, starts, widths.sum(1), clones.sum(1), strict=True):
-        ax.fill_between([-0.04, 0], top, top + width, color=colors[name], linewidth=0)
-        ax.text(-0.06, top + width / 2, f"{plain(name)} ({count:,.0f})", ha="right", va="center")
-    for j, top, width, count in zip(right, ends, widths.sum(0), clones.sum(0), strict=True):
-        ax.fill_between([1, 1.04], top, top + width, color=DARK, linewidth=0)
-        ax.text(1.06, top + width / 2, f"{plain(observed.columns[j])} ({count:,.0f})", va="center")
-    ax.set(xlim=(-0.05, 1.05), title=f"Ancestors to {plain(outcome)}\n(clones, each split among its cells)")
-    ax.invert_yaxis()
-    ax.set_axis_off()
-    return finish([ax], show, return_fig)
+    axes = panels(ax, len(flows), (COLUMN, max(2.5, 0.27 * max(flows.shape[1:]))))
+    heading = "Clones by their descendants" if outcome == "growth" and of_clones else f"Clones by {words(outcome)}"
+    for panel, clones, arm in zip(axes, flows, (condition, control), strict=False):
+        ribbons(panel, clones, recolored(colors, palette), fates)
+        set_title(panel, heading + ("" if arm is None else f" in {text(arm)}"))
+    return finish("flow", axes, title, show, return_fig)
 
 
-def _stack(widths: Array) -> Array:
-    """Where each bar starts, with gaps between them and the middle of the stack at 0."""
-    ends = np.cumsum(widths + GAP * max(1, len(widths) / 8))
-    return ends - widths - ends[-1] / 2
+def _fates(adata: AnnData, outcome: Outcome) -> tuple[Array, dict[str, str]]:
+    """Clones x fates, and each fate's name and colour. Survival and growth are binned."""
+    if outcome.family not in BINS:
+        outcome.require_categories()
+        colors = _colors.palette(adata, outcome.name) if outcome.name in adata.obs.columns else {}
+        return outcome.means.astype("f8"), {fate: colors.get(fate, DARK) for fate in outcome.columns}
+    bins = BINS[outcome.family]
+    place = (outcome.means >= list(bins)).argmax(1)
+    return np.eye(len(bins))[place] * (outcome.counts > 0)[:, None], dict(bins.values())

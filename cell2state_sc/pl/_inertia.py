@@ -5,7 +5,8 @@ from anndata import AnnData
 
 from .._docs import shared_docs
 from ..tl import descendant_inertia
-from ._figure import BLUE, DARK, Axes, Plot, finish, panels, plain
+from ._figure import BLUE, DARK, Axes, Plot, finish, panels
+from ._text import plain
 
 
 @shared_docs
@@ -52,4 +53,4 @@ def inertia(
     )
     ax.set_ylabel("grouping (groups)")
     ax.legend([null], ["clones permuted"], loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
-    return finish([ax], show, return_fig)
+    return finish("inertia", [ax], None, show, return_fig)

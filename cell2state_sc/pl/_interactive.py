@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ._colors import MAX_LEGEND, Coloring, dot_size
+from ._cells import dot_size
+from ._coloring import Coloring
+from ._colors import MAX_LEGEND
 from ._figure import DARK, GREY, should_show
 from ._views import View, toward_viewer
 

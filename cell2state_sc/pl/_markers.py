@@ -3,9 +3,7 @@ from anndata import AnnData
 
 from .. import get
 from .._docs import shared_docs
-from .._store.stored import Stored
-from ._colors import vertex_palette
-from ._dots import dot_grid
+from ._dots import dot_grid, grid_panel
 from ._figure import Axes, Plot, finish
 
 
@@ -49,14 +47,17 @@ def markers(
     table = get.markers(adata, key=key)
     table = table.assign(row=table["names"], size=100 * table["pct_nz_group"], color=table["logfoldchanges"])
     limit = np.clip(np.percentile([0, *table.loc[table["names"].isin(genes), "color"].abs()], 95), 1, 4)
-    ax = dot_grid(
+    groups = list(table["group"].unique())
+    ax = grid_panel(ax, list(genes), groups)
+    dot_grid(
         ax,
         table,
         list(genes),
-        vertex_palette(Stored(adata, key)),
-        titles=("cells expressing (%)", "log2 fold change"),
+        groups,
+        titles=("cells\nexpressing (%)", "log2 fold\nchange"),
         largest=100,
         scale={"cmap": "RdBu_r", "vmin": -limit, "vmax": limit},
         empty=f"No marker has an adjusted p-value below {pval_cutoff:g}",
+        legend_loc="auto",
     )
-    return finish([ax], show, return_fig)
+    return finish("markers", [ax], None, show, return_fig)

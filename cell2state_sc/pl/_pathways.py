@@ -4,8 +4,7 @@ from anndata import AnnData
 from .._checks import check_count, check_range
 from .._docs import shared_docs
 from .._store.stored import Stored
-from ._colors import vertex_palette
-from ._dots import dot_grid
+from ._dots import dot_grid, grid_panel
 from ._figure import Axes, Plot, finish
 
 
@@ -53,14 +52,18 @@ def pathways(
     table = table.assign(
         row=table["gene_set"], size=table["n_overlap"] * found, color=-np.log10(table["pvals_adj"].clip(1e-300))
     )
-    ax = dot_grid(
+    sets = list(table[found].groupby("group", observed=True).head(n_sets)["gene_set"].unique())
+    groups = list(table["group"].unique())
+    ax = grid_panel(ax, sets, groups)
+    dot_grid(
         ax,
         table,
-        list(table[found].groupby("group", observed=True).head(n_sets)["gene_set"].unique()),
-        vertex_palette(fit),
-        titles=("markers in the set", "−log10 adjusted p"),
+        sets,
+        groups,
+        titles=("markers\nin the set", "−log10\nadjusted p"),
         largest=table["size"].max(),
         scale={"cmap": "Reds", "vmin": 0},
         empty=f"No gene set has an adjusted p-value below {pval_cutoff:g}",
+        legend_loc="auto",
     )
-    return finish([ax], show, return_fig)
+    return finish("pathways", [ax], None, show, return_fig)

@@ -10,8 +10,11 @@ from .._checks import check_choice
 from .._docs import shared_docs
 from .._store.stored import Stored
 from . import _views
-from ._colors import Coloring, drawn, scatter, vertex_palette
+from ._cells import drawn, name_groups, scatter
+from ._coloring import Coloring
+from ._colors import vertex_palette
 from ._figure import DARK, Axes, Plot, finish, panels
+from ._guides import color_bar
 
 VIEWS = {"3d": _views.solid, "ball": _views.ball, "flat": _views.flat}
 
@@ -95,11 +98,15 @@ def polytope(
         else:
             _stage(panel, placed, angle, sphere=view == "ball")
         panel.set_axis_off()
-        scatter(panel, placed.cells, coloring, size=size, cmap=cmap)
-        _frame(panel, placed, colors if coloring.title == fit.keys("vertex") else dict.fromkeys(colors, DARK))
+        dots = scatter(panel, placed.cells, coloring, size=size, cmap=cmap)
+        if coloring.colors is None:
+            color_bar(panel, dots)
+        else:
+            name_groups(panel, placed.cells, coloring, "auto")
+        _frame(panel, placed, colors if coloring.of_vertices else dict.fromkeys(colors, DARK))
         if note:
             panel.annotate(note, (0.5, 0), xycoords="axes fraction", ha="center", va="top", fontsize="small")
-    return finish(axes, show, return_fig)
+    return finish("polytope", axes, None, show, return_fig)
 
 
 def _stage(ax: Any, view: _views.View, angle: tuple[float, float], *, sphere: bool) -> None:

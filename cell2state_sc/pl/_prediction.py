@@ -1,15 +1,26 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from .._adapter.columns import as_list, text
+from .._adapter.question import Question
 from .._checks import check_choice
 from .._docs import shared_docs
 from .._store import predictions
+from .._store.record import Prediction
 from .._store.stored import Stored
-from ._colors import Coloring, backdrop, drawn, layout, scatter
-from ._figure import Axes, Plot, finish, panels
+from ._cells import backdrop, drawn, layout, panel_size, scatter
+from ._coloring import Coloring, in_arms
+from ._figure import Axes, Plot, Title, finish, n_columns, panels
+from ._guides import color_bar
+from ._scales import DIVERGING, Limit, around_zero, limits
+from ._text import words
+
+MAX_PANELS = 12
+# A fate below both of these, in its likeliest cell and on average, would get a panel of one colour.
+VISIBLE_PEAK, VISIBLE_MEAN = 0.2, 0.02
 
 
 @shared_docs
@@ -21,6 +32,9 @@ def prediction(
     categories: Sequence[str] | None = None,
     size: float | None = None,
     cmap: str | None = None,
+    title: Title = None,
+    vmin: Limit = None,
+    vmax: Limit = None,
     key: str = "cell2state",
     ax: Axes | Sequence[Axes] | None = None,
     show: bool | None = None,
@@ -28,20 +42,24 @@ def prediction(
 ) -> Plot:
     """Draw the source cells' predicted futures on an embedding, a panel for each fate.
 
-    Other cells are grey, and so are source cells that are too unlike the training cells to trust.
+    Other cells are grey, and so are source cells that are too unlike the training cells to trust. A comparison of
+    arms is red where ``condition`` has more than ``control``, and blue where it has less.
 
     Parameters
     ----------
     adata
         Cells with a prediction.
     outcome
-        As it was given to :func:`~cell2state_sc.tl.predict`.
+        The prediction's name, as in :func:`~cell2state_sc.get.prediction`.
     {basis}
     categories
-        The fates to draw. By default up to 12 of the most likely or, of two, the first.
+        The fates to draw. By default up to 12 of the most likely or, of two, the first. Fates that are rare
+        and stay below 0.2 in every cell are left out.
     {size}
     cmap
         The colour map.
+    {title}
+    {limits}
     {key}
     {ax_panels}
     {show}
@@ -57,28 +75,53 @@ def prediction(
     >>> figure = c2s.pl.prediction(adata, "cell_type", "pca", return_fig=True)
     """
     fit = Stored(adata, key)
-    table, points = predictions.read(fit, outcome), layout(adata, basis)
-    numeric = not predictions.find(fit, outcome).categories
-    columns = list(
-        table.columns[:1] if table.shape[1] <= 2 else table.columns.intersection(table.mean().nlargest(12).index)
-    )
-    boolean = list(table.columns) == ["False", "True"]
-    columns = ["True"] if boolean else columns
-    columns = columns if categories is None else [text(name) for name in as_list(categories)]
+    found, table, points = predictions.find(fit, outcome), predictions.read(fit, outcome), layout(adata, basis)
+    columns = _worth_drawing(table) if categories is None else [text(name) for name in as_list(categories)]
     for name in columns or [None]:
         check_choice("categories", name, tuple(table.columns))
 
     shown = drawn(np.flatnonzero(fit.is_familiar[fit.is_source]))[: max(20_000, 100_000 // len(columns))]
-    cells = points[np.flatnonzero(fit.is_source)[shown]]
-    axes = panels(ax, len(columns), (3.8, 3.2) if len(columns) > 1 else (5, 4.2))
-    for panel, name in zip(axes, columns, strict=True):
-        title = f"descendants' {name}" if numeric else f"P({name})"
-        scale = {"cmap": cmap} if numeric else {"cmap": cmap, "vmin": 0, "vmax": 1}
-        if boolean:
-            title = f"P({outcome} is {name})"
-        elif table.shape[1] == 2:
-            title, scale["cmap"] = f"P({name}, not {table.columns.drop(name)[0]})", cmap or "coolwarm"
+    cells, values = points[np.flatnonzero(fit.is_source)[shown]], table[columns].to_numpy()[shown]
+    of_clones = Question(found.outcome).is_of_clones(adata)
+    label, default_cmap, default = _scale(found, values, of_clones=of_clones)
+    scale = {"cmap": cmap or default_cmap} | limits(values, vmin, vmax, default)
+    axes = panels(ax, len(columns), panel_size(len(columns)))
+    for i, (panel, name) in enumerate(zip(axes, columns, strict=True)):
         backdrop(panel, points)
-        coloring = Coloring(title, table[name].to_numpy()[shown])
-        scatter(panel, cells, coloring, size=size, **scale)
-    return finish(axes, show, return_fig)
+        # Of many fates each is rare, and would lie hidden under the cells that lack it.
+        order = np.argsort(np.abs(values[:, i])) if len(found.categories) > 2 else slice(None)
+        coloring = Coloring(_title(found, name, of_clones=of_clones) + in_arms(found), values[order, i])
+        dots = scatter(panel, cells[order], coloring, size=size, **scale)
+        if i == (n_columns(len(axes)) if ax is None else len(axes)) - 1:  # One bar serves all, as they share a scale.
+            color_bar(panel, dots, label)
+    return finish("prediction", axes, title, show, return_fig)
+
+
+def _worth_drawing(table: pd.DataFrame) -> list[str]:
+    if table.shape[1] <= 2:
+        return ["True"] if list(table.columns) == ["False", "True"] else [table.columns[0]]
+    peaks, means = table.abs().max(), table.abs().mean()
+    visible = (peaks >= min(VISIBLE_PEAK, peaks.max())) | (means >= VISIBLE_MEAN)
+    return list(table.columns.intersection(means[visible].nlargest(MAX_PANELS).index))
+
+
+def _title(found: Prediction, name: str, *, of_clones: bool) -> str:
+    if not found.categories:
+        return f"Predicted {found.outcome}" if of_clones else f"Descendants' {found.outcome}"
+    if found.categories == ["False", "True"]:
+        return f"{words(found.outcome)} is {name}"
+    others = [other for other in found.categories if other != name]
+    return f"{name}, not {others[0]}" if len(others) == 1 else name
+
+
+def _scale(found: Prediction, values: np.ndarray, *, of_clones: bool) -> tuple[str, str | None, tuple[Limit, Limit]]:
+    """The colour bar's label, and its default colour map and limits."""
+    if found.control is not None:
+        label = "difference in probability" if found.categories else "log ratio" if of_clones else "difference"
+        return label, DIVERGING, around_zero(values, 99.5)
+    if found.categories:
+        is_pair = len(found.categories) == 2 and found.categories != ["False", "True"]
+        return "probability", "coolwarm" if is_pair else None, (0, 1)
+    if of_clones:
+        return "probability" if found.outcome == "survival" else "expected descendants", None, (0, "p99.5")
+    return "expected mean", None, ("p0", "p100")

@@ -46,4 +46,4 @@ def spectrum(
     ax.locator_params(axis="x", integer=True)
     title = f"R² = {fit.evidence.test.r2:.3f}, p = {fit.pvalue:.1g}" + ("" if significant else ": no vertices")
     ax.set(xlabel="component", ylabel="held-out variance explained (%)", title=title)
-    return finish([ax], show, return_fig)
+    return finish("spectrum", [ax], None, show, return_fig)

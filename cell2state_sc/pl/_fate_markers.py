@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+
+from .._checks import check_count, check_range
+from .._docs import shared_docs
+from ._dots import dot_grid, grid_panel
+from ._figure import BLUE, Axes, Plot, Title, finish, type_size
+from ._guides import name_rows
+from ._scales import DIVERGING, Limit, around_zero, limits
+from ._tables import check_table
+from ._text import p_equals, plain, words
+
+COLUMNS = {"group", "names", "scores", "logfoldchanges", "pvals", "pvals_adj"}
+LARGEST = 8  # −log10 p. One overwhelming gene must not shrink the dots of all others.
+
+
+@shared_docs
+def fate_markers(
+    table: pd.DataFrame,
+    *,
+    n_genes: int = 5,
+    pval_cutoff: float = 0.05,
+    title: Title = None,
+    legend_loc: str | None = "auto",
+    vmin: Limit = None,
+    vmax: Limit = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw the early genes that go with each observed fate: their fold change, and the evidence for it.
+
+    A cross marks a gene or a fate that could not be tested. A single outcome, such as survival, is drawn as bars.
+
+    Parameters
+    ----------
+    table
+        From :func:`~cell2state_sc.tl.fate_markers`.
+    n_genes, pval_cutoff
+        Draw up to this many higher genes for each fate, of those with an adjusted p-value below the cutoff.
+    {title}
+    {legend_loc}
+    {limits}
+    {ax}
+    {show}
+    {return_fig}
+
+    Returns
+    -------
+    {returns_plot}
+
+    Examples
+    --------
+    >>> figure = c2s.pl.fate_markers(c2s.tl.fate_markers(adata, "cell_type"), return_fig=True)
+    """
+    check_table(table, COLUMNS, "fate_markers(adata, outcome)")
+    check_count("n_genes", n_genes, 1)
+    check_range("pval_cutoff", pval_cutoff, 0, 1)
+    genes = top_genes(table, n_genes, pval_cutoff)
+    ax = grid_panel(ax, genes, list(table["group"].unique()))
+    draw(ax, table, genes, pval_cutoff, legend_loc=legend_loc, vmin=vmin, vmax=vmax)
+    return finish("fate_markers", [ax], title, show, return_fig)
+
+
+def top_genes(table: pd.DataFrame, n_genes: int, pval_cutoff: float) -> list[str]:
+    found = table[(table["pvals_adj"] < pval_cutoff) & (table["scores"] > 0)]
+    groups = found.groupby("group", observed=True, sort=False)
+    return list(dict.fromkeys(gene for _, rows in groups for gene in rows.nsmallest(n_genes, "pvals")["names"]))
+
+
+def draw(
+    ax: Axes,
+    table: pd.DataFrame,
+    genes: list[str],
+    pval_cutoff: float,
+    *,
+    legend_loc: str | None = "auto",
+    vmin: Limit = None,
+    vmax: Limit = None,
+) -> None:
+    groups, tested = list(table["group"].unique()), table["pvals"].notna().any()
+    table = table[table["names"].isin(genes)]
+    if genes and len(groups) == 1:
+        _bars(ax, table.set_index("names").loc[genes], str(groups[0]))
+        return
+    # A gene that was tested keeps a speck, however large its p-value.
+    evidence = (-np.log10(table["pvals_adj"].clip(1e-300))).clip(0.1)
+    changes = table["logfoldchanges"].to_numpy()
+    dot_grid(
+        ax,
+        table.assign(row=table["names"], size=evidence, color=changes),
+        genes,
+        groups,
+        titles=("−log10\nadjusted p", "log2 fold\nchange"),
+        largest=min(LARGEST, np.ceil(evidence.max())),
+        scale={"cmap": DIVERGING} | limits(changes, vmin, vmax, around_zero(changes, 90, 1)),
+        empty=f"No gene is higher at an adjusted p-value below {pval_cutoff:g}"
+        if tested
+        else "No gene could be tested",
+        legend_loc=legend_loc,
+    )
+
+
+def _bars(ax: Axes, table: pd.DataFrame, outcome: str) -> None:
+    bars = ax.barh(range(len(table)), table["logfoldchanges"], 0.7, color=BLUE)
+    ax.bar_label(bars, [p_equals(value) for value in table["pvals_adj"]], padding=2, fontsize=0.85 * type_size(ax))
+    ax.margins(x=0.45)
+    name_rows(ax, list(table.index))
+    ax.set_xlabel(f"log2 fold change with {plain(words(outcome))}\n(adjusted p-values)")

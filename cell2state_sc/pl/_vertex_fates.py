@@ -1,0 +1,139 @@
+import numpy as np
+import pandas as pd
+
+from .._core.compute.arrays import Array
+from .._core.learn.evidence import SIGNIFICANT
+from .._docs import shared_docs
+from ._colors import default_palette, default_vertex_palette
+from ._figure import COLUMN, DARK, Axes, Plot, Title, finish, letters, panels, room, type_size
+from ._guides import mark_missing, name_columns, name_rows
+from ._scales import Palette, recolored
+from ._tables import SOLID, check_table
+from ._text import words, wrapped
+
+COLUMNS = {"group", "outcome", "n_clones", "mean", "low", "high", "pvalue_adj"}
+HALF = 0.42  # of a column's width, the rest being the gap to the next
+
+
+@shared_docs
+def vertex_fates(
+    table: pd.DataFrame,
+    *,
+    title: Title = None,
+    palette: Palette = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+    return_fig: bool = False,
+) -> Plot:
+    """Draw what each vertex's clones became, in each arm, with 95% intervals.
+
+    The numbers in brackets count clones. A bar is solid where the vertex differs from the other cells, up or down, at
+    an adjusted p-value below 0.05. A cross marks a value that is missing or could not be tested. The table's ``note``
+    says why.
+
+    Parameters
+    ----------
+    table
+        From :func:`~cell2state_sc.tl.vertex_fates`, with one ``condition`` or several.
+    {title}
+    {palette}
+        A table holds no colours, so if you changed the vertices', pass ``adata.uns["cell2state_vertex_colors"]``.
+    {ax}
+    {show}
+    {return_fig}
+
+    Returns
+    -------
+    {returns_plot}
+
+    Examples
+    --------
+    >>> figure = c2s.pl.vertex_fates(c2s.tl.vertex_fates(adata, "cell_type"), return_fig=True)
+    """
+    check_table(table, COLUMNS, "vertex_fates(adata, outcome)")
+    groups = table["group"]
+    names = list(groups.cat.categories if isinstance(groups.dtype, pd.CategoricalDtype) else groups.unique())
+    colors = default_vertex_palette(names[:-1]) if names[-1] == "center" else default_palette(names)
+    (ax,) = panels(ax, 1, (COLUMN, height(table)))
+    draw(ax, table, recolored(colors, palette))
+    return finish("vertex_fates", [ax], title, show, return_fig)
+
+
+def _groups(table: pd.DataFrame) -> pd.Series:
+    """Each row's group, with its number of clones if that is the same in all arms."""
+    names = table["group"].astype(str)
+    is_one_number = table["n_clones"].groupby(names).nunique().max() == 1
+    return names + table["n_clones"].map(" ({:,})".format) if is_one_number else names
+
+
+def _measures(table: pd.DataFrame) -> pd.Series:
+    """What each row is about: its outcome, its arm, or both."""
+    outcomes = table["outcome"].astype(str)
+    if "condition" not in table:
+        return outcomes
+    arms = table["condition"].astype(str)
+    return arms if outcomes.nunique() == 1 else outcomes if arms.nunique() == 1 else outcomes + ", " + arms
+
+
+def height(table: pd.DataFrame) -> float:
+    """In inches, in print."""
+    return 1.2 + 0.2 * max(table["group"].nunique(), _measures(table).nunique())
+
+
+def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
+    """A table of bars on one scale. The rows are the groups or the measures, whichever are more."""
+    from matplotlib.colors import to_rgba_array
+
+    by_group, by_measure = pd.factorize(_groups(table)), pd.factorize(_measures(table))
+    (y, rows), (x, columns) = sorted([by_group, by_measure], key=lambda codes: -len(codes[1]))
+    mean, low, high = (table[name].to_numpy(float) for name in ("mean", "low", "high"))
+    ticks = _ticks(np.r_[0, mean, low, high], 72 * room(ax)[0] / len(columns) / type_size(ax))
+
+    def place(values: Array, column: Array = x) -> Array:
+        return column - HALF + 2 * HALF * (values - ticks[0]) / np.ptp(ticks)
+
+    known, zero = np.isfinite(mean), place(np.zeros(len(x)))
+    edges = to_rgba_array([colors[group] for group in table["group"]])
+    faces = edges.copy()
+    faces[:, 3] = np.where(table["pvalue_adj"] < SIGNIFICANT, 1, 0.25)
+    ax.barh(y, 2 * HALF, 0.76, x - HALF, color="#f5f5f5", linewidth=0)
+    ax.barh(y[known], (place(mean) - zero)[known], 0.76, zero[known], color=faces[known], linewidth=0)
+    ax.hlines(y, place(low), place(high), color=DARK, linewidth=0.7)
+    ax.vlines(np.unique(zero), -0.5, len(rows) - 0.5, color=DARK, linewidth=0.5)
+    missing = ~known | table["pvalue_adj"].isna().to_numpy()
+    mark_missing(ax, x[missing] + 0.7 * HALF, y[missing])
+
+    name_rows(ax, [str(name) for name in rows], height=0.62)
+    name_columns(ax, [str(name) for name in columns], width=0.65, top=True)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    scale, size = ax.secondary_xaxis("bottom"), 0.9 * type_size(ax)
+    # Narrow columns have room for one number each, so the first alone is labelled.
+    labelled = len(columns) if 72 * room(ax)[0] / len(columns) > 11 * size else 1
+    labels = [f"{tick:g}".replace("-", "−") * (i < labelled) for i in range(len(columns)) for tick in ticks]
+    scale.set_xticks(np.concatenate([place(ticks, np.array(i)) for i in range(len(columns))]), labels, fontsize=size)
+    scale.tick_params(length=2, width=0.5, pad=1.5)
+    scale.spines[:].set_visible(False)
+    key = f"lines: 95% interval; solid: {SOLID}" + "; ×: no test" * bool(missing.any())
+    scale.set_xlabel("\n".join(wrapped(line, letters(ax, 0.82)) for line in (_quantity(table), key)), fontsize=size)
+
+
+def _ticks(values: Array, width: float) -> Array:
+    """Round numbers that span the values: only the ends, if a column is few letters wide."""
+    from matplotlib.ticker import MaxNLocator
+
+    low, high = np.nanmin(values[~np.isinf(values)]), np.nanmax(values[~np.isinf(values)])
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high if high > low else low + 1).round(12)
+    if width > 25:
+        return ticks
+    return np.unique([ticks[0], 0, ticks[-1]]) if width > 14 else ticks[[0, -1]]
+
+
+def _quantity(table: pd.DataFrame) -> str:
+    outcomes = table["outcome"].unique()
+    name = words(str(outcomes[0])) if len(outcomes) == 1 else "share of descendants"
+    if len(outcomes) > 1 and "condition" in table and table["condition"].nunique() == 1:
+        name += f" in {table['condition'].iloc[0]}"
+    if "control" in table:
+        return f"change in {name} against {table['control'].iloc[0]}"
+    return f"observed {name}"
