@@ -1,6 +1,6 @@
 """Draw the README's figure: `python benchmarks/figure.py`."""
 
-from matplotlib import pyplot as plt
+from PIL import Image
 from report import DOCS
 
 import cell2state_sc as c2s
@@ -8,8 +8,7 @@ import cell2state_sc as c2s
 adata = c2s.datasets.larry("spring")
 c2s.tl.cell2state(adata, "clone", "day", source=2, target=[4, 6], use_rep="X_spring")
 c2s.tl.predict(adata, "cell_type")
-figure, axes = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-c2s.pl.polytope(adata, color=["cell2state_vertex", "cell2state_predicted_cell_type"], ax=axes, show=False)
-for ax, title in zip(axes, ("Meta-state on day 2", "Most likely fate"), strict=True):
-    ax.set_title(title)
-figure.savefig(DOCS / "polytope.png", dpi=120)
+path = DOCS / "overview.png"
+c2s.pl.overview(adata, "cell_type", basis="spring", return_fig=True).savefig(path, dpi=180)
+# A palette keeps the file small.
+Image.open(path).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)

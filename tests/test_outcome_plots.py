@@ -166,3 +166,9 @@ def test_evaluation_draws_projected_cells(fitted):
     ax = c2s.pl.evaluation(table, show=False)
     assert names(ax.get_yticklabels()) == ["cell2state", "constant"]
     np.testing.assert_allclose(ax.collections[1].get_offsets()[:, 0], table.query("metric == 'r2'")["score"])
+
+
+def test_overview_shows_the_arms(screen):
+    *_, fates, genes = c2s.pl.overview(screen, "survival", basis="pca", show=False)
+    assert names(fates.get_xticklabels()) == ARMS
+    assert names(genes.get_xticklabels()) == [f"survival in {arm}" for arm in ARMS]

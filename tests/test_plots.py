@@ -69,8 +69,8 @@ def test_bars_and_dots_are_the_results(analysed):
 def test_evaluation_draws_the_embedding_as_a_curve_of_its_own(fitted):
     table = c2s.tl.evaluate(fitted, "fate", n_comps=[1, 2], n_splits=2)
     rows = table.query("method == 'embedding' and sample == 'out' and metric == 'r2'")
-    (line,) = (line for line in c2s.pl.evaluation(table, show=False).lines if line.get_label() == "embedding")
-    np.testing.assert_allclose(line.get_xydata(), rows[["n_comps", "score"]].astype(float))
+    (curve,) = (each for each in c2s.pl.evaluation(table, show=False).containers if each.get_label() == "embedding")
+    np.testing.assert_allclose(curve.lines[0].get_xydata(), rows[["n_comps", "score"]].astype(float))
 
 
 def test_clones_shows_shares_sizes_and_shared_clones():

@@ -9,6 +9,7 @@ from ._fate_markers import fate_markers
 from ._flow import flow
 from ._inertia import inertia
 from ._markers import markers
+from ._overview import overview
 from ._pathways import pathways
 from ._polytope import polytope
 from ._power import power
@@ -26,6 +27,7 @@ __all__ = [
     "flow",
     "inertia",
     "markers",
+    "overview",
     "pathways",
     "polytope",
     "power",

@@ -1,8 +1,7 @@
 """What `color` names: an obs column, a gene, a prediction or a predicted fate."""
 
 from dataclasses import dataclass
-
-import numpy as np
+from typing import Any
 
 from .._adapter.columns import listed
 from .._adapter.outcomes import as_floats, is_numeric, is_stored, values_of
@@ -10,7 +9,7 @@ from .._core.compute.arrays import Array
 from .._store.record import Prediction
 from .._store.stored import Stored
 from ._colors import colored_labels
-from ._scales import Limit, around_zero
+from ._scales import DIVERGING, Limit, around_zero, limits
 from ._text import words
 
 FIELDS = {"vertex": "Vertices", "growth": "Expected growth", "support": "Support", "cluster": "Clusters"}
@@ -43,8 +42,11 @@ class Coloring:
         return cls(title, *colored_labels(fit, column), of_vertices=name == fit.keys("vertex"))
 
     @property
-    def default_limits(self) -> tuple[Limit, Limit]:
-        return around_zero(np.asarray(self.values), 99.5) if self.is_change else (None, None)
+    def default_cmap(self) -> str | None:
+        return DIVERGING if self.is_change else None
+
+    def limits(self, vmin: Limit, vmax: Limit) -> dict[str, Any]:
+        return limits(self.values, vmin, vmax, around_zero(self.values, 99.5) if self.is_change else (None, None))
 
 
 def in_arms(prediction: Prediction) -> str:
@@ -57,6 +59,8 @@ def in_arms(prediction: Prediction) -> str:
 def _title(fit: Stored, name: str, prediction: Prediction | None) -> str:
     if prediction is not None:
         return f"Predicted {words(prediction.outcome)}{in_arms(prediction)}"
+    if name == fit.keys("vertex") and not fit.vertex_names:
+        return "Source cells"
     if name not in fit.adata.obs.columns:
         return name  # a gene
     return {fit.keys(field): title for field, title in FIELDS.items()}.get(name, words(name))

@@ -52,7 +52,8 @@ def colored_labels(fit: Stored, values: pd.Series) -> tuple[Array, dict[str, str
     name, labels = str(values.name), Labels.sorted_of(values)
     for prediction in fit.record.predictions.values():
         if name == fit.keys.prediction(prediction.name) and prediction.outcome in fit.adata.obs.columns:
-            name = prediction.outcome
+            is_unchanged = set(labels.names) <= set(palette(fit.adata, prediction.outcome))
+            name = prediction.outcome if is_unchanged else name
     colors = vertex_palette(fit) if name == fit.keys("vertex") else palette(fit.adata, name)
     return labels.codes, {label: colors.get(label, GREY) for label in labels.names}
 

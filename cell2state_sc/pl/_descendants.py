@@ -6,10 +6,10 @@ from anndata import AnnData
 from .._core.stats.grouping import shares
 from .._docs import shared_docs
 from .._store.stored import Stored
-from ._cells import backdrop, dot_size, drawn, layout
+from ._cells import DOTS, backdrop, dot_size, drawn, layout, panel_size
 from ._colors import ancestor_groups
-from ._figure import Axes, Plot, finish, panels
-from ._text import plain
+from ._figure import Axes, Plot, Title, finish, panels, set_title
+from ._scales import Palette, recolored
 
 
 @shared_docs
@@ -19,6 +19,8 @@ def descendants(
     *,
     groupby: str | None = None,
     size: float | None = None,
+    title: Title = None,
+    palette: Palette = None,
     key: str = "cell2state",
     ax: Axes | Sequence[Axes] | None = None,
     show: bool | None = None,
@@ -35,6 +37,8 @@ def descendants(
     groupby
         An obs column that groups the ancestors in place of the vertices, such as ``"cell2state_cluster"``.
     {size}
+    {title}
+    {palette}
     {key}
     {ax_panels}
     {show}
@@ -53,16 +57,17 @@ def descendants(
     fit = Stored(adata, key)
     design, points = fit.linked, layout(adata, basis)
     groups, colors = ancestor_groups(fit, groupby, design.early)
+    colors = recolored(colors, palette)
     weights = shares(groups, design.early_clone, design.n_clones, len(colors)).tocsc()
     shown = [(i, name) for i, name in enumerate(colors) if groupby or name != "center"]
-    axes = panels(ax, len(shown), (3, 3))
+    axes = panels(ax, len(shown), panel_size(len(shown)))
     for panel, (i, name) in zip(axes, shown, strict=True):
         of_clone = weights[:, [i]].toarray()[:, 0]
         rows = drawn(np.flatnonzero(of_clone[design.late_clone]))[:20_000]
         rgba = np.repeat(to_rgba_array(colors[name]), len(rows), axis=0)
         rgba[:, 3] = of_clone[design.late_clone[rows]].clip(max=1)
         backdrop(panel, points)
-        dots = size or 0.7 * dot_size(len(rows) + len(design.late) // 20)
-        panel.scatter(*points[design.late[rows]].T, c=rgba, s=dots, linewidths=0, rasterized=True)
-        panel.set_title(f"{plain(name)}: {np.count_nonzero(of_clone):,} clones")
-    return finish("descendants", axes, None, show, return_fig)
+        dots = size or 0.7 * dot_size(len(rows) + len(design.late) // 20, panel)
+        panel.scatter(*points[design.late[rows]].T, c=rgba, s=dots, **DOTS)
+        set_title(panel, f"{name}: {np.count_nonzero(of_clone):,} clones")
+    return finish("descendants", axes, title, show, return_fig)

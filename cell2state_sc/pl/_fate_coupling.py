@@ -58,7 +58,7 @@ def fate_coupling(
     found, missing, size = (table["pvalue_adj"] < SIGNIFICANT).to_numpy(), np.isnan(ratios), type_size(ax)
     ax.plot(x[found], y[found], "o", color=DARK, markeredgecolor="white", markeredgewidth=0.4, markersize=0.5 * size)
     mark_missing(ax, x[missing], y[missing])
-    name_rows(ax, [str(name) for name in rows], height=0.6)
+    name_rows(ax, [str(name) for name in rows], height=0.48)
     name_columns(ax, [str(name) for name in columns], width=0.5)
     ax.set_xlabel(f"•: {SOLID}" + "; ×: no test" * bool(missing.any()), fontsize=0.9 * size)
     ax.spines[:].set_visible(False)

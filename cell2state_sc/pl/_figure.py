@@ -121,12 +121,13 @@ def finish(name: str, axes: list[Axes], title: Title, show: bool | None, return_
 
     for ax, text in zip(axes, [] if title is None else as_list(title), strict=False):
         ax.set_title(plain(text), fontsize=1.1 * type_size(ax), pad=4)
+    figure = axes[0].figure.figure  # past any subfigure
     if return_fig:
-        return axes[0].figure
+        return figure
     if (settings := sc.settings).autosave:
         path = Path(settings.figdir, f"cell2state_{name}{settings.plot_suffix}.{settings.file_format_figs}")
         path.parent.mkdir(parents=True, exist_ok=True)
-        axes[0].figure.figure.savefig(path, bbox_inches="tight")  # past a subfigure, which cannot be saved
+        figure.savefig(path, bbox_inches="tight")
     if should_show(show):
         plt.show()
         return None

@@ -5,8 +5,9 @@ from anndata import AnnData
 
 from .._docs import shared_docs
 from ..tl import descendant_inertia
-from ._figure import BLUE, DARK, Axes, Plot, finish, panels
-from ._text import plain
+from ._figure import BLUE, COLUMN, DARK, MIDDLE, Axes, Plot, Title, finish, panels, type_size
+from ._guides import legend, name_rows
+from ._text import p_equals, words
 
 
 @shared_docs
@@ -15,6 +16,8 @@ def inertia(
     groupby: str | Sequence[str] | None = None,
     *,
     n_clusters: int = 7,
+    title: Title = None,
+    legend_loc: str | None = "auto",
     key: str = "cell2state",
     ax: Axes | None = None,
     show: bool | None = None,
@@ -26,6 +29,8 @@ def inertia(
     ----------
     adata, groupby, n_clusters
         As in ``tl.descendant_inertia``, which is run with its default seed.
+    {title}
+    {legend_loc}
     {key}
     {ax}
     {show}
@@ -41,16 +46,18 @@ def inertia(
     """
     table = descendant_inertia(adata, groupby, n_clusters=n_clusters, key=key)
     table = table.loc[[*table.index.drop("descendants"), "descendants"]]
-    (ax,) = panels(ax, 1, (6, 1.3 + 0.42 * len(table)))
+    (ax,) = panels(ax, 1, (COLUMN, 0.9 + 0.28 * len(table)))
     y = np.arange(len(table))
-    ax.barh(y, table["ratio"], 0.65, color=[BLUE, *["#969696"] * (len(y) - 2), "#dddddd"])
-    null = ax.vlines(table["null_ratio"].iloc[:-1], y[:-1] - 0.42, y[:-1] + 0.42, color=DARK, linewidth=2)
+    ax.barh(y, table["ratio"], 0.65, color=[BLUE, *[MIDDLE] * (len(y) - 2), "#dddddd"])
+    null = ax.vlines(table["null_ratio"].iloc[:-1], y[:-1] - 0.42, y[:-1] + 0.42, color=DARK, linewidth=1.2)
+    style = {"textcoords": "offset points", "va": "center", "fontsize": 0.9 * type_size(ax)}
     for i, row in enumerate(table.itertuples()):
-        ax.text(1.03, i, f"{row.ratio:.2f}, " + ("the floor" if i == y[-1] else f"p = {row.pvalue:.2g}"), va="center")
-    ax.set_yticks(y, [f"{plain(name)} ({count})" for name, count in table["n_groups"].items()])
-    ax.set(
-        xlim=(0, 1.01), ylim=(len(y) - 0.4, -0.6), xlabel="descendant inertia, relative to one group (lower is better)"
-    )
+        note = "the floor" if i == y[-1] else p_equals(row.pvalue)
+        ax.annotate(f"{row.ratio:.2f}, {note}", (1, i), (4, 0), **style)
+    name_rows(ax, [f"{words(name)} ({count})" for name, count in table["n_groups"].items()])
+    ax.set(xlim=(0, 1.01), xlabel="descendant inertia, relative to one group\n(lower is better)")
     ax.set_ylabel("grouping (groups)")
-    ax.legend([null], ["clones permuted"], loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
-    return finish("inertia", [ax], None, show, return_fig)
+    legend(ax, [null], ["clones permuted"], legend_loc, "lower right")
+    if legend_loc == "auto":  # The bars fill the axes, so the legend gets a row of its own.
+        ax.set_ylim(len(y) + 0.2, -0.5)
+    return finish("inertia", [ax], title, show, return_fig)

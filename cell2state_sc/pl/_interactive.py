@@ -8,7 +8,8 @@ import numpy as np
 from ._cells import dot_size
 from ._coloring import Coloring
 from ._colors import MAX_LEGEND
-from ._figure import DARK, GREY, should_show
+from ._figure import DARK, GREY
+from ._scales import limits
 from ._views import View, toward_viewer
 
 
@@ -20,14 +21,14 @@ def _text(label: str) -> str:
 def figure(
     view: View,
     coloring: Coloring,
-    colors: dict[str, str],
+    names: list[str],
     note: str,
     *,
     angle: tuple[float, float],
     size: float | None,
     cmap: str | None,
-    show: bool | None,
-    return_fig: bool,
+    vmin: float | None,
+    vmax: float | None,
 ) -> Any:
     from matplotlib import pyplot as plt
     from matplotlib.colors import to_hex
@@ -57,9 +58,9 @@ def figure(
     values = coloring.values
     if coloring.colors is None:
         missing, scale = ~np.isfinite(values), [to_hex(color) for color in plt.get_cmap(cmap)(np.linspace(0, 1, 32))]
-        traces = [
-            dots(~missing, None, color=values[~missing], colorscale=scale, colorbar={"len": 0.6, "thickness": 12})
-        ]
+        ends = limits(values, vmin, vmax, ("p0", "p100"))  # Plotly takes both or neither.
+        bar = {"colorscale": scale, "colorbar": {"len": 0.6, "thickness": 12}}
+        traces = [dots(~missing, None, color=values[~missing], cmin=ends["vmin"], cmax=ends["vmax"], **bar)]
     elif len(coloring.colors) <= MAX_LEGEND:
         missing = values < 0
         traces = [dots(values == i, name, color=color) for i, (name, color) in enumerate(coloring.colors.items())]
@@ -72,14 +73,13 @@ def figure(
     traces += [dots(missing, "NA", color=GREY)] if missing.any() else []
     quiet = {"showlegend": False, "hoverinfo": "skip"}
     traces += [trace(edge, mode="lines", line={"color": DARK, "width": 2}, **quiet) for edge in view.edges]
-    names = list(colors)[: len(view.vertices)]
     if names:  # beyond the cells, which would hide them
         places = view.vertices + 0.45 * (view.vertices - view.vertices.mean(0))
         traces.append(
             trace(
                 places,
                 mode="text",
-                text=names,
+                text=[_text(name) for name in names],
                 textposition="middle center",
                 textfont={"size": 18, "color": DARK},
                 **quiet,
@@ -88,7 +88,7 @@ def figure(
     eye = 2 * toward_viewer(*np.radians(angle))
 
     hidden = {"visible": False}
-    result = go.Figure(traces).update_layout(
+    return go.Figure(traces).update_layout(
         title=_text(coloring.title) + ("<br>" + note.replace("\n", " ") if note else ""),
         template="simple_white",
         legend={"itemsizing": "constant", "orientation": "v" if coloring.colors else "h"},
@@ -103,7 +103,3 @@ def figure(
         yaxis=hidden | {"scaleanchor": "x"},
         margin={"l": 0, "r": 0, "b": 0, "t": 60},
     )
-    if return_fig or not should_show(show):
-        return result
-    result.show()
-    return None

@@ -1,10 +1,10 @@
-import numpy as np
 from anndata import AnnData
 
 from .. import get
 from .._docs import shared_docs
 from ._dots import dot_grid, grid_panel
-from ._figure import Axes, Plot, finish
+from ._figure import Axes, Plot, Title, finish
+from ._scales import DIVERGING, Limit, around_zero, limits
 
 
 @shared_docs
@@ -13,6 +13,10 @@ def markers(
     *,
     n_genes: int = 5,
     pval_cutoff: float = 0.05,
+    title: Title = None,
+    legend_loc: str | None = "auto",
+    vmin: Limit = None,
+    vmax: Limit = None,
     key: str = "cell2state",
     ax: Axes | None = None,
     show: bool | None = None,
@@ -29,6 +33,9 @@ def markers(
         Cells with markers.
     n_genes, pval_cutoff
         As in :func:`~cell2state_sc.get.markers`.
+    {title}
+    {legend_loc}
+    {limits}
     {key}
     {ax}
     {show}
@@ -46,7 +53,8 @@ def markers(
     genes = get.markers(adata, n_genes=n_genes, pval_cutoff=pval_cutoff, key=key)["names"].unique()
     table = get.markers(adata, key=key)
     table = table.assign(row=table["names"], size=100 * table["pct_nz_group"], color=table["logfoldchanges"])
-    limit = np.clip(np.percentile([0, *table.loc[table["names"].isin(genes), "color"].abs()], 95), 1, 4)
+    changes = table.loc[table["names"].isin(genes), "color"].to_numpy()
+    limit = min(4, around_zero(changes, 95, 1)[1])
     groups = list(table["group"].unique())
     ax = grid_panel(ax, list(genes), groups)
     dot_grid(
@@ -56,8 +64,8 @@ def markers(
         groups,
         titles=("cells\nexpressing (%)", "log2 fold\nchange"),
         largest=100,
-        scale={"cmap": "RdBu_r", "vmin": -limit, "vmax": limit},
+        scale={"cmap": DIVERGING} | limits(changes, vmin, vmax, (-limit, limit)),
         empty=f"No marker has an adjusted p-value below {pval_cutoff:g}",
-        legend_loc="auto",
+        legend_loc=legend_loc,
     )
-    return finish("markers", [ax], None, show, return_fig)
+    return finish("markers", [ax], title, show, return_fig)

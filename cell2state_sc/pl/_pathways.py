@@ -5,7 +5,8 @@ from .._checks import check_count, check_range
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._dots import dot_grid, grid_panel
-from ._figure import Axes, Plot, finish
+from ._figure import Axes, Plot, Title, finish
+from ._scales import Limit, limits
 
 
 @shared_docs
@@ -14,6 +15,10 @@ def pathways(
     *,
     n_sets: int = 5,
     pval_cutoff: float = 0.05,
+    title: Title = None,
+    legend_loc: str | None = "auto",
+    vmin: Limit = None,
+    vmax: Limit = None,
     key: str = "cell2state",
     ax: Axes | None = None,
     show: bool | None = None,
@@ -29,6 +34,9 @@ def pathways(
         Draw up to this many for each vertex.
     pval_cutoff
         Draw a dot where the adjusted p-value is below this.
+    {title}
+    {legend_loc}
+    {limits}
     {key}
     {ax}
     {show}
@@ -62,8 +70,8 @@ def pathways(
         groups,
         titles=("markers\nin the set", "−log10\nadjusted p"),
         largest=table["size"].max(),
-        scale={"cmap": "Reds", "vmin": 0},
+        scale={"cmap": "Reds"} | limits(table["color"][found].to_numpy(), vmin, vmax, (0, None)),
         empty=f"No gene set has an adjusted p-value below {pval_cutoff:g}",
-        legend_loc="auto",
+        legend_loc=legend_loc,
     )
-    return finish("pathways", [ax], None, show, return_fig)
+    return finish("pathways", [ax], title, show, return_fig)

@@ -1,6 +1,7 @@
 import textwrap
 from collections.abc import Sequence
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from anndata import AnnData
@@ -12,9 +13,10 @@ from .._store.stored import Stored
 from . import _views
 from ._cells import drawn, name_groups, scatter
 from ._coloring import Coloring
-from ._colors import vertex_palette
-from ._figure import DARK, Axes, Plot, finish, panels
+from ._figure import COLUMN, DARK, Axes, Plot, Title, finish, panels, should_show, type_size
+from ._frame import frame, stage
 from ._guides import color_bar
+from ._scales import Limit, Palette, recolored
 
 VIEWS = {"3d": _views.solid, "ball": _views.ball, "flat": _views.flat}
 
@@ -29,6 +31,11 @@ def polytope(
     size: float | None = None,
     cmap: str | None = None,
     interactive: bool = False,
+    title: Title = None,
+    legend_loc: str | None = "auto",
+    palette: Palette = None,
+    vmin: Limit = None,
+    vmax: Limit = None,
     key: str = "cell2state",
     ax: Axes | Sequence[Axes] | None = None,
     show: bool | None = None,
@@ -42,7 +49,8 @@ def polytope(
     ----------
     {adata}
     color
-        Obs columns or genes, a panel for each. By default the vertex labels.
+        Obs columns, genes, predictions or predicted fates, a panel for each. By default the vertex labels. If
+        several predictions have a fate, name it as ``"{prediction}:{fate}"``.
     view
         ``"3d"``: the three leading axes of the embedding. ``"ball"``: the same, with each cell moved onto the unit
         sphere, as in the paper's figure 3c. ``"flat"``: the vertices on a circle, like ones side by side; with more
@@ -54,6 +62,11 @@ def polytope(
         The colour map for numbers.
     interactive
         Make a Plotly figure that can be rotated, for one ``color``. It needs the ``interactive`` extra.
+    {title}
+    {legend_loc}
+        ``"on data"`` puts each name on its cells.
+    {palette}
+    {limits}
     {key}
     ax
         Axes to draw on, one for each panel. The 3-D views need ``projection="3d"``.
@@ -80,58 +93,30 @@ def polytope(
     colorings = [Coloring.of(fit, name, rows) for name in as_list(fit.keys("vertex") if color is None else color)]
     if not colorings or (interactive and (len(colorings) > 1 or ax is not None)):
         raise ValueError("`color` needs at least one name. With interactive=True it takes one, and there is no `ax`.")
-    placed, colors = VIEWS[view](fit.embedding[rows].astype("f8"), positions), vertex_palette(fit)
+    colorings = [replace(each, colors=each.colors and recolored(each.colors, palette)) for each in colorings]
+    scales: list[dict] = [each.limits(vmin, vmax) | {"cmap": cmap or each.default_cmap} for each in colorings]
+    placed, outlines = VIEWS[view](fit.embedding[rows].astype("f8"), positions), dict.fromkeys(fit.vertex_names, DARK)
     note = "" if len(positions) else textwrap.fill(f"No vertices: {fit.evidence.weakness}", 45)
     angle = angle or (_views.camera(placed.vertices) if view != "flat" else (90, -90))
     if interactive:
         from ._interactive import figure
 
-        return figure(
-            placed, colorings[0], colors, note, angle=angle, size=size, cmap=cmap, show=show, return_fig=return_fig
-        )
+        coloring = colorings[0] if title is None else replace(colorings[0], title=str(as_list(title)[0]))
+        result = figure(placed, coloring, fit.vertex_names, note, angle=angle, size=size, **scales[0])
+        result.update_layout(showlegend=legend_loc not in (None, "none"))
+        return result if return_fig or not should_show(show) else result.show()
 
-    axes = panels(ax, len(colorings), (5, 4.3), ncols=3, projection=None if view == "flat" else "3d")
-    for panel, coloring in zip(axes, colorings, strict=True):
-        if view == "flat":
-            panel.set_aspect("equal")
-            panel.margins(0.08)
-        else:
-            _stage(panel, placed, angle, sphere=view == "ball")
-        panel.set_axis_off()
-        dots = scatter(panel, placed.cells, coloring, size=size, cmap=cmap)
+    axes = panels(ax, len(colorings), (COLUMN, 2.9), ncols=2, projection=None if view == "flat" else "3d")
+    for panel, coloring, scale in zip(axes, colorings, scales, strict=True):
+        if view != "flat":
+            stage(panel, placed, angle, sphere=view == "ball")
+        dots = scatter(panel, placed.cells, coloring, size=size, **scale)
+        own = coloring.colors if coloring.of_vertices and coloring.colors else {}
+        frame(panel, placed, outlines | own)
         if coloring.colors is None:
             color_bar(panel, dots)
-        else:
-            name_groups(panel, placed.cells, coloring, "auto")
-        _frame(panel, placed, colors if coloring.of_vertices else dict.fromkeys(colors, DARK))
+        elif legend_loc != "auto" or not coloring.of_vertices:  # The vertices' names are their legend.
+            name_groups(panel, placed.cells, coloring, legend_loc)
         if note:
-            panel.annotate(note, (0.5, 0), xycoords="axes fraction", ha="center", va="top", fontsize="small")
-    return finish("polytope", axes, None, show, return_fig)
-
-
-def _stage(ax: Any, view: _views.View, angle: tuple[float, float], *, sphere: bool) -> None:
-    """An undistorted 3-D box around the cells, drawn in the order given so that edges stay on top."""
-    ax.computed_zorder = False
-    ax.set_proj_type("ortho")
-    ax.view_init(*angle)
-    middle = view.vertices.mean(0) if len(view.vertices) and not sphere else np.zeros(3)
-    reach = float(np.quantile(np.linalg.norm(view.cells - middle, axis=1), 0.99))
-    reach = max(reach, 1.3 * np.linalg.norm(view.vertices - middle, axis=1).max(initial=0)) or 1
-    ax.set(xlim=middle[0] + [-reach, reach], ylim=middle[1] + [-reach, reach], zlim=middle[2] + [-reach, reach])
-    ax.set_box_aspect((1, 1, 1), zoom=1.65)
-    if sphere:
-        around, down = np.meshgrid(np.linspace(0, 2 * np.pi, 73), np.linspace(0, np.pi, 37))
-        surface = np.cos(around) * np.sin(down), np.sin(around) * np.sin(down), np.cos(down)
-        ax.plot_wireframe(*surface, rstride=6, cstride=6, color="#dddddd", linewidth=0.4, zorder=0)
-
-
-def _frame(ax: Any, view: _views.View, colors: dict[str, str]) -> None:
-    """Edges, and each vertex's name on a stalk, clear of the cells that define it."""
-    for edge in view.edges:
-        ax.plot(*edge.T, color=DARK, linewidth=0.9, alpha=0.8, zorder=3)
-    sight = _views.screen(ax.elev, ax.azim) if ax.name == "3d" else np.eye(2)
-    places = _views.label_places(view.vertices, sight)
-    for vertex, place, (name, color) in zip(view.vertices, places, colors.items(), strict=False):  # not the center
-        ax.plot(*np.transpose([vertex, place]), "-o", color=DARK, markevery=[0], markersize=3, linewidth=0.6, zorder=3)
-        badge = {"boxstyle": "circle,pad=0.25", "facecolor": "white", "edgecolor": color, "linewidth": 1.8}
-        ax.text(*place, name, ha="center", va="center", fontsize="small", weight="bold", bbox=badge, zorder=4)
+            panel.annotate(note, (0.5, 0), xycoords="axes fraction", ha="center", va="top", fontsize=type_size(panel))
+    return finish("polytope", axes, title, show, return_fig)

@@ -67,7 +67,8 @@ def power(
     score.autoscale(axis="y")
     chance.set(ylim=(-0.05, 1.05), ylabel="power at p < 0.05")
     score.set(xlabel="linked clones", ylabel="R² on other clones")
-    legend(score, *score.get_legend_handles_labels(), legend_loc, handlelength=2)
+    handles, labels = score.get_legend_handles_labels()
+    legend(score, handles, labels, legend_loc, handlelength=2)
     return finish("power", axes, title, show, return_fig)
 
 

@@ -77,7 +77,7 @@ def prediction(
     fit = Stored(adata, key)
     found, table, points = predictions.find(fit, outcome), predictions.read(fit, outcome), layout(adata, basis)
     columns = _worth_drawing(table) if categories is None else [text(name) for name in as_list(categories)]
-    for name in columns or [None]:
+    for name in columns or [""]:
         check_choice("categories", name, tuple(table.columns))
 
     shown = drawn(np.flatnonzero(fit.is_familiar[fit.is_source]))[: max(20_000, 100_000 // len(columns))]

@@ -11,7 +11,7 @@ GAP = 0.012  # Heights are shares of the axes'.
 
 def ribbons(ax: Axes, clones: Array, left: dict[str, str], right: dict[str, str]) -> None:
     """`clones` is left x right, and each side maps its names to colours. Names without a clone are left out."""
-    rows, columns = clones.any(1), clones.any(0)
+    rows, columns = clones.sum(1) > 0, clones.sum(0) > 0
     clones = clones[np.ix_(rows, columns)]
     sides = [
         [entry for entry, kept in zip(side.items(), used, strict=True) if kept]
@@ -39,8 +39,8 @@ def ribbons(ax: Axes, clones: Array, left: dict[str, str], right: dict[str, str]
     for i, j in np.argwhere(widths):
         top = (1 - bend) * (starts[i] + widths[i, :j].sum()) + bend * (ends[j] + widths[:i, j].sum())
         name, color = sides[0][i]
-        style = {"alpha": 0.3, "zorder": 1} if name == "center" else {"alpha": 0.6, "zorder": 2}
-        ax.fill_between(x, top, top + widths[i, j], color=color, linewidth=0, **style)
+        alpha, zorder = (0.3, 1) if name == "center" else (0.6, 2)
+        ax.fill_between(x, top, top + widths[i, j], color=color, linewidth=0, alpha=alpha, zorder=zorder)
     for k, (bar, offset, align) in enumerate((([0, -0.05], -3, "right"), ([1, 1.05], 3, "left"))):
         style = {"textcoords": "offset points", "ha": align, "va": "center", "fontsize": size, "linespacing": 0.95}
         for (_, color), label, top, height in zip(sides[k], labels[k], tops[k], scale * totals[k], strict=True):

@@ -3,13 +3,17 @@ from anndata import AnnData
 
 from .._docs import shared_docs
 from .._store.stored import Stored
-from ._figure import BLUE, DARK, Axes, Plot, finish, panels
+from ._figure import BLUE, COLUMN, DARK, MIDDLE, Axes, Plot, Title, finish, panels, set_title
+from ._guides import legend
+from ._text import p_equals
 
 
 @shared_docs
 def spectrum(
     adata: AnnData,
     *,
+    title: Title = None,
+    legend_loc: str | None = "auto",
     key: str = "cell2state",
     ax: Axes | None = None,
     show: bool | None = None,
@@ -20,6 +24,8 @@ def spectrum(
     Parameters
     ----------
     {adata}
+    {title}
+    {legend_loc}
     {key}
     {ax}
     {show}
@@ -36,14 +42,14 @@ def spectrum(
     fit = Stored(adata, key)
     explained, significant = 100 * fit.evidence.spectrum, not fit.evidence.weakness
     line = 100 * fit.evidence.line
-    (ax,) = panels(ax, 1, (4.5, 3.2))
-    ax.bar(1 + np.arange(len(explained)), explained, color=np.where(significant & (explained > line), BLUE, "#969696"))
+    (ax,) = panels(ax, 1, (COLUMN, 2.3))
+    ax.bar(1 + np.arange(len(explained)), explained, color=np.where(significant & (explained > line), BLUE, MIDDLE))
     ax.axhline(0, color=DARK, linewidth=0.8)
     if significant:
-        ax.axhline(line, color=DARK, linewidth=0.8, linestyle="--", label="needed for a vertex")
-        ax.legend(frameon=False, fontsize="small", loc="upper right")
+        needed = ax.axhline(line, color=DARK, linewidth=0.8, linestyle="--")
+        legend(ax, [needed], ["needed for a vertex"], legend_loc, "upper right")
         ax.margins(y=0.2)
     ax.locator_params(axis="x", integer=True)
-    title = f"R² = {fit.evidence.test.r2:.3f}, p = {fit.pvalue:.1g}" + ("" if significant else ": no vertices")
-    ax.set(xlabel="component", ylabel="held-out variance explained (%)", title=title)
-    return finish("spectrum", [ax], None, show, return_fig)
+    set_title(ax, f"R² = {fit.evidence.test.r2:.3f}, {p_equals(fit.pvalue)}" + ("" if significant else ": no vertices"))
+    ax.set(xlabel="component", ylabel="held-out variance explained (%)")
+    return finish("spectrum", [ax], title, show, return_fig)

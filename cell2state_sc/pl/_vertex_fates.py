@@ -77,7 +77,9 @@ def _measures(table: pd.DataFrame) -> pd.Series:
 
 def height(table: pd.DataFrame) -> float:
     """In inches, in print."""
-    return 1.2 + 0.2 * max(table["group"].nunique(), _measures(table).nunique())
+    names = _groups(table), _measures(table)
+    is_wordy = min(each.str.len().max() for each in names) > 14  # The columns' names then stand upright.
+    return 1.2 + 0.7 * is_wordy + 0.2 * max(each.nunique() for each in names)
 
 
 def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
@@ -103,8 +105,8 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
     missing = ~known | table["pvalue_adj"].isna().to_numpy()
     mark_missing(ax, x[missing] + 0.7 * HALF, y[missing])
 
-    name_rows(ax, [str(name) for name in rows], height=0.62)
-    name_columns(ax, [str(name) for name in columns], width=0.65, top=True)
+    name_rows(ax, [str(name) for name in rows], height=0.58)
+    name_columns(ax, [str(name) for name in columns], width=0.45 if max(map(len, rows)) > 14 else 0.65, top=True)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     scale, size = ax.secondary_xaxis("bottom"), 0.9 * type_size(ax)
@@ -114,8 +116,8 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
     scale.set_xticks(np.concatenate([place(ticks, np.array(i)) for i in range(len(columns))]), labels, fontsize=size)
     scale.tick_params(length=2, width=0.5, pad=1.5)
     scale.spines[:].set_visible(False)
-    key = f"lines: 95% interval; solid: {SOLID}" + "; ×: no test" * bool(missing.any())
-    scale.set_xlabel("\n".join(wrapped(line, letters(ax, 0.82)) for line in (_quantity(table), key)), fontsize=size)
+    key = f"95% intervals; solid: {SOLID}" + "; ×: no test" * bool(missing.any())
+    scale.set_xlabel("\n".join(wrapped(line, letters(ax, 0.92)) for line in (_quantity(table), key)), fontsize=size)
 
 
 def _ticks(values: Array, width: float) -> Array:

@@ -105,7 +105,7 @@ def label_places(vertices: Array, screen: Array) -> Array:
         return vertices
     seen = (vertices - vertices.mean(0)) @ screen.T
     radius = np.linalg.norm(seen, axis=1).clip(1e-30)
-    step, places = 0.24 * radius.max(), seen.copy()
+    step, places = 0.2 * radius.max(), seen.copy()
     for i, outward in enumerate(seen / radius[:, None]):
         options = seen[i] + step * np.arange(1, 4, 0.5)[:, None] * outward
         clear = (np.linalg.norm(options[:, None] - places[:i], axis=2) > 0.9 * step).all(1)

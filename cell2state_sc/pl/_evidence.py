@@ -1,0 +1,33 @@
+"""The held-out tests as bars."""
+
+import pandas as pd
+
+from .._core.learn.evidence import SIGNIFICANT
+from .._store.stored import Stored
+from ._coloring import in_arms
+from ._figure import BLUE, DARK, MIDDLE, Axes, type_size
+from ._guides import name_rows
+from ._text import p_equals, words
+
+PARTS = {"fit": "whole future", "fit:state": "late state", "fit:growth": "clone size"}
+
+
+def evidence_bars(ax: Axes, fit: Stored, table: pd.DataFrame, outcome: str) -> None:
+    """`table` is from `get.evidence`. Its predictions of other outcomes are left out."""
+    rows = {name: PARTS.get(name, name.replace("fit:growth:", "clone size in ", 1)) for name in fit.evidence.tests}
+    for name, prediction in fit.record.predictions.items():
+        if prediction.test and prediction.outcome == outcome:
+            is_default = name.startswith(outcome) and prediction.condition is not None
+            label = words(outcome) + in_arms(prediction) if is_default else words(name)
+            rows[f"outcome:{name}" if name in rows else name] = label
+    table = table.loc[list(rows)]
+    colors = [BLUE if pvalue < SIGNIFICANT else MIDDLE for pvalue in table["pvalue"]]
+    ax.barh(range(len(table)), table["r2"], 0.62, color=colors)
+    style = {"textcoords": "offset points", "va": "center", "fontsize": 0.85 * type_size(ax)}
+    for i, row in enumerate(table.itertuples()):
+        ax.annotate(p_equals(row.pvalue), (max(0, row.r2), i), (2, 0), **style)
+    ax.axvline(0, color=DARK, linewidth=0.6)
+    low, high = min(0, table["r2"].min()), max(0.05, table["r2"].max())
+    ax.set(xlim=(1.1 * low, high + 0.75 * (high - low)), xlabel="R² on held-out clones")
+    ax.locator_params(axis="x", nbins=4)
+    name_rows(ax, list(rows.values()), share=0.4, height=0.75)
