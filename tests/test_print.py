@@ -17,7 +17,7 @@ FATES = [f"Granulocyte-monocyte progenitor ${i}^$" for i in range(11)]
 
 @pytest.fixture(scope="module")
 def crowded(simulated_once):
-    """Eleven fates with long names, three of them rare."""
+    """Eleven fates with long names, three of them rare, and named vertices."""
     adata = simulated_once.copy()
     rng, codes = np.random.default_rng(0), adata.obs["cell_type"].cat.codes.to_numpy()
     fates = 2 * (codes - 1).clip(0) + rng.integers(2, size=len(codes))
@@ -25,6 +25,7 @@ def crowded(simulated_once):
     adata.obs["late_fate"] = np.array(FATES)[fates]
     c2s.tl.predict(adata, "late_fate")
     c2s.tl.vertex_markers(adata, method="wilcoxon")
+    c2s.tl.rename_vertices(adata, {"V1": "Neu/Mo $1^$", "V2": "Undifferentiated progenitor"})
     return adata
 
 
