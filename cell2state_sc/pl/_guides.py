@@ -10,7 +10,7 @@ from .._core.compute.arrays import Array
 from ._figure import LETTER, MIDDLE, Axes, letters, room, type_size
 from ._text import plain, wrapped
 
-MARGIN = "right margin"
+MARGIN, BELOW = "right margin", "below"
 
 
 def name_rows(ax: Axes, names: Sequence[str], *, share: float = 0.33, height: float = 0.65) -> None:
@@ -55,10 +55,13 @@ def legend(
     n_lines = 2 if pitch > 2.3 * size else 1
     # The space keeps matplotlib from hiding a label that starts with an underscore.
     labels = [" " * name.startswith("_") + wrapped(name, letters(ax, 0.37), n_lines) for name in labels]
-    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} | options.pop("margin", {})
+    places = {
+        MARGIN: {"loc": "center left", "bbox_to_anchor": (1, 0.5)} | options.pop("margin", {}),
+        BELOW: {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2},
+    }
     spacing = {"handletextpad": 0.4, "labelspacing": 0.3, "borderaxespad": 0.3, "handlelength": 1.4, "borderpad": 0.2}
     style = {"frameon": False, "fontsize": min(size, max(5, pitch / 1.3)), "title_fontsize": size, "ncols": ncols}
-    ax.legend(handles, labels, **(place if loc == MARGIN else {"loc": loc}) | spacing | style | options)
+    ax.legend(handles, labels, **spacing | style | places.get(str(loc), {"loc": loc}) | options)
 
 
 def color_legend(ax: Axes, colors: dict[str, str], loc: str | None, auto: str = MARGIN) -> None:

@@ -15,7 +15,7 @@ from ._cells import drawn, name_groups, scatter
 from ._coloring import Coloring
 from ._figure import COLUMN, DARK, Axes, Plot, Title, finish, panels, should_show, type_size
 from ._frame import frame, stage
-from ._guides import color_bar
+from ._guides import BELOW, MARGIN, color_bar
 from ._scales import Limit, Palette, recolored
 
 VIEWS = {"3d": _views.solid, "ball": _views.ball, "flat": _views.flat}
@@ -116,7 +116,9 @@ def polytope(
         if coloring.colors is None:
             color_bar(panel, dots)
         elif legend_loc != "auto" or not coloring.of_vertices:  # The vertices' names are their legend.
-            name_groups(panel, placed.cells, coloring, legend_loc)
+            # Long labels beside long names would leave the cells no room.
+            is_wide = len(coloring.colors) <= 12 and max(map(len, coloring.colors), default=0) > 14
+            name_groups(panel, placed.cells, coloring, legend_loc, BELOW if is_wide else MARGIN)
         if note:
             panel.annotate(note, (0.5, 0), xycoords="axes fraction", ha="center", va="top", fontsize=type_size(panel))
     return finish("polytope", axes, title, show, return_fig)
