@@ -1,6 +1,7 @@
 """Write results into an AnnData object. Tools compute everything first, so an error leaves it as it was."""
 
 import colorsys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,10 +102,13 @@ def vertex_colors(n_vertices: int) -> list[str]:
     return [*VERTEX_COLORS[:n_vertices], *("#" + bytes(round(255 * part) for part in rgb).hex() for rgb in more)]
 
 
+def default_vertex_palette(names: Sequence[str]) -> dict[str, str]:
+    return dict(zip([*names, "center"], [*vertex_colors(len(names)), CENTER_COLOR], strict=True))
+
+
 def vertex_palette(fit: Stored) -> dict[str, str]:
     """The colour of each vertex and the center: the stored one, or the default if no cell bears the name any more."""
-    names, labels = fit.vertex_names, fit.obs("vertex")
-    defaults = dict(zip([*names, "center"], [*vertex_colors(len(names)), CENTER_COLOR], strict=True))
+    defaults, labels = default_vertex_palette(fit.vertex_names), fit.obs("vertex")
     colors = loaded(fit.adata.uns.get(fit.keys("vertex_colors"), []))
     stored = dict(zip(labels.astype("category").cat.categories, colors, strict=False))
     return {name: stored.get(name, default) for name, default in defaults.items()}
@@ -119,7 +123,7 @@ def vertex_fields(keys: Keys, record: Record, embedding: Array, labelled: Array)
         obs={keys("vertex"): labels},
         obsm={keys("membership"): membership},
         uns={
-            keys("vertex_colors"): np.array([*vertex_colors(len(names)), CENTER_COLOR], dtype=object),
+            keys("vertex_colors"): np.array(list(default_vertex_palette(names).values()), dtype=object),
             keys("markers"): None,
             keys("pathways"): None,
         },

@@ -8,7 +8,7 @@ from anndata import AnnData
 from .._adapter.columns import Labels, column, loaded, text
 from .._core.compute.arrays import Array
 from .._store.stored import Stored
-from .._store.write import CENTER_COLOR, vertex_colors
+from .._store.write import vertex_palette
 from ._figure import GREY
 
 MAX_LEGEND = 50
@@ -32,19 +32,6 @@ def palette(adata: AnnData, name: str) -> dict[str, str]:
     is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
     labels = [text(label) for label in values.cat.categories] if is_categorical else Labels.sorted_of(values).names
     return default_palette(list(labels), loaded(adata.uns.get(f"{name}_colors", [])))
-
-
-def default_vertex_palette(names: Sequence[str]) -> dict[str, str]:
-    return dict(zip([*names, "center"], [*vertex_colors(len(names)), CENTER_COLOR], strict=True))
-
-
-def vertex_palette(fit: Stored) -> dict[str, str]:
-    """The stored colours, and the defaults for vertices that no cell bears any more."""
-    defaults = default_vertex_palette(fit.vertex_names)
-    if fit.keys("vertex_colors") not in fit.adata.uns:
-        return defaults
-    stored = palette(fit.adata, fit.keys("vertex"))
-    return {name: stored.get(name, default) for name, default in defaults.items()}
 
 
 def colored_labels(fit: Stored, values: pd.Series) -> tuple[Array, dict[str, str]]:

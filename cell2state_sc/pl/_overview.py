@@ -12,10 +12,10 @@ from .._adapter.question import Question
 from .._core.learn.evidence import SIGNIFICANT
 from .._docs import shared_docs
 from .._store.stored import Stored
+from .._store.write import vertex_palette
 from . import _fate_markers, _vertex_fates, _views
 from ._cells import backdrop, drawn, layout, name_groups, scatter
 from ._coloring import Coloring
-from ._colors import vertex_palette
 from ._evidence import evidence_bars
 from ._figure import PAGE, TYPE, Axes, Plot, Title, finish, new_figure, prepared, say, set_title
 from ._frame import frame

@@ -4,7 +4,8 @@ import pandas as pd
 from .._core.compute.arrays import Array
 from .._core.learn.evidence import SIGNIFICANT
 from .._docs import shared_docs
-from ._colors import default_palette, default_vertex_palette
+from .._store.write import default_vertex_palette
+from ._colors import default_palette
 from ._figure import COLUMN, DARK, Axes, Plot, Title, finish, letters, panels, room, type_size
 from ._guides import mark_missing, name_columns, name_rows
 from ._scales import Palette, recolored
