@@ -11,9 +11,17 @@ from anndata import AnnData
 
 from .._core.compute.arrays import Array
 
-BLANKS = ("", "nan", "na", "n/a", "#n/a", "<na>")  # "None" can be a treatment or a fate.
+R_INTEGER_NA = -(2**31)  # R's own bits for it, which converters copy as a number
+_FROM_R = (f"{R_INTEGER_NA}", f"{R_INTEGER_NA}.0", "na_character_", "na_integer_", "na_real_")
+BLANKS = ("", "nan", "na", "n/a", "#n/a", "<na>", *_FROM_R)  # "None" can be a treatment or a fate.
 NO_TIME = (*BLANKS, "none", "null")
-NO_BARCODE = (*NO_TIME, "-1", "-1.0")
+# What pipelines write for a cell without a clone. As a label, each would join strangers into one giant clone.
+_PLACEHOLDERS = ("no contig", "no clone", "no clonotype", "no barcode", "not assigned", "not detected")
+NO_BARCODE = (
+    *NO_TIME,
+    *("-1", "-1.0", "-", "unassigned", "unknown", "undetermined"),
+    *(words.replace(" ", joint) for words in _PLACEHOLDERS for joint in (" ", "_", "-", ".", "")),
+)
 
 
 def listed(labels: Iterable[Any], limit: int = 12) -> str:
@@ -51,8 +59,20 @@ def loaded(entry: Any) -> Any:
     return entry[()] if isinstance(entry, np.ndarray) and not entry.ndim else entry
 
 
+def refuse_mudata(adata: Any, argument: str = "adata") -> None:
+    """A MuData has `obs`, `obsm` and `uns` too, so it would fail late and obscurely."""
+    modalities = getattr(adata, "mod", None)
+    if isinstance(modalities, Mapping):
+        likely = next((name for name in modalities if name.lower() in ("rna", "gex")), next(iter(modalities), "rna"))
+        raise TypeError(
+            f"`{argument}` is a MuData object. Pass the modality with the gene expression, such as "
+            f"`mdata[{likely!r}]`, with the clones and times in its own obs. The modalities are {listed(modalities)}."
+        )
+
+
 def column(adata: AnnData, name: Any, argument: str) -> pd.Series:
     """An obs column in memory. `argument` is how the user passed its name."""
+    refuse_mudata(adata)
     names = list(adata.obs.columns)
     if not isinstance(name, str):
         raise TypeError(f"`{argument}` must be the name of a column of adata.obs, not a {type(name).__name__}.")

@@ -12,11 +12,13 @@ from anndata import AnnData
 
 from .. import _log
 from .._core.compute.arrays import Array
-from .columns import is_dask, listed, suggestion
+from .columns import in_memory, is_dask, listed, loaded, suggestion
 
 CHUNK_VALUES = 2**23
 MAX_LOG = 20  # log1p of a count never comes near this; normalised counts pass it.
 COUNTS, NORMALISED, LOGGED, SCALED = "raw counts", "normalised counts", "logs", "scaled values"
+STAND_INS = ("logcounts", "data", "counts")  # the layers in which converters from R leave what belongs in X
+EVEN = 1e-3  # Normalised totals differ by less than this share, which is rounding.
 
 
 def scale_of(values: Array) -> str:
@@ -28,24 +30,57 @@ def scale_of(values: Array) -> str:
     return LOGGED if values.max() < MAX_LOG else NORMALISED
 
 
+def is_empty(X: Any) -> bool:
+    """Converters from R leave X out, or put a matrix of zeros in its place."""
+    if X is None or not X.shape[1]:
+        return True
+    if sp.issparse(X):
+        return not X.nnz
+    return isinstance(X, np.ndarray) and not any(row.any() for row in X)
+
+
+def raw_genes(adata: AnnData) -> pd.Index:
+    """Converters from R number the genes of `raw`, and keep their names in a column."""
+    if adata.raw is None:
+        return pd.Index([], dtype=object)
+    genes = pd.Index(adata.raw.var_names)
+    if "_index" in adata.raw.var.columns and genes.astype(str).str.isdigit().all():
+        return pd.Index(np.asarray(in_memory(adata.raw.var)["_index"], dtype=object))
+    return genes
+
+
+def _log_base(adata: AnnData) -> float | None:
+    """What `sc.pp.log1p` recorded, if anything."""
+    record = loaded(adata.uns.get("log1p"))
+    return float(record.get("base") or np.e) if isinstance(record, dict) else None
+
+
 @dataclass(frozen=True)
 class Expression:
     X: Any
     genes: pd.Index
+    var: Any
     name: str
     layer: str | None
+    base: float | None  # of the logarithm, where it is known
 
     @classmethod
     def of(cls, adata: AnnData, layer: str | None = None, *, raw: bool = False) -> "Expression":
         layers = [name for name in adata.layers if name is not None]
         if layer is not None and layer not in layers:
             raise KeyError(f"adata.layers has no {layer!r}.{suggestion(layer, layers)} Its keys are {listed(layers)}.")
+        if layer is None and not raw and is_empty(adata.X):
+            layer = next((name for name in STAND_INS if name in layers), None)
+            raw = layer is None and adata.raw is not None
         source = adata.raw if raw else adata
         X = source.X if layer is None else adata.layers[layer]
-        if X is None or not X.shape[1]:
-            raise ValueError("adata holds no gene expression. Use an object that has it in `X` or in a layer.")
+        if is_empty(X):
+            raise ValueError(
+                f"adata holds no gene expression there. Put it into `X`, or name a layer. Its layers: {listed(layers)}."
+            )
         name = "adata.raw.X" if raw else "adata.X" if layer is None else f"adata.layers[{layer!r}]"
-        return cls(X, pd.Index(source.var_names), name, layer)
+        genes = raw_genes(adata) if raw else pd.Index(adata.var_names)
+        return cls(X, genes, source.var, name, layer, _log_base(adata))
 
     @classmethod
     def unscaled(cls, adata: AnnData, layer: str | None) -> "Expression":
@@ -56,6 +91,34 @@ class Expression:
         if layer is None and found.scale == SCALED and adata.raw is not None:
             return cls.of(adata, raw=True)
         return found
+
+    @classmethod
+    def counts(cls, adata: AnnData) -> "Expression":
+        """The counts in X or else in raw. Without any, the unscaled expression."""
+        found = cls.unscaled(adata, None)
+        if found.scale == COUNTS or adata.raw is None or is_empty(adata.raw.X):
+            return found
+        raw = cls.of(adata, raw=True)
+        return raw if raw.scale == COUNTS else found
+
+    @property
+    def log_unit(self) -> float:
+        """Logs times this are natural logs."""
+        return float(np.log(self.base)) if self.base else 1.0
+
+    @property
+    def target_sum(self) -> float | None:
+        """The total to which every cell was normalised. Scaling hides it, and so does dropping genes."""
+        if self.scale not in (NORMALISED, LOGGED):
+            return None
+        totals = self.linear(self.head).sum(1)
+        totals = totals[totals > 0]
+        is_even = len(totals) > 1 and np.ptp(totals) < EVEN * totals.max()
+        return float(totals.mean()) if is_even else None
+
+    def linear(self, block: sp.csr_array) -> sp.csr_array:
+        """Some of its rows, with the logarithm undone if there is one."""
+        return (block * self.log_unit).expm1() if self.scale == LOGGED else block
 
     def require_unique_genes(self) -> None:
         if not self.genes.is_unique:
@@ -94,11 +157,13 @@ class Expression:
     @cached_property
     def scale(self) -> str:
         scale, totals = scale_of(self.head.data), self.head.sum(1)
-        evened = scale == LOGGED and len(totals) > 1 and np.ptp(totals[totals > 0]) < 1e-3 * totals.max()
+        evened = scale == LOGGED and len(totals) > 1 and np.ptp(totals[totals > 0]) < EVEN * totals.max()
         return NORMALISED if evened else scale
 
     def gene(self, name: str) -> Array:
         (positions,) = np.nonzero(self.genes == name)
+        if not len(positions):
+            raise KeyError(f"adata.X is empty, and {self.name} has no gene {name!r}.")
         if len(positions) > 1:
             self.require_unique_genes()
         columns = slice(int(positions[0]), int(positions[0]) + 1)

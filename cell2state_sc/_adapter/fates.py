@@ -9,8 +9,8 @@ from anndata import AnnData
 
 from .._core.compute.arrays import Array
 from .clones import Clones
-from .columns import Labels, column
-from .outcomes import MAX_CATEGORIES
+from .columns import column
+from .outcomes import MAX_CATEGORIES, as_fates
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Fates:
     def read(cls, adata: AnnData, clone_key: str, fate_key: str, replicate_key: str | None) -> "Fates":
         found, values = Clones.read(adata, clone_key, replicate_key), column(adata, fate_key, "fate_key")
         cells = np.flatnonzero(found.codes >= 0)
-        fates = Labels.sorted_of(values.iloc[cells])
+        fates = as_fates(values.iloc[cells])
         if not 2 <= len(fates.names) <= MAX_CATEGORIES:
             raise ValueError(
                 f"`fate_key`: {fate_key!r} has {len(fates.names):,} values among the {len(cells):,} cells with a "

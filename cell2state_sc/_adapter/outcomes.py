@@ -13,17 +13,15 @@ from .. import _log
 from .._core.compute.arrays import Array, group_means
 from .._core.design.experiment import MIN_CLONES, Design
 from .._core.model.target import Family, Target
-from .columns import Labels, as_list, column, listed, suggestion, text
-from .expression import Expression
+from .columns import R_INTEGER_NA, Labels, as_list, column, listed, suggestion, text
+from .expression import Expression, raw_genes
 
 MAX_CATEGORIES = 200
 
 
 def is_stored(adata: AnnData, name: str) -> bool:
     """Whether an obs column or a gene has this name."""
-    return (
-        name in adata.obs.columns or name in adata.var_names or (adata.raw is not None and name in adata.raw.var_names)
-    )
+    return name in adata.obs.columns or name in adata.var_names or name in raw_genes(adata)
 
 
 def values_of(adata: AnnData, name: Any, argument: str) -> pd.Series:
@@ -50,7 +48,20 @@ def is_numeric(values: pd.Series) -> bool:
 
 
 def as_floats(values: pd.Series) -> Array:
-    return pd.to_numeric(values).to_numpy("f8", na_value=np.nan)
+    numbers = pd.to_numeric(values).to_numpy("f8", na_value=np.nan)
+    return np.where(numbers == R_INTEGER_NA, np.nan, numbers)
+
+
+def as_fates(values: pd.Series) -> Labels:
+    """The text "NA" is how R writes a missing value, but it also abbreviates cell types, so its loss is announced."""
+    written = Labels.of(values, blanks=())
+    spellings = [name for name in written.names if name.upper() == "NA"]
+    if spellings:
+        _log.warn(
+            f"{written.mask(*spellings).sum():,} cells have the text {spellings[0]!r} in {values.name!r}, and are left "
+            "out as missing. If it is a fate, rename it. If it is not, set it to NaN to silence this."
+        )
+    return Labels.sorted_of(values)
 
 
 @dataclass(frozen=True)
@@ -86,7 +97,7 @@ class Outcome:
             spread = np.bincount(clone[known], np.square(numbers[known] - means[clone[known], 0]), n_clones)
             family: Family = "mean"
         else:
-            labels = _chosen(Labels.sorted_of(values), name, categories)
+            labels = _chosen(as_fates(values), name, categories)
             known, columns, family = labels.codes >= 0, list(labels.names), "shares"
             entries = (np.ones(known.sum(), "f4"), (clone[known], labels.codes[known]))
             means = sp.coo_array(entries, shape=(n_clones, len(columns))).toarray()

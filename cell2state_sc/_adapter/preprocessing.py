@@ -1,15 +1,19 @@
 """Were new cells preprocessed as a reference was, and how to scale them as it was."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from .. import _log
 from .._core.compute.arrays import Array
-from .expression import COUNTS, LOGGED, SCALED
+from .expression import COUNTS, SCALED, Expression
 
 DEPTH_WARNING, DEPTH_LIMIT = 1.5, 3  # ratios between the two sides' normalised totals
+# Where a side may have been normalised to its own median, smaller ratios count too:
+KNOWN_DEPTH_WARNING = 1.02  # of the totals themselves, which leaves room only for rounding
+LIKELY_DEPTH_WARNING = 1.1  # of the totals over some genes, which also differ a little between samples
+ROUND_TOTAL = 1000  # A `target_sum` that someone chose is a multiple of this.
 WAY_OUT = "You can also put the new cells into the fit's space yourself, and pass that obsm key as `use_rep`."
 
 
@@ -45,8 +49,19 @@ class Scaling:
         return ((values - self.mean) / self.std).clip(*self.limits)
 
 
-def check_alike(ours: Array, our_scale: str, theirs: Array, their_scale: str) -> None:
-    """Some cells of the reference and of the new cells over the shared genes, before any scaling that can be undone."""
+def with_one_base(reference: Expression, new: Expression) -> tuple[Expression, Expression]:
+    """A side that has no record of its logarithm, as after `anndata.concat`, is taken to have the other's."""
+    if reference.base and new.base and not np.isclose(reference.base, new.base):
+        raise ValueError(
+            f"The reference holds logarithms to the base {reference.base:.4g}, and the new cells to {new.base:.4g}. "
+            "Give `sc.pp.log1p` the same `base` for both."
+        )
+    base = reference.base or new.base
+    return replace(reference, base=base), replace(new, base=base)
+
+
+def check_alike(our_scale: str, their_scale: str) -> None:
+    """What the reference and the new cells hold, before any scaling that can be undone."""
     if our_scale == SCALED != their_scale:
         raise ValueError(
             f"The new cells hold {their_scale}, and the reference holds scaled or regressed values that cannot be "
@@ -57,14 +72,27 @@ def check_alike(ours: Array, our_scale: str, theirs: Array, their_scale: str) ->
             f"The reference holds {our_scale}, but the new cells hold {their_scale}. Normalise and log the new cells "
             "as you did the reference, and do not scale them."
         )
-    if our_scale in (COUNTS, SCALED):
-        return
-    depth, other = (np.median((np.expm1(X) if our_scale == LOGGED else X).sum(1)) for X in (ours, theirs))
+
+
+def _differ(depth: float, other: float, ratio: float) -> bool:
+    return not depth / ratio <= other <= depth * ratio
+
+
+def check_depth(depth: float, other: float, target: float | None, other_target: float | None) -> None:
+    """Of the reference and the new cells: a usual total over the shared genes, and the `target_sum` if it shows."""
     message = (
         f"Over the shared genes, a cell of the reference is normalised to about {depth:,.0f} counts, and a new cell to "
-        f"{other:,.0f}. Give `sc.pp.normalize_total` the same `target_sum` for both, and run `sc.pp.log1p` alike."
+        f"{other:,.0f}, which shifts the new cells. Give `sc.pp.normalize_total` the same `target_sum` for both, and "
+        "run `sc.pp.log1p` alike. By default it scales each object to its own median."
     )
-    if not depth / DEPTH_LIMIT <= other <= depth * DEPTH_LIMIT:
+    if target:
+        message += f" The reference has target_sum={target:.0f}."
+    if _differ(depth, other, DEPTH_LIMIT):
         raise ValueError(message)
-    if not depth / DEPTH_WARNING <= other <= depth * DEPTH_WARNING:
+    if target and other_target:
+        is_shifted = _differ(target, other_target, KNOWN_DEPTH_WARNING)
+    else:
+        was_chosen = other_target is not None and round(other_target) % ROUND_TOTAL == 0
+        is_shifted = not was_chosen and _differ(depth, other, LIKELY_DEPTH_WARNING)
+    if is_shifted or _differ(depth, other, DEPTH_WARNING):
         _log.warn(message)

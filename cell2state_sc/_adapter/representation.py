@@ -9,9 +9,11 @@ from anndata import AnnData
 from .._checks import check_count
 from .._core.compute.blocks import Blocks
 from .columns import is_dask, listed, suggestion
+from .expression import is_empty
 
 MAX_COLUMNS = 5000
 MAX_GENES_WITHOUT_PCA = 50  # as in scanpy
+PCA_KEYS = ("X_pca", "pca", "PCA", "X_PCA")  # scanpy's, then those of its 2.0 preset and of converters from R
 
 
 def choose(adata: AnnData, use_rep: str | None, n_pcs: int | None) -> str:
@@ -20,14 +22,15 @@ def choose(adata: AnnData, use_rep: str | None, n_pcs: int | None) -> str:
         check_count("n_pcs", n_pcs, 2)
     if use_rep is not None:
         return use_rep
-    if n_pcs == 0 or ("X_pca" not in adata.obsm and 0 < adata.n_vars <= MAX_GENES_WITHOUT_PCA):
+    pca = next((key for key in PCA_KEYS if key in adata.obsm), None)
+    if n_pcs == 0 or (pca is None and adata.n_vars <= MAX_GENES_WITHOUT_PCA and not is_empty(adata.X)):
         return "X"
-    if "X_pca" not in adata.obsm:
+    if pca is None:
         raise KeyError(
             "adata.obsm has no 'X_pca'. Run `sc.pp.pca(adata)` first, or pass as `use_rep` one of its keys: "
             f"{listed(adata.obsm)}."
         )
-    return "X_pca"
+    return pca
 
 
 def read(adata: AnnData, use_rep: str, n_columns: int | None) -> Blocks:

@@ -11,7 +11,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter import nuisance, representation
 from .._adapter.clones import PROJECTED, SOURCE_ROLES, Clones
-from .._adapter.columns import Labels, column, listed, loaded
+from .._adapter.columns import Labels, column, listed, loaded, refuse_mudata
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
 from .._core.design.experiment import Design
@@ -26,6 +26,7 @@ class Stored:
     """A fit as `tl.cell2state` or `tl.project` left it. All that is per cell comes from `obs` and `obsm`."""
 
     def __init__(self, adata: AnnData, key: str) -> None:
+        refuse_mudata(adata)
         if not format.is_fit(adata.uns.get(key)):
             others = fit_keys(adata)
             raise KeyError(

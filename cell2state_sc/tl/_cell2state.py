@@ -62,7 +62,7 @@ def cell2state(
     adata
         Cells of all times, barcoded or not, after ``sc.pp.pca`` or with another representation.
     clone_key, time_key
-        Columns of ``obs``. :doc:`/data` lists the forms they may take.
+        Columns of ``obs``. :doc:`/input` lists the forms they may take.
     source, target
         The early and the late time, or lists of them. By default the last time is the target,
         and every time before the target is the source.
@@ -76,7 +76,7 @@ def cell2state(
         and number in each arm. If the source cells share one value or have none, every clone was split over all
         arms. If they carry the arms' own labels, each clone belongs to one arm.
     use_rep
-        Key of ``obsm``, or ``"X"``. By default ``"X_pca"`` or, without it and with at most 50 genes, ``"X"``.
+        Key of ``obsm``, or ``"X"``. By default ``"X_pca"``, else ``"pca"``, else with at most 50 genes ``"X"``.
     n_pcs
         Use this many columns of the representation. 0 means ``use_rep="X"``.
     n_comps

@@ -129,6 +129,8 @@ def _clone_means(expression: Expression, rows: Array, observed: Observed) -> tup
             block.data *= np.repeat(factors, np.diff(block.indptr))
         if expression.scale != LOGGED:
             np.log1p(block.data, out=block.data)
+        else:
+            block.data *= expression.log_unit
         parts.append(block)
     clone = observed.clone
     averaging = indicator(clone, len(observed.weights), (1 / observed.n_cells[clone]).astype("f4")).tocsr()

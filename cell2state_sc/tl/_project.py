@@ -7,7 +7,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter import representation
 from .._adapter.clones import PROJECTED
-from .._adapter.columns import Labels, column
+from .._adapter.columns import Labels, column, refuse_mudata
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
 from .._core.model.predictor import predict
@@ -56,6 +56,8 @@ def project(
     >>> c2s.get.prediction(new, "cell_type").shape
     (100, 4)
     """
+    refuse_mudata(adata)
+    refuse_mudata(reference, "reference")
     if not isinstance(reference, AnnData):
         raise TypeError("`reference` must be an AnnData object. Read a file with `anndata.read_h5ad` first.")
     if is_fit(adata.uns.get(key)) and key not in reference.uns:

@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from .. import _log
 from .._adapter.columns import listed
-from .._adapter.expression import COUNTS, LOGGED, SCALED, Expression, scale_of
+from .._adapter.expression import COUNTS, SCALED, Expression, scale_of
 from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array, indicator
 from .._core.stats import differential
@@ -47,7 +47,8 @@ def vertex_markers(
         ``"deseq2"`` runs PyDESeq2 on pseudobulks, each clone in one of them. ``"wilcoxon"`` is a rank-sum test
         over clone means. By default DESeq2 or, with a warning, Wilcoxon where there are no integer counts.
     layer
-        The counts. By default ``layers["counts"]``, else ``X`` or, if that is scaled, ``raw``.
+        The counts. By default ``layers["counts"]``, else ``X``. ``raw`` is used if ``X`` is scaled or empty, and for
+        DESeq2 if only ``raw`` holds counts.
     min_pct
         A gene must be expressed in this share of a vertex's cells, or of the rest if it is lower in the vertex.
     min_logfc
@@ -85,7 +86,8 @@ def vertex_markers(
     fit = Stored(adata, key)
     fit.require_vertices()
     layer = "counts" if layer is None and "counts" in adata.layers else layer
-    expression = Expression.unscaled(adata, layer)
+    wants_counts = layer is None and method != "wilcoxon"
+    expression = Expression.counts(adata) if wants_counts else Expression.unscaled(adata, layer)
     expression.require_unique_genes()
     chosen = _choose_method(method, expression)
 
@@ -128,7 +130,7 @@ def vertex_markers(
         "groupby": fit.keys("vertex"),
         "reference": "rest",
         "use_raw": expression.name == "adata.raw.X",
-        "layer": layer,
+        "layer": expression.layer,
         "corr_method": "benjamini-hochberg",
         "min_pct": min_pct,
         "min_logfc": min_logfc,
@@ -177,7 +179,7 @@ def _read(
         sample = samples.of_cell[part]
         block, sample = block[sample >= 0], sample[sample >= 0]
         weights = 1e4 / block.sum(1).clip(1) if linear and scale == COUNTS else np.ones(len(sample))
-        sums += indicator(sample, sums.shape[0], weights).tocsr() @ (block.expm1() if scale == LOGGED else block)
+        sums += indicator(sample, sums.shape[0], weights).tocsr() @ expression.linear(block)
     return sums, expressing
 
 

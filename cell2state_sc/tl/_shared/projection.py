@@ -6,8 +6,9 @@ from anndata import AnnData
 
 from ... import _log
 from ..._adapter.columns import in_memory, listed, loaded
-from ..._adapter.expression import LOGGED, SCALED, Expression, scale_of
-from ..._adapter.preprocessing import WAY_OUT, Scaling, check_alike
+from ..._adapter.expression import LOGGED, NORMALISED, SCALED, Expression, scale_of
+from ..._adapter.preprocessing import WAY_OUT, Scaling, check_alike, check_depth, with_one_base
+from ..._adapter.representation import PCA_KEYS
 from ..._core.compute.arrays import Array
 from ..._store.stored import Stored
 
@@ -17,7 +18,7 @@ N_CELLS = 1000
 
 def _pca_keys(adata: AnnData, use_rep: str) -> tuple[str, str]:
     """Where `sc.pp.pca` keeps the loadings (varm) and options (uns) of this obsm key. `key_added` names all three."""
-    return ("PCs", "pca") if use_rep == "X_pca" and use_rep not in adata.varm else (use_rep, use_rep)
+    return ("PCs", "pca") if use_rep in PCA_KEYS and use_rep not in adata.varm else (use_rep, use_rep)
 
 
 def _loadings(fit: Stored) -> tuple[Expression, Array]:
@@ -69,11 +70,18 @@ def _match(genes: Expression, new: Expression, loadings: Array) -> tuple[Array, 
     return np.flatnonzero(shared), found[shared]
 
 
+def _nearest_depth(totals: Array, early: Array, other: float) -> float:
+    """That of all cells or of the early ones. Where only variable genes are kept, their total differs by stage."""
+    depths = [float(np.median(part)) for part in (totals, totals[early]) if len(part)]
+    return min(depths, key=lambda depth: abs(depth - other))
+
+
 def from_expression(adata: AnnData, fit: Stored) -> Array:
     genes, loadings = _loadings(fit)
     if fit.representation_changed:
         raise ValueError(f"The reference's {fit.params['use_rep']!r} is no longer what its fit saw. Fit it again.")
     new = Expression.of(adata, genes.layer if genes.layer in adata.layers else None)
+    genes, new = with_one_base(genes, new)
     rows = np.arange(0, fit.adata.n_obs, 1 + fit.adata.n_obs // N_CELLS)
     cells = genes.take(rows)
     offset = _offset(fit, rows, cells, loadings)
@@ -84,8 +92,8 @@ def from_expression(adata: AnnData, fit: Stored) -> Array:
     # Cells scaled on their own have lost how they differ from the reference, so their scaling is undone first.
     ours, theirs = cells[:, shared].toarray(), new.head[:, position].toarray()
     scaling, own = (
-        Scaling.find(ours, in_memory(fit.adata.var).iloc[shared], genes.scale),
-        Scaling.find(theirs, in_memory(adata.var).iloc[position], new.scale),
+        Scaling.find(ours, in_memory(genes.var).iloc[shared], genes.scale),
+        Scaling.find(theirs, in_memory(new.var).iloc[position], new.scale),
     )
     if new.scale == SCALED and not (scaling and own):
         scaling = own = None
@@ -94,12 +102,13 @@ def from_expression(adata: AnnData, fit: Stored) -> Array:
         scale_of(values.clip(0)) if undone else side.scale
         for values, undone, side in ((ours, scaling, genes), (theirs, own, new))
     )
-    # Where only variable genes are kept, their total differs between stages.
-    early = fit.roles.mask("ancestor", "source")[rows]
-    if our_scale == their_scale == LOGGED and early.any():
-        totals = [np.median(np.expm1(side).sum(1)) for side in (theirs, ours, ours[early])]
-        ours = ours[early] if abs(totals[2] - totals[0]) < abs(totals[1] - totals[0]) else ours
-    check_alike(ours, our_scale, theirs, their_scale)
+    check_alike(our_scale, their_scale)
+    if our_scale == LOGGED:
+        ours, theirs = np.expm1(ours * genes.log_unit), np.expm1(theirs * new.log_unit)
+    if our_scale in (LOGGED, NORMALISED):
+        other = float(np.median(theirs.sum(1)))
+        depth = _nearest_depth(ours.sum(1), fit.roles.mask("ancestor", "source")[rows], other)
+        check_depth(depth, other, genes.target_sum, new.target_sum)
 
     X = np.empty((adata.n_obs, loadings.shape[1]), "f4")
     for part, block in new.chunks(np.arange(adata.n_obs), dense=bool(scaling or own)):
