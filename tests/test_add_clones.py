@@ -6,10 +6,12 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given
+from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.io import mmwrite
 
 import cell2state_sc as c2s
+from cell2state_sc._io import text_table
 
 CLEAN = "cell_id,clone_id\nAAAC-1,007\nCCCG-1,7\nCCCG-1,7\nGGGT-1,NA\nACGT-1,9\nTTTA-1,007\n"
 EXPECTED = ["007", "7", None, "007", None]
@@ -156,6 +158,121 @@ def test_errors_name_the_cause_and_change_nothing(tmp_path, names, text, message
     assert adata.obs.empty
 
 
+@pytest.mark.parametrize(
+    "block", ["####\n## Pipeline 2.0, with a, b; c\n####\n", "# made today\n", "## line\n" * 200, '"# a\t b"\n#\n\n']
+)
+@pytest.mark.parametrize("header", ["cell_id,clone_id", "name,tag", "#name,tag"])
+def test_comments_above_the_header(tmp_path, block, header):
+    assert added(cells(), written(tmp_path, block + CLEAN.replace("cell_id,clone_id", header))) == EXPECTED
+
+
+def test_a_named_separator(tmp_path):
+    path = written(tmp_path, CLEAN.replace(",", ":"))
+    assert added(cells(), path, sep=":") == EXPECTED
+    with pytest.raises(ValueError, match="`sep`"):
+        added(cells(), path)
+
+
+@pytest.mark.parametrize("n_before", [0, 1, 3])
+def test_a_long_row_never_shifts_the_columns(tmp_path, n_before):
+    rows = ["AAAC-1,a,5", "CCCG-1,b,6", "GGGT-1,b,6"]
+    rows.insert(n_before, "TTTA-1,c,7,d")
+    with pytest.raises(ValueError, match="differ in length"):
+        added(cells(), written(tmp_path, "\n".join(["cell,clone,umi", *rows])))
+
+
+@pytest.mark.parametrize(("names", "text"), [(["11", "12"], "11,a\n12,b\n"), (["p", "q"], "d0,p,a\nd0,q,b\n")])
+@pytest.mark.parametrize("options", [{}, {"clone_column": "tag"}])
+def test_a_missing_header_is_named(tmp_path, names, text, options):
+    with pytest.raises(ValueError, match="no header"):
+        added(cells(names), written(tmp_path, text), **options)
+
+
+def unique_largest(row, low):
+    best = np.flatnonzero((row == row.max()) & (row >= max(low, 1)))
+    return f"tag{best[0]}" if len(best) == 1 else None
+
+
+@pytest.mark.filterwarnings("ignore:.*several barcodes")
+@given(arrays(int, (4, 3), elements=st.integers(0, 3), fill=None).filter(lambda m: m.max() > 1), st.integers(0, 2))
+def test_counts_agree_in_every_form(counts, low):
+    counts = np.hstack([counts, np.zeros_like(counts)])
+    names = ["p", "q", "r", "s"]
+    wide = pd.DataFrame(counts, names, [f"tag{i}" for i in range(6)])
+    long = wide.rename_axis("cell").reset_index().melt("cell", var_name="tag", value_name="n")
+    one_row_each = long.loc[long.index.repeat(long["n"])].assign(n=1)
+    joined = long.astype(str).groupby("cell").agg(";".join)
+    forms = [(wide, {}), (wide.T, {}), (wide.iloc[::-1].astype(str).reset_index(), {})]
+    forms += [(table, {"count_column": "n"}) for table in (long, one_row_each)]
+    forms += [(joined, {"count_column": "n", "split": ";"})]
+    for table, options in forms:
+        found = added(cells(names), table, multiple="largest", min_count=low, **options)
+        assert found == [unique_largest(row, low) for row in counts]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",x,y,z\nr,0,0,0\nq,0,4,0\np,2,0,0\n",
+        '"x" "y" "z"\n"r" 0 0 0\n"q" 0 4 0\n"p" 2 0 0\n',
+        "tag\tq\tp\nx\t0.0\t2.0\ny\t4.0\t0.0\n",
+        '"","Cell.BC","x","y"\n"1","q",FALSE,TRUE\n"2","p",TRUE,FALSE\n',
+        "cell,x,y,\nq,0,1,\n,,,\np,1,0,\n",
+    ],
+)
+def test_matrices_with_names(tmp_path, text):
+    assert added(cells("pqr"), written(tmp_path, text)) == ["x", "y", None]
+
+
+def test_a_matrix_past_the_limit_is_refused(tmp_path, monkeypatch):
+    path = tmp_path / "matrix.csv"
+    pd.DataFrame(np.eye(10, dtype=int), list("abcdefghij")).add_prefix("tag").to_csv(path)
+    monkeypatch.setattr(text_table, "MAX_MATRIX_ENTRIES", 100)
+    assert added(cells("ba"), path) == ["tag1", "tag0"]
+    monkeypatch.setattr(text_table, "MAX_MATRIX_ENTRIES", 99)
+    with pytest.raises(ValueError, match="limit for text is 99 entries"):
+        added(cells("ba"), path)
+
+
+def test_numbered_rounds_do_not_pass_for_counts():
+    rounds = pd.DataFrame({"D0": np.arange(30), "D3": 0}, index=[f"c{i}" for i in range(30)])
+    with pytest.warns(UserWarning, match="If its numbers name clones"):
+        added(cells(rounds.index), rounds)
+    with pytest.raises(ValueError, match="Pass `clone_column`"):
+        added(cells(rounds.index), rounds.replace(0, np.nan))
+
+
+def test_several_barcodes_in_a_field():
+    table = pd.Series({"p": "x;y", "q": "y; x;", "r": "x;NA", "s": None}, name="tags")
+    assert added(cells("pqrs"), table, split=";", multiple="combine") == ["x+y", "x+y", "x", None]
+    with pytest.warns(UserWarning, match="split=';'"):
+        added(cells("pqrs"), table)
+    slots = pd.DataFrame({"cell": ["p", "q"], "first": ["x", "y"], "second": ["y", "x"]})
+    with pytest.warns(UserWarning, match="'x', 'y'.*several columns"):
+        added(cells("pq"), slots, clone_column=["first", "second"], multiple="combine")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"multiple": "largest"}, "`count_column`"),
+        ({"min_count": 2}, "`count_column`"),
+        ({"count_column": "words"}, "plain numbers.*'many'"),
+        ({"count_column": "n", "split": "/"}, "a count for each barcode"),
+        ({"count_column": "n", "min_count": 9}, "highest count is 4"),
+        ({"count_column": "n", "min_count": -1}, "`min_count` must be"),
+        ({"split": ""}, "`split` must be"),
+        ({"sep": "tab"}, "`sep` must be"),
+    ],
+)
+def test_bad_options_change_nothing(options, message):
+    adata = cells("pq")
+    table = pd.DataFrame({"cell": ["p", "q"], "clone": ["x/y", "z"], "n": [3, 4], "words": ["1", "many"]})
+    with pytest.raises(ValueError, match=message):
+        added(adata, table, **options)
+    assert adata.obs.empty
+
+
 def test_real_pipelines(data_folder):
     if not (folder := data_folder / "clone_tables").is_dir():
         pytest.skip("the data folder has no clone_tables")
@@ -166,7 +283,8 @@ def test_real_pipelines(data_folder):
     assert added(cells(table["Cell_ID"]), folder / "cospar_table.txt") == list(table["Clone_ID"])
     assert table["Clone_ID"].nunique() == subset.obs["clone"].nunique()
     contigs = pd.read_csv(folder / "filtered_contig_annotations.csv.gz").groupby("barcode")["raw_clonotype_id"].first()
-    found = added(cells(contigs.index), folder / "filtered_contig_annotations.csv.gz")
+    with pytest.warns(UserWarning, match="cdr3_nt"):
+        found = added(cells(contigs.index), folder / "filtered_contig_annotations.csv.gz")
     assert found == [label if isinstance(label, str) else None for label in contigs]
     tags = pd.read_csv(folder / "biddy_celltags.txt", sep=" ")["CellTagD0"]
     found = added(cells(tags.index), folder / "biddy_celltags.txt", clone_column="CellTagD0")

@@ -9,8 +9,9 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata.utils import make_index_unique
 
-from .._adapter.columns import NO_BARCODE, Labels, is_dask, text
+from .._adapter.columns import Labels, is_dask, text
 from .._core.compute.arrays import Array
+from . import fields
 
 
 def _mostly_zero(labels: Labels) -> bool:
@@ -18,28 +19,53 @@ def _mostly_zero(labels: Labels) -> bool:
     return bool(zeros > 1 and zeros == labels.counts().max())
 
 
+def check_entries(entries: Array) -> None:
+    if not (entries >= 0).all():
+        raise ValueError(
+            "The cell x clone matrix has negative or missing entries. It must be 0 where a cell lacks a barcode."
+        )
+
+
 @dataclass(frozen=True)
 class Barcodes:
-    carried: sp.csr_array  # cells x barcodes, without stored zeros
+    carried: sp.csr_array  # cells x barcodes, without stored zeros: counts, or True where there are none
     names: Array
 
     @classmethod
-    def from_columns(cls, columns: Sequence[pd.Series], cells: Array, n_cells: int) -> "Barcodes":
+    def from_columns(
+        cls,
+        columns: Sequence[pd.Series],
+        cells: Array,
+        n_cells: int,
+        *,
+        counts: pd.Series | None = None,
+        split: str | None = None,
+    ) -> "Barcodes":
         """Row i of each column is about cell `cells[i]`. The same label in two columns is two barcodes."""
+        if counts is not None and len(columns) > 1:
+            raise ValueError("`count_column` goes with one `clone_column`. Stack the columns with `DataFrame.melt`.")
+        found = [fields.Pieces.of(values, split) for values in columns]
+        if len(found) > 1 and all(_mostly_zero(pieces.labels) for pieces in found):
+            raise ValueError(
+                "The commonest value in each of these columns is 0 or False. If they are a cell x clone matrix, pass "
+                "it as a table without `clone_column`. If 0 stands for 'no barcode', set it to NaN."
+            )
+        if len(found) > 1:
+            fields.warn_if_shared([pieces.labels for pieces in found])
         parts = []
         names: list[str] = []
-        found = [Labels.sorted_of(values, NO_BARCODE) for values in columns]
-        if len(found) > 1 and all(map(_mostly_zero, found)):
-            raise ValueError(
-                "The commonest value in each of these columns is 0 or False. If they are a cell x clone matrix, put it "
-                "into adata.obsm and pass that key. If 0 stands for 'no barcode', set it to NaN."
-            )
-        for values, labels in zip(columns, found, strict=True):
+        for values, pieces in zip(columns, found, strict=True):
+            labels = pieces.labels
+            if split is None:
+                fields.warn_if_joined(labels, values.name)
             known = labels.codes >= 0
-            entries = (np.ones(known.sum(), bool), (cells[known], labels.codes[known]))
+            amounts = np.ones(known.sum(), bool) if counts is None else fields.counts_of(pieces, counts, split)
+            entries = (amounts, (cells[pieces.rows[known]], labels.codes[known]))
             parts.append(sp.csr_array(entries, shape=(n_cells, len(labels.names))))
             names += [f"{values.name}:{name}" if len(columns) > 1 else name for name in labels.names]
-        return cls(sp.hstack(parts, format="csr"), np.array(names, dtype=object))
+        carried = sp.hstack(parts, format="csr")
+        carried.eliminate_zeros()
+        return cls(carried, np.array(names, dtype=object))
 
     @classmethod
     def from_matrix(cls, matrix: Any, n_cells: int) -> "Barcodes":
@@ -59,18 +85,31 @@ class Barcodes:
                     else "Rows are matched by position, so add the clones before filtering cells."
                 )
             )
-        matrix = sp.csr_array(matrix)
-        if not (matrix.data >= 0).all():
-            raise ValueError(
-                "The cell x clone matrix has negative or missing entries. It must be 0 where a cell lacks a barcode."
-            )
-        return cls(matrix > 0, np.array(names or [f"clone{i}" for i in range(matrix.shape[1])], dtype=object))
+        matrix = sp.csr_array(matrix, dtype="f8", copy=True)
+        check_entries(matrix.data)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return cls(matrix, np.array(names or [f"clone{i}" for i in range(matrix.shape[1])], dtype=object))
 
     @property
     def per_cell(self) -> Array:
         return np.diff(self.carried.indptr)
 
+    @property
+    def has_counts(self) -> bool:
+        return self.carried.dtype != bool
+
+    def at_least(self, counts: float | Array) -> "Barcodes":
+        """Without the entries below one count, or below a count for each entry."""
+        carried = self.carried.copy()
+        carried.data[carried.data < counts] = 0
+        carried.eliminate_zeros()
+        return Barcodes(carried, self.names)
+
     def clones(self, multiple: str) -> pd.Categorical:
+        if multiple == "largest":  # A tie leaves several barcodes, and so no clone.
+            largest = self.carried.max(axis=1).toarray().ravel()
+            return self.at_least(np.repeat(largest, self.per_cell)).clones("drop")
         carried, counts = self.carried.sorted_indices(), self.per_cell
         first = np.where(counts > 0, np.r_[carried.indices, -1][carried.indptr[:-1]], -1)
         codes, names, several = np.where(counts == 1, first, -1), list(self.names), np.flatnonzero(counts > 1)

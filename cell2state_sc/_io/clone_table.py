@@ -1,194 +1,146 @@
-"""Long tables of cells and their barcodes, as pipelines write them."""
+"""Long tables of cells and their barcodes, as pipelines write them: which column is which."""
 
-import csv
 import re
-from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from .. import _log
 from .._adapter.columns import Labels, as_list, listed
-from .._core.compute.arrays import Array
-from .barcodes import Barcodes
+from .calls import Calls, Request
+from .cell_names import BASES, match, parts_of
+from .headers import (
+    CELL_HEADERS,
+    CLONE_HEADERS,
+    SAMPLE_HEADERS,
+    UNNAMED,
+    among,
+    bare,
+    columns_of,
+    named,
+    only,
+    without,
+)
 
-ROW_NAMES = "row names"
-UNNAMED = (ROW_NAMES, "Unnamed: 0")
-# Headers in lower case and without punctuation, from CoSpar, CellTagR, TREX, Cell Ranger, Cassiopeia and the like.
-CELL_HEADERS = {"cell", "cellid", "cellname", "cellbarcode", "cellbc", "barcode"}
-CLONE_HEADERS = {"clone", "cloneid", "clonenr", "clonotype", "clonotypeid", "rawclonotypeid", "lineage", "lineagegrp"}
-TOO_FEW, FEW = 0.1, 0.5  # matching names, as a share of the shorter list
-MISMATCHES = {
-    "a suffix such as '-1' is on one side only, or differs": r"[-._]\d+$",
-    "a sample prefix is on one side only, or differs": r"^.*[-_:#.|](?=[^-_:#.|]{4})",
-    "a sample suffix is on one side only, or differs": r"[-_:#.|].*$",
-    "both a sample prefix and a suffix such as '-1' differ": r"^.*[-_:#.|](?=[^-_:#.|]{4})|[-._]\d+$",
-}
-_HEADER = "If a file has a title or comment above its header, remove that."
-
-
-def read(path: Path) -> pd.DataFrame:
-    """Every value as text."""
-    options = {"dtype": str, "keep_default_na": False, "encoding": "utf-8-sig"}
-    try:
-        lines = pd.read_csv(
-            path,
-            sep="\x1f",
-            header=None,
-            nrows=20,
-            quoting=csv.QUOTE_NONE,
-            skip_blank_lines=False,
-            names=[0],
-            **options,
-        )[0]
-        filled = [
-            (i, re.sub(r'"[^"]*"', '""', line)) for i, line in enumerate(lines.fillna("")) if line.strip(' \t,;|"')
-        ]
-        # A title may come first. If just one line has a usual header for cells, that is the header.
-        fields = [set(map(_bare, re.split(r"[\t,;|]", lines[i]))) for i, _ in filled]
-        headers = [n for n, names in enumerate(fields) if names & CELL_HEADERS]
-        filled = filled[headers[0] :] if len(headers) == 1 else filled
-        if len(filled) < 2:
-            raise ValueError(f"{path} has no rows below its header.")
-        # The mark that the rows have, and if possible the header. A header above R's row names may have none.
-        counts = {mark: sorted(line.count(mark) for _, line in filled[1:])[len(filled) // 3] for mark in "\t,;|"}
-        marks = [mark for mark in counts if counts[mark]]
-        separator = min(
-            marks, key=lambda mark: (filled[0][1].count(mark) != counts[mark], mark not in filled[0][1]), default=r"\s+"
-        )
-        options |= {"sep": separator, "skiprows": filled[0][0], "skipinitialspace": True}
-        table = pd.read_csv(path, **options)
-        if table.index.nlevels > 1:
-            raise pd.errors.ParserError("its first line is much shorter than its rows")
-        if not isinstance(table.index, pd.RangeIndex) and (table.iloc[:, -1] == "").all():
-            # Rows that end in a separator are one field longer than the header, as if they had row names.
-            return pd.read_csv(path, index_col=False, usecols=range(table.shape[1]), **options)
-        return table
-    except UnicodeDecodeError:
-        raise ValueError(
-            f"{path} is not UTF-8 text. Save it as CSV with the UTF-8 encoding, or pass a DataFrame."
-        ) from None
-    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise ValueError(f"{path} is not a table with one separator ({str(error).strip()}). {_HEADER}") from None
+N_ROWS = 50_000  # These show what kind of values a column holds.
+PER_RUN = (
+    "Cell Ranger numbers clonotypes within one run, so equal ids in two runs are unrelated. To link samples, pass "
+    "clone_column='cdr3_nt' with multiple='combine'. If the ids are from one run or from `cellranger aggr`, name their "
+    "column as `clone_column`."
+)
 
 
-def _bare(header: object) -> str:
-    return re.sub(r"[\W_]", "", str(header)).lower()
+def _labels(values: pd.Series) -> list[str]:
+    return [] if values.dtype.kind == "f" else list(Labels.of(values, ("",)).names)
 
 
-def _columns(table: pd.DataFrame) -> list[pd.Series]:
-    """With the row names, if it has any, and without empty columns that have no header."""
-    columns = [table.iloc[:, i].rename(str(name).strip()) for i, name in enumerate(table.columns)]
-    if not isinstance(table.index, pd.RangeIndex) and not (table.index.dtype.kind == "i" and table.index.name is None):
-        levels = table.index.to_frame(index=False)
-        columns[:0] = [levels.iloc[:, i].rename(str(name or ROW_NAMES)) for i, name in enumerate(table.index.names)]
-    return [
-        values for values in columns if not str(values.name).startswith("Unnamed: ") or (values.fillna("") != "").any()
-    ]
+def _n_hits(values: pd.Series, names: pd.Index) -> int:
+    return int(np.sum(names.get_indexer(_labels(values)) >= 0))
 
 
-def _named(columns: list[pd.Series], name: str, argument: str) -> pd.Series:
-    found = [c for c in columns if c.name == name] or [c for c in columns if _bare(c.name) == _bare(name)]
-    if len(found) != 1:
-        raise KeyError(
-            f"`{argument}`: the table has {'several columns' if found else 'no column'} {name!r}. "
-            f"Its columns are {listed((c.name for c in columns), 30)}. {_HEADER}"
-        )
-    return found[0]
+def _check_header(columns: list[pd.Series], request: Request) -> None:
+    numbering = [str(i) for i in range(len(columns))]  # pandas' own headers, which numbered cells may share
+    names = request.names.unique()
+    for values in columns:
+        header = str(values.name)
+        is_cell = header in names and header not in numbering and _n_hits(values, names)
+        if is_cell or (request.samples is not None and re.search(BASES, header)):
+            raise ValueError(
+                f"The table has no header: its first line holds the value {header!r}. Add a line that names the "
+                "columns."
+            )
 
 
-def _only(candidates: Sequence[list[pd.Series]], columns: list[pd.Series], argument: str, hint: str = "") -> pd.Series:
-    """The column in the first list of candidates that has just one."""
-    for found in candidates:
-        if len(found) == 1:
-            return found[0]
-    raise ValueError(
-        f"Pass `{argument}`{hint}: it is not evident among {listed((c.name for c in columns), 30)}. {_HEADER}"
-    )
+def _most_alike(columns: list[pd.Series], names: pd.Index) -> list[pd.Series]:
+    """The columns that come closest to the cell names, prefixes and suffixes aside. One shared part is chance."""
+    ours = parts_of(names)
+    shared = [len(ours & parts_of(_labels(values.iloc[:N_ROWS]))) for values in columns]
+    return [values for values, count in zip(columns, shared, strict=True) if count == max(shared) > 1]
 
 
 def _cell_column(columns: list[pd.Series], names: pd.Index) -> pd.Series:
     """The column whose values are cell names or, failing that, whose header says so."""
-    hits = [
-        0 if values.dtype.kind == "f" else np.sum(names.get_indexer(Labels.of(values, ("",)).names) >= 0)
-        for values in columns
-    ]
+    hits = [_n_hits(values, names) for values in columns]
     matching = [values for values, count in zip(columns, hits, strict=True) if count > max(hits) / 10]
-    known = [values for values in columns if _bare(values.name) in CELL_HEADERS]
-    unnamed = [values for values in columns if values.name in UNNAMED]
     if len(matching) > 1:
-        return _only([[values for values in matching if _bare(values.name) in CELL_HEADERS]], columns, "cell_column")
+        return only([among(matching, CELL_HEADERS)], columns, "Pass `cell_column`")
+    known = among(columns, CELL_HEADERS)
+    unnamed = [values for values in columns if values.name in UNNAMED]
     # Counts or row numbers can pass for the names of cells that are merely numbered.
-    numbered = bool(names.str.isdigit().all())
-    return _only([known if numbered else [], matching, known, unnamed], columns, "cell_column")
+    numbered = all(name.isdigit() for name in names)
+    matching = matching or _most_alike(known + unnamed or columns, names)
+    return only([known if numbered else [], matching, known, unnamed], columns, "Pass `cell_column`")
 
 
-def _likely_cause(ours: pd.Index, theirs: pd.Index, n_matched: int) -> str:
-    def overlap(pattern: str) -> int:
-        left, right = (names.str.replace(pattern, "", regex=True).str.upper() for names in (ours, theirs))
-        return len(left.intersection(right))
-
-    counts = {cause: overlap(pattern) for cause, pattern in ({"they differ in case": "^$"} | MISMATCHES).items()}
-    cause = next(cause for cause, count in counts.items() if count >= 0.9 * max(counts.values()))
-    if counts[cause] > max(1.2 * n_matched, TOO_FEW * min(len(ours), len(theirs))):
-        return f"Likely cause: {cause}. Make the names agree."
-    return ""
+def _sample_column(columns: list[pd.Series], key: str, samples: Labels) -> pd.Series:
+    """The column that is named as in obs or, failing that, holds the samples' names."""
+    if same := among(columns, {bare(key)}):
+        return named(same, key, "sample_key")
+    words = {name for name in samples.names if not name.isdigit()}  # Numbers could as well be counts or clones.
+    holding = [values for values in columns if words.intersection(_labels(values))]
+    advice = f"Pass a table for each sample, as in {{{samples.names[0]!r}: table}}, or name its sample column {key!r}"
+    return only([holding, among(columns, SAMPLE_HEADERS)], columns, advice)
 
 
-def _match(cells: pd.Series, names: pd.Index) -> Array:
-    """The position among `names` of each row's cell, or -1."""
-    if str(cells.name) in names and not str(cells.name).isdigit():
-        raise ValueError(
-            f"The table has no header: its first line is the cell {cells.name!r}. Add a line that names the columns."
-        )
-    labels = Labels.of(cells, ("",))
-    if not len(labels.names):
-        raise ValueError(f"The table's column of cells, {cells.name!r}, is empty.")
-    position = names.get_indexer(labels.names)
-    n_matched, shorter = int(np.sum(position >= 0)), min(len(names), len(position))
-    report = f"{n_matched:,} of the {len(position):,} cells in the table's {cells.name!r} match adata's {len(names):,}"
-    theirs = pd.Index(labels.names, dtype=object)
-    cause = _likely_cause(names, theirs, n_matched) if n_matched < shorter / 1.2 else ""
-    if cause or n_matched < FEW * shorter:
-        cause = cause or "The table may be of another sample, or `cell_column` may be another column."
-        message = (
-            f"Only {report}. The table has {listed(theirs[position < 0], 3)} and adata has "
-            f"{listed(names.difference(theirs, sort=False), 3)}\n{cause}"
-        )
-        if n_matched < max(1, TOO_FEW * shorter):
-            raise ValueError(message)
-        _log.warn(message)
-    _log.info(report)
-    return np.r_[position, -1][labels.codes]
+def _is_numbered_per_run(values: pd.Series) -> bool:
+    is_clonotype = [bool(re.fullmatch(r"clonotype\d+", label)) for label in _labels(values.iloc[:N_ROWS])]
+    return bare(values.name) == "rawclonotypeid" or 2 * sum(is_clonotype) > len(is_clonotype)
 
 
-def barcodes(
-    table: pd.DataFrame, obs_names: pd.Index, cell_column: str | None, clone_column: str | Sequence[str] | None
-) -> Barcodes:
-    names = pd.Index(obs_names, dtype=object).str.strip()
-    if not names.is_unique:
-        raise ValueError(
-            f"adata has duplicate cell names ({listed(names[names.duplicated()], 3)}), so a table cannot be matched "
-            "to it. Add the clones to each sample before joining them, or put the sample into the names on both sides."
-        )
-    columns = _columns(table)
+def _clone_column(columns: list[pd.Series], has_samples: bool) -> pd.Series:
+    advice = "Pass `clone_column`, or a list of them"
+    known = among(columns, CLONE_HEADERS)
+    if has_samples:
+        known = [values for values in known if not _is_numbered_per_run(values)] or known
+    found = only([known, columns, [values for values in columns if values.name not in UNNAMED]], columns, advice)
+    if _is_numbered_per_run(found):
+        if has_samples:
+            raise ValueError(f"With `sample_key`, {found.name!r} is not taken for the clones unasked. {PER_RUN}")
+        _log.warn(f"The clones were taken from {found.name!r}. {PER_RUN}")
+    return found
+
+
+def _warn_if_cells_recur(cells: pd.Series, others: list[pd.Series]) -> None:
+    for values in among(others, SAMPLE_HEADERS):
+        labels = Labels.of(cells, ("",))
+        pairs = pd.DataFrame({"cell": labels.codes, "sample": Labels.of(values).codes}).drop_duplicates()
+        cell = pairs["cell"][(pairs >= 0).all(axis=1)]
+        recurring = labels.names[cell[cell.duplicated()].unique()]
+        if len(recurring):
+            _log.warn(
+                f"{len(recurring):,} cell names ({listed(recurring[:4], 3)}) occur in several samples of the table's "
+                f"{values.name!r}, and each was taken for one cell. Pass `sample_key` to keep the samples apart."
+            )
+            return
+
+
+def calls(table: pd.DataFrame, request: Request) -> Calls:
+    columns = columns_of(table)
     if len(columns) < 2 or table.empty:
         raise ValueError(
             f"A clone table needs rows, a column of cells and one of clones. This has {len(table)} rows and "
-            f"{listed(c.name for c in columns)}."
+            f"{listed(c.name for c in columns)}. If a file was not split into its columns, pass `sep`."
         )
-    chosen = [_named(columns, name, "clone_column") for name in ([] if clone_column is None else as_list(clone_column))]
-    columns = [values for values in columns if not any(values is other for other in chosen)]
-    cells = _cell_column(columns, names) if cell_column is None else _named(columns, cell_column, "cell_column")
-    others = [values for values in columns if values is not cells]
-    known = [values for values in others if _bare(values.name) in CLONE_HEADERS]
-    chosen = chosen or [
-        _only(
-            [known, others, [c for c in others if c.name not in UNNAMED]], others, "clone_column", ", or a list of them"
-        )
-    ]
-    _log.info(f"clones from the table's {listed(values.name for values in chosen)}")
-    position = _match(cells, names)
-    matched = np.flatnonzero(position >= 0)
-    return Barcodes.from_columns([values.iloc[matched] for values in chosen], position[matched], len(names))
+    _check_header(columns, request)
+    wanted = [] if request.clone_column is None else as_list(request.clone_column)
+    barcodes = [named(columns, name, "clone_column") for name in dict.fromkeys(wanted)]
+    counts = None if request.count_column is None else named(columns, request.count_column, "count_column")
+    cells = None if request.cell_column is None else named(columns, request.cell_column, "cell_column")
+    others = without(columns, cells, counts, *barcodes)
+
+    samples = None
+    if request.sample_column is not None and request.samples is not None:
+        samples = _sample_column(others, request.sample_column, request.samples)
+    if cells is None:
+        cells = _cell_column(without(others, samples), request.names.unique())
+    if not (cells.notna() & (cells != "")).any():
+        raise ValueError(f"The table's column of cells, {cells.name!r}, is empty.")
+    others = without(others, cells, samples)
+    if request.samples is None:
+        _warn_if_cells_recur(cells, others)
+    if not barcodes:
+        if request.samples is None and not _n_hits(cells, request.names):
+            match(cells, request.names)  # It refuses, and names that do not match are the first thing to mend.
+        barcodes = [_clone_column(others, request.samples is not None)]
+    _log.info(f"clones from the table's {listed(values.name for values in barcodes)}")
+    return Calls(cells, barcodes, counts, samples)

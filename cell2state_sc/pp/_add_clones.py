@@ -1,7 +1,5 @@
 import os
-import warnings
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -10,40 +8,62 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
-from .._adapter.columns import column, suggestion
-from .._checks import check_choice
+from .._adapter.columns import column, refuse_mudata
+from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array
-from .._io import clone_table
+from .._io import sources
 from .._io.barcodes import Barcodes
 from .._store.keys import check_name
 from .._store.write import Update
 
+NOTABLE_LOSS = 0.1  # of the barcoded cells. Doublets and stricter filters cost less.
+Table = pd.DataFrame | str | os.PathLike
+
 
 def add_clones(
     adata: AnnData,
-    clones: pd.DataFrame | str | os.PathLike | Sequence[str] | Array | sp.sparray | sp.spmatrix,
+    clones: Table | Mapping[Any, Table] | Sequence[str] | Array | sp.sparray | sp.spmatrix,
     *,
+    sample_key: str | None = None,
     cell_column: str | None = None,
     clone_column: str | Sequence[str] | None = None,
-    multiple: Literal["drop", "combine", "merge"] = "drop",
+    count_column: str | None = None,
+    min_count: float | None = None,
+    sep: str | None = None,
+    split: str | None = None,
+    multiple: Literal["drop", "combine", "merge", "largest"] = "drop",
     key_added: str = "clone",
     copy: bool = False,
 ) -> AnnData | None:
-    """Turn a pipeline's clone calls into one obs column. :doc:`/data` lists the formats.
+    """Turn a pipeline's clone calls into one obs column. :doc:`/input` has a recipe for each pipeline.
 
     Parameters
     ----------
     adata
         The cells.
     clones
-        A long table with one or more rows for a cell, as a DataFrame or a path; it is matched to ``obs_names``.
+        A table, as a DataFrame or a path, which is matched to ``obs_names``. It has one or more rows for a cell, or is
+        a cell × barcode matrix in either orientation. With ``sample_key``, it may be a mapping from samples to tables.
         Or a cell × clone matrix, as an ``obsm`` key, an array or the path of a Matrix Market file; it is matched by
         position, and any entry above 0 counts. Or a list of obs columns, such as CellTag's rounds.
+    sample_key
+        The obs column with each cell's sample. Cells are then matched within their sample, also if their names got a
+        prefix or suffix when the samples were joined. A single table needs a column with the samples.
     cell_column, clone_column
         The table's columns, where they are not evident. ``clone_column`` may list several.
+    count_column
+        The table's column of UMI or read counts. Rows of the same cell and barcode are summed. The counts of a matrix
+        are its entries.
+    min_count
+        A barcode with a lower count in a cell is left out of that cell.
+    sep
+        The character between a file's columns, where it is not evident. ``" "`` stands for any run of spaces.
+    split
+        The mark between several barcodes in one field, such as ``";"``. It splits their counts too.
     multiple
         What becomes of a cell with several barcodes. ``"drop"``: it gets no clone. ``"combine"``: its set of barcodes
-        is its clone. ``"merge"``: clones that share a cell become one.
+        is its clone. ``"merge"``: clones that share a cell become one. ``"largest"``: the barcode with the highest
+        count is its clone, and a tie gives none.
     key_added
         The column to write.
     copy
@@ -65,66 +85,62 @@ def add_clones(
     >>> list(adata.obs["tags"].dropna())
     ['007', '007+7']
     """
-    check_choice("multiple", multiple, ("drop", "combine", "merge"))
+    refuse_mudata(adata)
+    check_choice("multiple", multiple, ("drop", "combine", "merge", "largest"))
     check_name("key_added", key_added)
-    found = _load(adata, clones)
-    if isinstance(found, pd.DataFrame):
-        found = clone_table.barcodes(found, adata.obs_names, cell_column, clone_column)
-    elif cell_column is not None or clone_column is not None:
-        raise ValueError("`cell_column` and `clone_column` are for tables. Leave them out for a matrix or obs columns.")
-    n_barcoded, n_several = np.sum(found.per_cell > 0), np.sum(found.per_cell > 1)
-    if not n_barcoded:
+    if min_count is not None:
+        check_range("min_count", min_count, 0, np.inf)
+    sep = " " if sep == r"\s+" else sep  # as pandas spells it
+    if sep is not None and not (isinstance(sep, str) and len(sep) == 1):
+        raise ValueError(f"`sep` must be one character, such as ',' or '\\t', not {sep!r}.")
+    if split is not None and not (isinstance(split, str) and split):
+        raise ValueError(f"`split` must be the mark between barcodes, such as ';', not {split!r}.")
+
+    options = sources.Options(sample_key, cell_column, clone_column, count_column, sep, split)
+    found, is_listed = sources.read(adata, clones, options)
+    if not found.carried.nnz:
         raise ValueError("No cell of adata has a barcode in `clones`: all its values are blank. Check `clone_column`.")
+    if (min_count is not None or multiple == "largest") and not found.has_counts:
+        raise ValueError("`min_count` and multiple='largest' go by counts. Pass a table and its `count_column`.")
+    if min_count is not None:
+        if min_count > (highest := found.carried.data.max()):
+            raise ValueError(f"No barcode reaches min_count={min_count}: the highest count is {highest:g}.")
+        found = found.at_least(min_count)
     result = found.clones(multiple)
-    _log.info(
-        f"{np.sum(result.codes >= 0):,} of {adata.n_obs:,} cells are in {len(result.categories):,} clones; "
-        f"{n_several:,} cells have several barcodes (multiple={multiple!r})"
-    )
-    if multiple == "drop" and n_several > n_barcoded / 10:
-        _log.warn(
-            f"{n_several:,} of the {n_barcoded:,} barcoded cells have several barcodes, and get no clone. "
-            "To keep them, pass multiple='combine' or 'merge'."
-        )
-    largest = np.bincount(result.codes[result.codes >= 0]).max(initial=0)
-    if multiple == "merge" and largest > max(n_barcoded / 4, 2 * np.bincount(found.carried.indices).max()):
-        _log.warn(
-            f"Merging chained {largest:,} of the {n_barcoded:,} barcoded cells into one clone. Doublets or shared "
-            "barcodes do that: filter them, or use fewer columns or another `multiple`."
-        )
+    _report(found, result, multiple)
+    _warn_if_erasing(adata, key_added, is_listed)
     return Update(obs={key_added: result}, uns={f"{key_added}_colors": None}).apply(adata, copy)
 
 
-def _load(adata: AnnData, clones: Any) -> Barcodes | pd.DataFrame:
-    if isinstance(clones, pd.Series):
-        return clones.to_frame()
-    if isinstance(clones, pd.DataFrame):
-        return clones
-    if isinstance(clones, str) and clones in adata.obsm:
-        return Barcodes.from_matrix(adata.obsm[clones], adata.n_obs)
-    clones = [clones] if isinstance(clones, str) and clones in adata.obs.columns else clones
-    if isinstance(clones, str | os.PathLike):
-        path = Path(clones).expanduser()
-        if not path.is_file():
-            raise FileNotFoundError(
-                f"`clones`: {str(clones)!r} is no file, obsm key or obs "
-                f"column.{suggestion(clones, [*adata.obsm, *adata.obs.columns])}"
-            )
-        if ".mtx" not in path.suffixes:
-            return clone_table.read(path)
-        from scipy.io import mmread
-
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", DeprecationWarning)  # of the sparse class it returns; any will do
-                clones = mmread(path)
-        except ValueError as error:
-            raise ValueError(f"{path} is not a valid Matrix Market file: {error}") from None
-    if isinstance(clones, list | tuple | pd.Index) and len(clones) and all(isinstance(name, str) for name in clones):
-        columns = [column(adata, name, "clones") for name in dict.fromkeys(clones)]
-        return Barcodes.from_columns(columns, np.arange(adata.n_obs), adata.n_obs)
-    if isinstance(clones, dict | AnnData):
-        raise TypeError(
-            "`clones` must be a table, a matrix or names of obs columns. Pass `pd.Series(a_dict)`, or an AnnData's "
-            "`.X`."
+def _report(found: Barcodes, result: pd.Categorical, multiple: str) -> None:
+    n_barcoded, n_several = np.sum(found.per_cell > 0), np.sum(found.per_cell > 1)
+    sizes = np.bincount(result.codes[result.codes >= 0])
+    _log.info(
+        f"{sizes.sum():,} of {len(result):,} cells are in {len(result.categories):,} clones; "
+        f"{n_several:,} cells have several barcodes (multiple={multiple!r})"
+    )
+    n_dropped = n_barcoded - sizes.sum()
+    if n_dropped > NOTABLE_LOSS * n_barcoded:
+        tied = " tied for the highest count" if multiple == "largest" else ""
+        _log.warn(
+            f"{n_dropped:,} of the {n_barcoded:,} barcoded cells have several barcodes{tied}, and get no clone. "
+            "To keep them, pass multiple='combine' or 'merge'."
         )
-    return Barcodes.from_matrix(clones, adata.n_obs)
+    if multiple == "merge" and sizes.max() > max(n_barcoded / 4, 2 * np.bincount(found.carried.indices).max()):
+        _log.warn(
+            f"Merging chained {sizes.max():,} of the {n_barcoded:,} barcoded cells into one clone. Doublets or shared "
+            "barcodes do that: filter them, or use fewer columns or another `multiple`."
+        )
+
+
+def _warn_if_erasing(adata: AnnData, key: str, is_listed: Array) -> None:
+    """As when the function is called once for each sample."""
+    if key not in adata.obs.columns:
+        return
+    had_clone = column(adata, key, "key_added").notna().to_numpy()
+    n_erased = np.sum(had_clone & ~is_listed)
+    if n_erased > NOTABLE_LOSS * had_clone.sum():
+        _log.warn(
+            f"{n_erased:,} cells lose the clone that they had in {key!r}, because `clones` does not list them. For "
+            "several samples, pass all tables in one call, with `sample_key`. To keep both, pass another `key_added`."
+        )

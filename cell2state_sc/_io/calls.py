@@ -1,0 +1,50 @@
+"""What the user said about the tables, and the rows that are read from one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from .._adapter.columns import Labels
+
+
+@dataclass(frozen=True)
+class Request:
+    names: pd.Index  # of adata's cells
+    samples: Labels | None  # of those cells
+    sample_column: str | None  # where one table holds all samples
+    cell_column: str | None
+    clone_column: str | Sequence[str] | None
+    count_column: str | None
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Columns of equal length, with any number of rows for a cell."""
+
+    cells: pd.Series
+    barcodes: list[pd.Series]
+    counts: pd.Series | None = None
+    samples: pd.Series | None = None
+
+    @classmethod
+    def joined(cls, by_sample: dict[str, "Calls"]) -> "Calls":
+        parts = list(by_sample.values())
+        sizes = [len(part.cells) for part in parts]
+        samples = pd.Series(list(by_sample), dtype="category").repeat(sizes)
+        columns = zip(*(part.barcodes for part in parts), strict=True)
+        barcodes = [_stacked([_without_decimal(values) for values in column]) for column in columns]
+        counts = [part.counts for part in parts if part.counts is not None]
+        cells = _stacked([part.cells for part in parts])
+        return cls(cells, barcodes, _stacked(counts) if len(counts) == len(parts) else None, samples)
+
+
+def _stacked(columns: list[pd.Series]) -> pd.Series:
+    return pd.concat([values.astype(object) for values in columns], ignore_index=True).rename(columns[0].name)
+
+
+def _without_decimal(values: pd.Series) -> pd.Series:
+    """pandas saves the clone 7 as "7.0" in just those samples that have a cell without a clone."""
+    labels = Labels.of(values)
+    names = [name.removesuffix(".0") if name.removesuffix(".0").isdigit() else name for name in labels.names]
+    return pd.Series([*names, None], dtype=object, name=values.name).iloc[labels.codes]

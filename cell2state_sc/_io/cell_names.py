@@ -1,0 +1,213 @@
+"""Find a table's cells among adata's, and say so where too few are found."""
+
+import re
+from collections.abc import Iterable
+from os.path import commonprefix
+
+import numpy as np
+import pandas as pd
+
+from .. import _log
+from .._adapter.columns import Labels, listed
+from .._core.compute.arrays import Array
+
+TOO_FEW, FEW = 0.1, 0.5  # matching names, as a share of the shorter list
+CLEAR_GAIN = 1.2  # A change of the names must match this many times more of them, so that chance cannot explain it.
+MAX_AFFIXES = 500  # More kinds of prefix or suffix than this are no samples.
+BY_CHANCE = 1e-3  # A sample without a match is reported if luck explains that less often than this.
+JOINTS = "-_:#.|"  # between a cell's barcode and its sample
+BASES = r"[ACGTN]{8,}"  # Cell barcodes are at least this long.
+_JOINT = re.compile(f"[{JOINTS}]")
+_MADE_UNIQUE = r"-\d+$"  # what `obs_names_make_unique` appends
+MISMATCHES = {
+    "they differ in case": "^$",
+    "a suffix such as '-1' is on one side only, or differs": r"[-._]\d+$",
+    "a sample prefix is on one side only, or differs": r"^.*[-_:#.|](?=[^-_:#.|]{4})",
+    "a sample suffix is on one side only, or differs": r"[-_:#.|].*$",
+    "both a sample prefix and a suffix such as '-1' differ": r"^.*[-_:#.|](?=[^-_:#.|]{4})|[-._]\d+$",
+}
+# The part of a name that belongs to the cell: its bases, or else what follows a prefix or precedes a suffix.
+_OWN_PARTS = (BASES, f"[^{JOINTS}]+$", f"(?<=[{JOINTS}]).+$", f"^[^{JOINTS}]+", f"^.+(?=[{JOINTS}])")
+
+
+def as_index(names: Iterable[str]) -> pd.Index:
+    return pd.Index(names, dtype=object)
+
+
+def _replaced(names: pd.Index, pattern: str, by: str = "") -> pd.Index:
+    compiled = re.compile(pattern)
+    return as_index([compiled.sub(by, name) for name in names])
+
+
+def parts_of(names: Iterable[str]) -> set[str]:
+    """What lies between the joints. Two lists of the same cells share many parts, whatever was added to either."""
+    return set(_JOINT.split("-".join(names).upper())) - {""}
+
+
+def _likely_cause(ours: pd.Index, theirs: pd.Index, n_matched: int) -> str:
+    def overlap(pattern: str) -> int:
+        left, right = (_replaced(names, pattern).str.upper() for names in (ours, theirs))
+        return len(left.intersection(right))
+
+    counts = {cause: overlap(pattern) for cause, pattern in MISMATCHES.items()}
+    cause = next(cause for cause, count in counts.items() if count >= 0.9 * max(counts.values()))
+    if counts[cause] > max(CLEAR_GAIN * n_matched, TOO_FEW * min(len(ours), len(theirs))):
+        return f"Likely cause: {cause}. Make the names agree, or pass `sample_key`."
+    return ""
+
+
+def _examples(ours: pd.Index, theirs: pd.Index, position: Array) -> str:
+    unmatched = ours.delete(position[position >= 0])
+    return f"The table has {listed(theirs[position < 0][:4], 3)} and adata has {listed(unmatched[:4], 3)}"
+
+
+def _affixes(names: pd.Index) -> Labels | None:
+    """Each name as "d2_*-1", if that sorts the cells into a few groups."""
+    limit = min(MAX_AFFIXES, len(names) / 2)
+    probe = names[:: 1 + len(names) // (10 * MAX_AFFIXES)]
+    for pattern in _OWN_PARTS:
+        if _replaced(probe, pattern, "*").nunique() <= limit:
+            affixes = Labels.of(pd.Series(_replaced(names, pattern, "*")))
+            if 2 <= len(affixes.names) <= limit:
+                return affixes
+    return None
+
+
+def _lost_samples(names: pd.Index, is_matched: Array) -> str:
+    """A sentence on the prefixes or suffixes whose cells match far less often than the others, if there are any."""
+    affixes = _affixes(names)
+    if affixes is None:
+        return ""
+    sizes = affixes.counts()
+    hits = np.bincount(affixes.codes[is_matched] + 1, minlength=len(sizes) + 1)[1:]
+    reports = np.array([f"{a!r} ({k:,} of {n:,})" for a, k, n in zip(affixes.names, hits, sizes, strict=True)])
+    _log.info(f"    matched by the form of the name: {', '.join(reports)}")
+    elsewhere = (hits.sum() - hits) / (sizes.sum() - sizes)
+    is_lost = (sizes > 1) & (hits < TOO_FEW * elsewhere * sizes) & ((1 - elsewhere) ** sizes < BY_CHANCE)
+    return f"Hardly any cells named {', '.join(reports[is_lost][:12])} are in the table. " if is_lost.any() else ""
+
+
+def _made_unique(names: pd.Index, is_matched: Array) -> str:
+    """A sentence on the cells whose namesake got their rows, if there are any."""
+    originals = _replaced(names[~is_matched], _MADE_UNIQUE)
+    recurring = originals[originals.isin(names[is_matched])]
+    if not len(recurring):
+        return ""
+    return (
+        f"{len(recurring):,} cell names seem to recur in adata and to have been made unique ({listed(recurring[:4], 3)}"
+        "), so a row of the table may go to a cell of the wrong sample. "
+    )
+
+
+def match(cells: pd.Series, names: pd.Index) -> Array:
+    """The position among `names` of each row's cell, or -1. Names must agree exactly."""
+    labels = Labels.of(cells, ("",))
+    theirs = as_index(labels.names)
+    position = names.get_indexer(theirs)
+    is_matched = np.isin(np.arange(len(names)), position)
+    n_matched, shorter = int(is_matched.sum()), min(len(names), len(theirs))
+    report = f"{n_matched:,} of the {len(theirs):,} cells in the table's {cells.name!r} match adata's {len(names):,}"
+    _log.info(report)
+    doubts = _lost_samples(names, is_matched) + _made_unique(names, is_matched)
+    cause = _likely_cause(names, theirs, n_matched) if n_matched < shorter / CLEAR_GAIN else ""
+    if cause or n_matched < FEW * shorter:
+        cause = cause or "The table may be of another sample, or `cell_column` may be another column."
+        message = f"Only {report}. {doubts}{_examples(names, theirs, position)}\n{cause}"
+        if n_matched < max(1, TOO_FEW * shorter):
+            raise ValueError(message)
+        _log.warn(message)
+    elif doubts:
+        examples = f"{_examples(names, theirs, position)}. " if n_matched < len(theirs) else ""
+        _log.warn(f"{doubts}{examples}Pass `sample_key`, or make the names agree.")
+    return np.r_[position, -1][labels.codes]
+
+
+def _trimmed(names: pd.Index) -> list[pd.Index]:
+    """The names as they are, and without each prefix and suffix that all of them have."""
+    prefix = commonprefix(list(names))
+    reversed_suffix = commonprefix([name[::-1] for name in names])
+    starts = [0, *(joint.end() for joint in _JOINT.finditer(prefix))]
+    ends = [0, *(joint.end() for joint in _JOINT.finditer(reversed_suffix))]
+    shortest = min(map(len, names))
+    cuts = sorted(((start, end) for start in starts for end in ends if start + end < shortest), key=sum)
+    return [as_index([name[start : len(name) - end] for name in names]) for start, end in cuts] or [names]
+
+
+def _first_found(spellings: list[pd.Index], theirs: pd.Index) -> Array:
+    """For each of `theirs`, the one cell that has this name, in the first of its spellings that the table has."""
+    position = np.full(len(theirs), -1)
+    is_open = np.ones(len(spellings[0]), bool)
+    for names in spellings:
+        row = theirs.get_indexer(names)
+        cells = np.flatnonzero(is_open & (row >= 0))
+        is_open[cells] = False
+        is_alone = np.bincount(row[cells], minlength=len(theirs))[row[cells]] == 1
+        cells = cells[is_alone & (position[row[cells]] < 0)]
+        position[row[cells]] = cells
+    return position
+
+
+def _match_sample(ours: pd.Index, theirs: pd.Index) -> Array:
+    """The position among `ours` of each of `theirs`, by the least trimming that matches about as many as any."""
+    # Two lone names share a part such as "1" too easily.
+    their_forms = _trimmed(theirs) if max(len(ours), len(theirs)) > 1 else [theirs]
+    best = np.full(len(theirs), -1)
+    for names in _trimmed(ours):
+        once = _replaced(names, _MADE_UNIQUE)
+        spellings = [names, once, _replaced(once, _MADE_UNIQUE)]  # "AAAC-1-2" may be the table's "AAAC-1" or "AAAC".
+        for form in their_forms:
+            position = _first_found(spellings, form)
+            if np.sum(position >= 0) > CLEAR_GAIN * np.sum(best >= 0):
+                best = position
+            if CLEAR_GAIN * np.sum(best >= 0) >= min(len(ours), len(theirs)):
+                return best
+    return best
+
+
+def _members(labels: Labels) -> dict[str, Array]:
+    """The positions of each label."""
+    order = np.argsort(labels.codes, kind="stable")
+    groups = np.split(order[np.sum(labels.codes < 0) :], np.cumsum(labels.counts())[:-1])
+    return dict(zip(labels.names, groups, strict=False))
+
+
+def match_within(cells: pd.Series, their_samples: Labels, names: pd.Index, samples: Labels) -> Array:
+    """As `match`, within each sample. There, the names may differ by what joining the samples added."""
+    labels = Labels.of(cells, ("",))
+    rows_of = _members(their_samples)
+    found = np.full(len(cells), -1)
+    n_possible, n_found = 0, 0
+    poor, absent = [], []
+    for sample, members in _members(samples).items():
+        rows = rows_of.get(sample, np.empty(0, int))
+        rows = rows[labels.codes[rows] >= 0]
+        if not len(rows):
+            absent.append(sample)
+            continue
+        codes, used = pd.factorize(labels.codes[rows])
+        ours, theirs = names[members], as_index(labels.names[used])
+        position = _match_sample(ours, theirs)
+        found[rows] = np.r_[members, -1][position][codes]
+
+        n_matched, shorter = int(np.sum(position >= 0)), min(len(ours), len(theirs))
+        n_found += n_matched
+        n_possible += shorter
+        report = f"{n_matched:,} of the table's {len(theirs):,} cells match adata's {len(ours):,}"
+        _log.info(f"    sample {sample!r}: {report}")
+        if n_matched < FEW * shorter:
+            poor.append(f"In the sample {sample!r}, only {report}. {_examples(ours, theirs, position)}")
+
+    problems = poor[:12]
+    if absent:
+        problems.append(
+            f"`clones` has no rows for the samples {listed(absent)}, whose cells get no clone. Its samples are "
+            f"{listed(their_samples.names)}."
+        )
+    if n_unknown := np.sum(samples.codes < 0):
+        problems.append(f"{n_unknown:,} cells of adata have no sample, and get no clone.")
+    if problems:
+        message = "\n".join([*problems, "Check that each sample has its own rows, under the name that adata gives it."])
+        if n_found < max(1, TOO_FEW * n_possible):
+            raise ValueError(message)
+        _log.warn(message)
+    return found

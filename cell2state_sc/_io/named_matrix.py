@@ -1,0 +1,113 @@
+"""A cell x barcode matrix with names on both axes, in either orientation."""
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from .. import _log
+from .._adapter.columns import listed, text
+from .._core.compute.arrays import Array, slices
+from .barcodes import check_entries
+from .calls import Calls, Request
+from .cell_names import as_index, parts_of
+from .headers import CELL_HEADERS, CLONE_HEADERS, UNNAMED, bare, has_row_names, is_void
+
+BLOCK_ENTRIES = 2**22  # Only this many are dense at a time.
+N_ROWS = 20  # A long table shows in these that it is no matrix.
+MAX_ROUNDS = 10  # Experiments have fewer rounds of tags than this, and more barcodes.
+MIN_ROUND_LABELS = 20  # A round numbers at least this many clones.
+_WORDS = {"false": "0", "true": "1", "": "nan", "na": "nan", "<na>": "nan", "none": "nan"}
+
+
+def _numbers(block: pd.DataFrame) -> Array | None:
+    """Rows x columns, with NaN for a blank. None if there is text."""
+    values = block.to_numpy()
+    if values.dtype.kind in "iufb":
+        return values
+    codes, found = pd.factorize(values.ravel("F"))
+    spelled = (text(value).lower() for value in found)
+    try:
+        numbers = np.array([float(_WORDS.get(value, value)) for value in spelled])
+    except ValueError:
+        return None
+    return np.r_[numbers, np.nan][codes].reshape(values.shape, order="F")
+
+
+def _entries(values: pd.DataFrame, rows: Array) -> sp.coo_array | None:
+    """None unless they are all numbers, and at least half are zeros."""
+    if _numbers(values.head(N_ROWS)) is None:
+        return None
+    blocks = []
+    for part in slices(values.shape[1], max(1, BLOCK_ENTRIES // len(values))):
+        numbers = _numbers(values.iloc[:, part])
+        if numbers is None:
+            return None
+        blocks.append(sp.coo_array(numbers[rows].astype("f8")))
+    entries = sp.hstack(blocks, format="coo")
+    return entries if 2 * entries.nnz <= len(rows) * values.shape[1] else None
+
+
+def _names_and_values(table: pd.DataFrame, cell_column: str | None) -> tuple[pd.Series, pd.DataFrame]:
+    """The names of the rows are in `cell_column`, else in the index or the first column."""
+    headers = [bare(name) for name in table.columns]
+    if cell_column is not None and bare(cell_column) in headers:
+        position = headers.index(bare(cell_column))
+    elif has_row_names(table) and _numbers(table.iloc[:N_ROWS, :1]) is not None:
+        return table.index.to_series(name=table.index.name or UNNAMED[0]), table
+    else:  # Row numbers may come before the names.
+        position = int(table.columns[0] in UNNAMED and _numbers(table.iloc[:N_ROWS, 1:2]) is None)
+    is_value = [i != position and name not in UNNAMED for i, name in enumerate(table.columns)]
+    return table.iloc[:, position], table.loc[:, is_value]
+
+
+def _cells_are_columns(rows: pd.Index, columns: pd.Index, names: pd.Index) -> bool:
+    ours = parts_of(names)
+    by_row, by_column = ((axis.isin(names).sum(), len(ours & parts_of(axis))) for axis in (rows, columns))
+    return by_column > by_row
+
+
+def _warn_if_rounds(entries: sp.coo_array, barcodes: pd.Index) -> None:
+    if len(barcodes) < MAX_ROUNDS and len(np.unique(entries.data)) >= MIN_ROUND_LABELS:
+        _log.warn(
+            f"The table was read as counts of the barcodes {listed(barcodes)}. If its numbers name clones instead, "
+            "set the zeros to NaN and pass the columns as `clone_column`."
+        )
+
+
+def calls(table: pd.DataFrame, request: Request) -> Calls | None:
+    """A row for each entry above 0, and a blank one for each cell. None if the table is no matrix."""
+    if request.clone_column is not None or request.count_column is not None or table.empty or table.index.nlevels > 1:
+        return None
+    samples = None
+    if request.sample_column is not None:
+        is_sample = np.array([bare(name) == bare(request.sample_column) for name in table.columns])
+        if is_sample.sum() != 1 or is_sample.all():
+            return None
+        samples, table = table.iloc[:, is_sample.argmax()], table.loc[:, ~is_sample]
+    if is_void(table.iloc[:, -1]):
+        table = table.iloc[:, :-1]
+    if table.shape[1] < 2:
+        return None
+    row_names, values = _names_and_values(table, request.cell_column)
+    if values.shape[1] < 2 or (CELL_HEADERS | CLONE_HEADERS) & set(map(bare, values.columns)):
+        return None
+    rows = np.flatnonzero(row_names.notna() & (row_names != ""))
+    entries = _entries(values, rows)
+    if entries is None:
+        return None
+    check_entries(entries.data)
+
+    cells, barcodes = as_index(list(map(text, row_names.iloc[rows]))), as_index(list(map(text, values.columns)))
+    label = row_names.name
+    if samples is None and _cells_are_columns(cells, barcodes, request.names):
+        cells, barcodes, entries, label = barcodes, cells, entries.T, "header"
+    _log.info(f"clones from a matrix of {len(cells):,} cells and {len(barcodes):,} barcodes")
+    _warn_if_rounds(entries, barcodes)
+    cell = np.r_[entries.row, np.arange(len(cells))]
+    blanks = np.full(len(cells), None)
+    return Calls(
+        cells=pd.Series(cells[cell], name=label),
+        barcodes=[pd.Series(np.r_[barcodes[entries.col], blanks], name="barcode")],
+        counts=pd.Series(np.r_[entries.data, np.zeros(len(cells))], name="entries"),
+        samples=None if samples is None else samples.iloc[rows[cell]],
+    )

@@ -1,0 +1,145 @@
+"""Whatever the user passed as `clones`, as the barcodes of adata's cells."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._adapter.columns import Labels, column, listed, suggestion, text
+from .._core.compute.arrays import Array
+from . import cell_names, clone_table, named_matrix, text_table
+from .barcodes import Barcodes
+from .calls import Calls, Request
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `pp.add_clones` that say how to read."""
+
+    sample_key: str | None
+    cell_column: str | None
+    clone_column: Any
+    count_column: str | None
+    sep: str | None
+    split: str | None
+
+    def refuse(self, source: str, *names: str) -> None:
+        if given := [f"`{name}`" for name in names if getattr(self, name) is not None]:
+            raise ValueError(f"Leave out {' and '.join(given)} for {source}. Such options are for tables.")
+
+
+def read(adata: AnnData, clones: Any, options: Options) -> tuple[Barcodes, Array]:
+    """The barcodes, and which cells `clones` says anything about."""
+    clones = _resolved(adata, clones)
+    if isinstance(clones, Mapping | Path | pd.DataFrame | pd.Series):
+        return _from_tables(adata, clones, options)
+    if isinstance(clones, AnnData):
+        raise TypeError("`clones` must be a table, a matrix or names of obs columns. Pass an AnnData's `.to_df()`.")
+    everyone = np.ones(adata.n_obs, bool)
+    for_tables = ("cell_column", "clone_column", "count_column", "sample_key", "sep")
+    if isinstance(clones, list | tuple | pd.Index) and len(clones) and all(isinstance(name, str) for name in clones):
+        options.refuse("obs columns", *for_tables)
+        columns = [column(adata, name, "clones") for name in dict.fromkeys(clones)]
+        return Barcodes.from_columns(columns, np.arange(adata.n_obs), adata.n_obs, split=options.split), everyone
+    options.refuse("a matrix that is matched by position", *for_tables, "split")
+    matrix = adata.obsm[clones] if isinstance(clones, str) else clones
+    return Barcodes.from_matrix(matrix, adata.n_obs), everyone
+
+
+def _resolved(adata: AnnData, clones: Any) -> Any:
+    """A name or path as an obsm key, a list of obs columns, a matrix, or the `Path` of a table."""
+    if not isinstance(clones, str | os.PathLike) or (isinstance(clones, str) and clones in adata.obsm):
+        return clones
+    if isinstance(clones, str) and clones in adata.obs.columns:
+        return [clones]
+    path = Path(clones).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"`clones`: {str(clones)!r} is no file, obsm key or obs "
+            f"column.{suggestion(clones, [*adata.obsm, *adata.obs.columns])}"
+        )
+    return _matrix_market(path) if ".mtx" in path.suffixes else path
+
+
+def _matrix_market(path: Path) -> Any:
+    from scipy.io import mmread
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # of the sparse class it returns; any will do
+            return mmread(path)
+    except ValueError as error:
+        raise ValueError(f"{path} is not a valid Matrix Market file: {error}") from None
+
+
+def _request(adata: AnnData, options: Options, is_mapping: bool) -> Request:
+    names = cell_names.as_index(adata.obs_names).str.strip()
+    samples = None
+    repeated = names.duplicated()
+    advice = "Pass `sample_key`, with a table for each sample or a table with a sample column."
+    if options.sample_key is not None:
+        samples = Labels.sorted_of(column(adata, options.sample_key, "sample_key"))
+        if not len(samples.names):
+            raise ValueError(f"`sample_key`: no cell has a value in {options.sample_key!r}.")
+        repeated = pd.MultiIndex.from_arrays([samples.codes, names]).duplicated() & (samples.codes >= 0)
+        advice = "They repeat within one sample: pass a `sample_key` that tells the sequencing libraries apart."
+    if repeated.any():
+        raise ValueError(
+            f"adata has duplicate cell names ({listed(names[repeated][:4], 3)}), so a table cannot be matched to it. "
+            + advice
+        )
+    sample_column = None if is_mapping else options.sample_key
+    return Request(names, samples, sample_column, options.cell_column, options.clone_column, options.count_column)
+
+
+def _calls(source: Path | pd.DataFrame | pd.Series, request: Request, sep: str | None) -> Calls:
+    table = text_table.read(source, sep) if isinstance(source, Path) else pd.DataFrame(source)
+    return named_matrix.calls(table, request) or clone_table.calls(table, request)
+
+
+def _calls_by_sample(adata: AnnData, tables: Mapping, request: Request, sep: str | None) -> Calls:
+    if request.samples is None:
+        raise TypeError(
+            "`clones` is a mapping. If it maps samples to tables, pass `sample_key`. If it maps cells to clones, pass "
+            "`pd.Series(a_dict)`."
+        )
+    samples = list(request.samples.names)
+    unknown = [sample for sample in tables if text(sample) not in samples]
+    if unknown or not tables:
+        raise ValueError(f"`clones` must map samples to tables. It has {listed(unknown)}, and adata {listed(samples)}.")
+    by_sample = {}
+    for sample, table in tables.items():
+        source = _resolved(adata, table)
+        if not isinstance(source, Path | pd.DataFrame | pd.Series):
+            raise TypeError(f"`clones[{sample!r}]` must be a table with cell names: a DataFrame or a text file.")
+        try:
+            by_sample[text(sample)] = _calls(source, request, sep)
+        except (KeyError, ValueError) as error:
+            error.args = (f"Sample {sample!r}: {error.args[0]}",)
+            raise
+    return Calls.joined(by_sample)
+
+
+def _from_tables(adata: AnnData, tables: Any, options: Options) -> tuple[Barcodes, Array]:
+    is_mapping = isinstance(tables, Mapping)
+    request = _request(adata, options, is_mapping)
+    if is_mapping:
+        calls = _calls_by_sample(adata, tables, request, options.sep)
+    else:
+        calls = _calls(tables, request, options.sep)
+    if request.samples is None:
+        position = cell_names.match(calls.cells, request.names)
+    else:
+        position = cell_names.match_within(calls.cells, Labels.of(calls.samples), request.names, request.samples)
+
+    rows = np.flatnonzero(position >= 0)
+    columns = [values.iloc[rows] for values in calls.barcodes]
+    counts = None if calls.counts is None else calls.counts.iloc[rows]
+    barcodes = Barcodes.from_columns(columns, position[rows], adata.n_obs, counts=counts, split=options.split)
+    return barcodes, np.bincount(position[rows], minlength=adata.n_obs) > 0
