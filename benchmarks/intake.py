@@ -1,0 +1,75 @@
+"""What reading clone tables costs as they grow: `python benchmarks/intake.py`."""
+
+import contextlib
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from report import publish
+
+import cell2state_sc as c2s
+
+ROWS_PER_CELL, CELLS_PER_CLONE, N_SAMPLES = 5, 10, 10
+
+
+def cost(work: Callable[[], Any]) -> dict[str, str]:
+    """Tracing slows the work down, so it is timed in a run of its own."""
+    start = time.perf_counter()
+    work()
+    seconds = time.perf_counter() - start
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return {"Time (s)": f"{seconds:.1f}", "Extra memory (MB)": f"{peak / 1e6:,.0f}"}
+
+
+def write_table(path: Path, n_rows: int) -> AnnData:
+    """UMI counts of barcodes in cells, and the cells with their sample as a prefix."""
+    rng, n_cells = np.random.default_rng(0), n_rows // ROWS_PER_CELL
+    bases = rng.choice(np.frombuffer(b"ACGT", "u1"), (n_cells, 16)).view("S16").ravel()
+    cells = pd.DataFrame({"sample": [f"s{i % N_SAMPLES}" for i in range(n_cells)]})
+    cells["cell"] = [f"{name.decode()}-1" for name in bases]
+    cells = cells.drop_duplicates()
+    table = cells.iloc[rng.integers(len(cells), size=n_rows)]
+    tags = [f"tag{i}" for i in rng.integers(n_cells // CELLS_PER_CLONE, size=n_rows)]
+    table.assign(clone=tags, umis=rng.integers(1, 100, n_rows)).to_csv(path, index=False)
+    return AnnData(obs=cells[["sample"]].set_axis(list(cells["sample"] + "_" + cells["cell"])))
+
+
+def write_matrix(path: Path, n_cells: int, n_barcodes: int) -> AnnData:
+    with path.open("w") as file:
+        print("cell", *(f"tag{i}" for i in range(n_barcodes)), sep=",", file=file)
+        for i in range(n_cells):
+            before = i % n_barcodes
+            print(f"cell{i}" + ",0" * before + ",3" + ",0" * (n_barcodes - before - 1), file=file)
+    return AnnData(obs=pd.DataFrame(index=[f"cell{i}" for i in range(n_cells)]))
+
+
+def refuse(adata: AnnData, path: Path) -> None:
+    with contextlib.suppress(ValueError):
+        c2s.pp.add_clones(adata, path)
+        raise AssertionError("The matrix was read.")
+
+
+def main(path: Path) -> None:
+    options = {"sample_key": "sample", "count_column": "umis", "multiple": "largest"}
+    costs = {}
+    for n_rows in (500_000, 5_000_000):
+        adata = write_table(path, n_rows)
+        costs[f"Table of {n_rows:,} rows"] = cost(partial(c2s.pp.add_clones, adata, path, **options))
+    costs["Matrix of 10,000 × 2,000"] = cost(partial(c2s.pp.add_clones, write_matrix(path, 10_000, 2000), path))
+    costs["Matrix of 30,000 × 5,000, refused"] = cost(partial(refuse, write_matrix(path, 30_000, 5000), path))
+    publish("input.md", "intake", pd.DataFrame(costs).T)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder, "clones.csv"))
