@@ -258,6 +258,7 @@ def test_several_barcodes_in_a_field():
         ({"multiple": "largest"}, "`count_column`"),
         ({"min_count": 2}, "`count_column`"),
         ({"count_column": "words"}, "plain numbers.*'many'"),
+        ({"count_column": "dotted"}, "'1.500'.*thousands"),
         ({"count_column": "n", "split": "/"}, "a count for each barcode"),
         ({"count_column": "n", "min_count": 9}, "highest count is 4"),
         ({"count_column": "n", "min_count": -1}, "`min_count` must be"),
@@ -269,7 +270,7 @@ def test_bad_options_change_nothing(options, message):
     adata = cells("pq")
     table = pd.DataFrame({"cell": ["p", "q"], "clone": ["x/y", "z"], "n": [3, 4], "words": ["1", "many"]})
     with pytest.raises(ValueError, match=message):
-        added(adata, table, **options)
+        added(adata, table.assign(dotted=["2", "1.500"]), **options)
     assert adata.obs.empty
 
 

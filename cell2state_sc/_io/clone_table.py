@@ -88,7 +88,7 @@ def _is_numbered_per_run(values: pd.Series) -> bool:
 
 
 def _clone_column(columns: list[pd.Series], has_samples: bool) -> pd.Series:
-    advice = "Pass `clone_column`, or a list of them"
+    advice = "Pass `clone_column`, or a list of them (a matrix needs its names first, then only plain numbers)"
     known = among(columns, CLONE_HEADERS)
     if has_samples:
         known = [values for values in known if not _is_numbered_per_run(values)] or known

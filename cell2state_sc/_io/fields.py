@@ -1,5 +1,6 @@
 """The fields of a column of barcodes, which may each hold several, and their counts."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from .._adapter.columns import NO_BARCODE, Labels, listed
 from .._core.compute.arrays import Array
 
 LIST_MARKS = ";,|"  # Pipelines join barcodes with these. Other marks occur inside a barcode's name.
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")  # "1.500" is 1500 in some spreadsheets, and 1.5 in others.
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,16 @@ def counts_of(barcodes: Pieces, values: pd.Series, split: str | None) -> Array:
             f"`count_column`: {values.name!r} must have a count for each barcode, but a row with "
             f"{n_barcodes[uneven[0]]} barcodes has {listed([values.iloc[uneven[0]]])}."
         )
-    numbers = pd.to_numeric(pd.Series([*counts.labels.names, None], dtype=object), errors="coerce").to_numpy("f8")
+    is_text = pd.api.types.infer_dtype(values) == "string"
+    spelled = [None if is_text and _THOUSANDS.fullmatch(name) else name for name in counts.labels.names]
+    numbers = pd.to_numeric(pd.Series([*spelled, None], dtype=object), errors="coerce").to_numpy("f8")
     kept = is_barcode[has_barcode[barcodes.rows]]
     found = numbers[counts.labels.codes[has_barcode[counts.rows]][kept]]
     if len(invalid := np.flatnonzero(~np.isfinite(found) | (found < 0))):
         value = values.iloc[barcodes.rows[is_barcode][invalid[0]]]
         raise ValueError(
             f"`count_column`: {values.name!r} must hold plain numbers of at least 0, and it has {listed([value])}. "
-            "If a field holds several, pass `split`."
+            "Write them without a thousands separator. If a field holds several, pass `split`."
         )
     return found
 

@@ -1,6 +1,6 @@
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from .._store.keys import check_name
 from .._store.write import Update
 
 NOTABLE_LOSS = 0.1  # of the barcoded cells. Doublets and stricter filters cost less.
-Table = pd.DataFrame | str | os.PathLike
+Table: TypeAlias = pd.DataFrame | str | os.PathLike
 
 
 def add_clones(
