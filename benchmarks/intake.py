@@ -3,14 +3,16 @@
 import contextlib
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 from anndata import AnnData
 from report import publish
 
@@ -19,16 +21,25 @@ import cell2state_sc as c2s
 ROWS_PER_CELL, CELLS_PER_CLONE, N_SAMPLES = 5, 10, 10
 
 
-def cost(work: Callable[[], Any]) -> dict[str, str]:
-    """Tracing slows the work down, so it is timed in a run of its own."""
+def measure(work: Callable[[], Any]) -> dict[str, str]:
+    """Memory is sampled, because tracing millions of strings takes minutes."""
+    process = psutil.Process()
+    before = peak = process.memory_info().rss
     start = time.perf_counter()
-    work()
-    seconds = time.perf_counter() - start
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return {"Time (s)": f"{seconds:.1f}", "Extra memory (MB)": f"{peak / 1e6:,.0f}"}
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        while wait([running], timeout=0.02).not_done:
+            peak = max(peak, process.memory_info().rss)
+        running.result()
+    return {"Time (s)": f"{time.perf_counter() - start:.1f}", "Extra memory (MB)": f"{(peak - before) / 1e6:,.0f}"}
+
+
+def cost(work: Callable[[], Any]) -> dict[str, str]:
+    """In a new process, which has no freed memory to use again."""
+    with get_context("spawn").Pool(1) as pool:
+        found = pool.apply(measure, (work,))
+    print(found, flush=True)
+    return found
 
 
 def write_table(path: Path, n_rows: int) -> AnnData:
