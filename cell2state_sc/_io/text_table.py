@@ -11,7 +11,7 @@ from .headers import CELL_HEADERS, TITLE_HINT, bare
 MARKS = "\t,;| "  # in the order of preference
 MAX_COMMENT_LINES = 500  # Pipelines write a few dozen at most.
 N_LINES = 20  # from the header on, which is enough to see the separator
-MAX_MATRIX_ENTRIES = 100_000_000  # Text spells out every zero, and this many take about 2 GB to read.
+MAX_MATRIX_ENTRIES = 100_000_000  # Text spells out every zero, and this many take up to 3 GB to read.
 MATRIX_ZEROS = 0.8  # A row of a large matrix has more zeros than this share, and one of a long table fewer.
 _AS_TEXT = {"dtype": object, "keep_default_na": False, "encoding": "utf-8-sig"}
 _AS_LINES = {"sep": "\x1f", "names": ["line"], "quoting": csv.QUOTE_NONE, "skip_blank_lines": False, **_AS_TEXT}
