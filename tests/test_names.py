@@ -56,7 +56,8 @@ def test_vertices_take_the_fate_of_their_clones(fitted):
 
 def test_a_vertex_without_a_fate_keeps_its_name(fitted):
     fitted.obs["chance"] = np.random.default_rng(0).choice(["a", "b"], fitted.n_obs)
-    c2s.tl.rename_vertices(fitted, "chance")
+    with pytest.warns(UserWarning, match="all keep their names"):
+        c2s.tl.rename_vertices(fitted, "chance")
     assert list(fitted.obs["cell2state_vertex"].cat.categories) == ["V1", "V2", "V3", "center"]
 
 
@@ -92,7 +93,11 @@ def test_methods_are_true_of_the_fit(simulated):
     c2s.tl.vertices(simulated, n_vertices=3)
     c2s.tl.vertex_markers(simulated, method="wilcoxon")
     c2s.tl.predict(simulated, "cell_type")
-    for fact in ("Wilcoxon", "We predicted cell_type", "3 meta-states (V1, V2 and V3), a number that we set"):
+    for fact in (
+        "Wilcoxon",
+        "We predicted cell_type (among A, B, C and D)",
+        "3 meta-states (V1, V2 and V3), a number that we set",
+    ):
         assert fact in c2s.get.methods(simulated) and fact not in plain
 
 

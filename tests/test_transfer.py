@@ -60,3 +60,18 @@ def test_what_is_missing_is_named(reference):
     del new.obs["day"]
     with pytest.raises(KeyError, match="reference's column 'day'"):
         c2s.tl.evaluate(new, "fate")
+
+
+def test_the_references_own_clones_and_other_labels_are_pointed_out(fitted):
+    c2s.tl.predict(fitted, "fate")
+    own, other = planted.states(), planted.states(seed=1)
+    for new in (own, other):
+        c2s.tl.project(new, fitted, use_rep="X_pca")
+    with pytest.warns(UserWarning, match="own training cells"):
+        c2s.tl.evaluate(own, "fate")
+    other.obs["fate"] = other.obs["fate"].replace("F0", "zero")
+    with pytest.warns(UserWarning, match="have 'zero' in 'fate'"):
+        c2s.tl.evaluate(other, "fate")
+    other.obs["fate"] = other.obs["fate"].str.lower()
+    with pytest.raises(ValueError, match="the same labels"):
+        c2s.tl.evaluate(other, "fate")

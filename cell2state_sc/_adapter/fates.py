@@ -28,7 +28,9 @@ class Fates:
         if not 2 <= len(fates.names) <= MAX_CATEGORIES:
             raise ValueError(
                 f"`fate_key`: {fate_key!r} has {len(fates.names):,} values among the {len(cells):,} cells with a "
-                f"barcode in {clone_key!r}, and this takes 2 to {MAX_CATEGORIES} fates. Bin numbers with `pd.cut`."
+                f"barcode in {clone_key!r}, and this takes 2 to {MAX_CATEGORIES} fates."
+                + " Bin numbers with `pd.cut`."
+                * (len(fates.names) > MAX_CATEGORIES)
             )
         cells, fate = cells[fates.codes >= 0], fates.codes[fates.codes >= 0]
         _, first, clone = np.unique(found.codes[cells], return_index=True, return_inverse=True)

@@ -148,7 +148,10 @@ class Outcome:
                 f"{self.name!r} is the same for the descendants of all clones. Pass an `outcome` that varies."
             )
         if self.family in ("survival", "count") and (found := np.count_nonzero(values)) < minimum:
-            raise ValueError(f"Only {found} clones have a descendant there, and this takes at least {minimum}.")
+            raise ValueError(
+                f"Only {found} clones have a descendant in the `condition` or the `control`, and this takes at least "
+                f"{minimum}. Call this before subsetting."
+            )
         if (found := np.count_nonzero(self.counts)) < minimum:
             raise ValueError(
                 f"Only {found} clones have a descendant with such a value in {self.name!r}, and this takes at least "

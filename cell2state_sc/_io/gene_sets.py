@@ -69,8 +69,8 @@ def matched(gene_sets: GeneSets, genes: Iterable[str], min_size: int) -> dict[st
         examples = sorted(set().union(*given.values()))
         raise ValueError(
             f"None of the {len(given):,} gene sets has {min_size} of the tested genes. The sets hold "
-            f"{listed(examples, 4)}, and the tested genes are {listed(genes, 4)}. Use the same kind of gene names "
-            "in both."
+            f"{listed(examples, 4)}, and the tested genes are {listed(genes, 4)}. Case does not matter. Use "
+            "larger sets, and the same kind of gene names in both."
         )
     _log.info(f"{len(sets):,} of {len(given):,} sets have {min_size} of the {len(tested):,} tested genes")
     return sets

@@ -33,8 +33,8 @@ def fields(keys: Keys, prediction: Prediction, predicted: Array, is_source: Arra
 def find(fit: Stored, outcome: str) -> Prediction:
     if not isinstance(outcome, str) or outcome not in fit.record.predictions:
         raise KeyError(
-            f"There is no prediction of {outcome!r}. Run `c2s.tl.predict(adata, {outcome!r})` first. "
-            f"Predicted so far: {listed(fit.record.predictions)}."
+            f"There is no prediction named {outcome!r}. Run `c2s.tl.predict` first, or pass the name of one that was "
+            f"made: {listed(fit.record.predictions)}."
         )
     return fit.record.predictions[outcome]
 

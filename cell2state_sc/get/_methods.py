@@ -59,15 +59,16 @@ def _result(test: Test) -> str:
 
 def _data(fit: Stored) -> Iterable[str]:
     params = fit.params
-    times = f"at {params['time_key']} {_joined(params['source'])} and at {_joined(params['target'])}"
+    source, target = (", ".join(params[name]) for name in ("source", "target"))
+    times = f"early ({params['time_key']} {source}) and late ({params['time_key']} {target}) cells"
     if fit.has_clones:
         design = fit.design
         yield (
-            f"Cells {times} were linked by {design.linked.sum():,} clones with {len(design.ancestors):,} early and "
+            f"The {times} were linked by {design.linked.sum():,} clones with {len(design.ancestors):,} early and "
             f"{len(design.late):,} late cells; {(~design.linked).sum():,} more clones had no late cell."
         )
     else:
-        yield f"We projected {fit.adata.n_obs:,} cells onto a reference of cells {times}, fitted as follows."
+        yield f"We projected {fit.adata.n_obs:,} cells onto a reference of {times}, fitted as follows."
     if arms := fit.record.arms:
         design_text = "Each clone was split over" if arms.paired else "Each clone belonged to one of"
         yield f"{design_text} the arms {_joined(arms.names)}, which were fitted together."
@@ -139,7 +140,8 @@ def _predictions(fit: Stored) -> Iterable[str]:
         if prediction.predictor.geometry is not None:
             how = "a mix of ridge regressions on the embedding, the representation and a distance kernel"
         test = f" ({prediction.test.n_clones:,} held-out clones: {_result(prediction.test)})" if prediction.test else ""
-        yield f"We predicted {prediction.outcome}{condition}{control} by {how}{test}."
+        fates = f" (among {_joined(prediction.categories)})" if prediction.categories else ""
+        yield f"We predicted {prediction.outcome}{fates}{condition}{control} by {how}{test}."
 
 
 def _markers(fit: Stored) -> Iterable[str]:

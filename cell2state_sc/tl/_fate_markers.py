@@ -51,7 +51,7 @@ def fate_markers(
         Columns of ``obs`` to take out, besides those of the fit. The source cells' values are read.
     gene_sets
         Test these sets in place of single genes, each by the mean log expression of its genes. They are given as
-        in :func:`~cell2state_sc.tl.vertex_pathways`.
+        in :func:`~cell2state_sc.tl.vertex_pathways`. Sets with fewer than three measured genes are left out.
     layer
         The expression. By default ``X`` or, if that is scaled, ``layers["counts"]`` or ``raw``. Counts are normalised
         and logged.

@@ -84,11 +84,12 @@ def power(
 
     pilot = Experiment.gather(fit.blocks, answer.design, answer.target, rng)
     largest = int(core.DRAWN_SHARE * pilot.informative.sum())
-    anchors = [max(MIN_CLONES, largest // 2), largest] if sizes[-1] > largest else []
+    anchors = [max(MIN_CLONES, largest // 3), largest] if sizes[-1] > largest else []
     drawn: dict[int, list] = {size: [] for size in (*sizes, *anchors) if size <= largest}
-    jobs = [size for size in drawn for _ in range(core.n_draws(size))]
-    for size in _log.progress(jobs, len(jobs), "experiments"):
-        drawn[size].append(core.draw(pilot, size, fit.record.settings, rng))
+    seed = int(rng.integers(2**31))  # Each size has draws of its own, whichever other sizes are asked for.
+    jobs = [(size, i) for size in drawn for i in range(core.n_draws(size))]
+    for size, i in _log.progress(jobs, len(jobs), "experiments"):
+        drawn[size].append(core.draw(pilot, size, fit.record.settings, np.random.default_rng([seed, size, i])))
     found = {size: core.summarise(size, np.array(draws), n_pilot) for size, draws in drawn.items()}
 
     # With few descendants the noise is itself uncertain, and what was reached is a bound too.

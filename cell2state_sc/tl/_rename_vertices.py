@@ -97,6 +97,8 @@ def _by_fate(fit: Stored, outcome: str) -> dict[str, str]:
     table = vertex_fates(fit.adata, outcome, key=fit.keys.key)
     usual = table["outcome"].map(overall)
     table = table.assign(enrichment=table["low"] / usual)[(table["pvalue_adj"] < SIGNIFICANT) & (table["mean"] > usual)]
+    if not table["group"].isin(fit.vertex_names).any():
+        _log.warn(f"No vertex is significantly enriched for a fate in {outcome!r}, so all keep their names.")
     best = table.sort_values("enrichment").drop_duplicates("group", keep="last")
     return dict(zip(best["group"], best["outcome"], strict=True))
 

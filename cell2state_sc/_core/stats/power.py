@@ -1,6 +1,6 @@
 """From a pilot to other numbers of clones: smaller experiments are drawn from it, and larger ones extrapolated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -30,7 +30,7 @@ class Estimate:
 
 def n_draws(n_clones: int) -> int:
     """Small experiments are cheap, and differ most."""
-    return int(np.clip(1200 // n_clones, 4, 24))
+    return int(np.clip(1600 // n_clones, 4, 24))
 
 
 def draw(pilot: Experiment, n_clones: int, settings: Settings, rng: np.random.Generator) -> tuple[float, float, float]:
@@ -80,6 +80,7 @@ def extrapolate(n_clones: int, smaller: Estimate, largest: Estimate, ceiling: fl
     z = largest.z * np.sqrt(growth)
     power = max(largest.power, ndtr((z - CRITICAL) / np.sqrt(1 + growth)))  # The pilot's own luck grows with it.
 
+    largest = replace(largest, r2=max(largest.r2, smaller.r2))  # More clones do no harm; a dip is noise.
     limit = largest.r2
     if 0 < smaller.r2 < largest.r2 and smaller.n_clones < largest.n_clones:  # 1 / R² is straight in 1 / n.
         slope = (1 / smaller.r2 - 1 / largest.r2) / (1 / smaller.n_clones - 1 / largest.n_clones)

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ... import _log
 from ..._adapter.columns import Labels, as_list, listed, text
 from ..._adapter.experiment import Reading
 from ..._adapter.outcomes import values_of
 from ..._adapter.question import Question
+from ..._core.compute.arrays import Array
 from ..._core.design.experiment import MIN_CLONES
 from ..._core.stats.scores import constant, held_out_metrics, resampled_metrics
 from ..._store import predictions
@@ -17,7 +19,9 @@ from ..._store.stored import Stored
 from .answers import Answer
 
 N_RESAMPLES = 400  # ten beyond each end of the interval
-SCORED_CELLS = 20_000
+SCORED_CELLS = 20_000  # More would not narrow the interval visibly.
+SAME_ROW = 1e-5  # of the embedding's extent: the rounding of a projection
+MAX_SEEN = 0.2  # Where the embedding is nearly a line, some cells coincide by chance.
 
 
 def _prediction(fit: Stored, question: Question) -> Prediction:
@@ -37,6 +41,33 @@ def _prediction(fit: Stored, question: Question) -> Prediction:
     return next((found for found in fitting if found.name == question.name), fitting[0])
 
 
+def _check_fates(prediction: Prediction, present: list[str], *, all_fates: bool) -> None:
+    unknown = [name for name in present if name not in prediction.categories]
+    report = (
+        f"The descendants have {listed(unknown)} in {prediction.outcome!r}, and the reference predicts "
+        f"{listed(prediction.categories)}."
+    )
+    if len(present) - len(unknown) < 2:
+        raise ValueError(f"{report} Scoring takes two fates in common: give both the same labels.")
+    if unknown and all_fates:
+        _log.warn(f"{report} The former are left out. Give both the same labels, or pass `categories`.")
+
+
+def _check_unseen(fit: Stored, early: Array) -> None:
+    """The probes are training cells as the same map places them, so a cell that the reference saw lies on one."""
+    if not fit.record.probes.size:
+        return
+    from scipy.spatial import KDTree
+
+    probes = fit.record.probes[0]
+    distances, _ = KDTree(fit.embedding[early]).query(probes, distance_upper_bound=SAME_ROW * np.abs(probes).max())
+    if np.isfinite(distances).mean() > MAX_SEEN:
+        _log.warn(
+            "Many of these barcoded cells are the reference's own training cells, so the scores flatter it. "
+            "Project only clones that its fit has not seen."
+        )
+
+
 def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.DataFrame:
     prediction, adata = _prediction(fit, question), fit.adata
     names = [fit.params[name] for name in ("clone_key", "time_key", "replicate_key", "condition_key")]
@@ -47,11 +78,13 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
                 f"column {name!r}."
             )
     reading = Reading.of(adata, fit.params)
+    _check_unseen(fit, reading.design.early)
     asked = Question(prediction.outcome, None, prediction.condition, prediction.control)
     if prediction.categories:  # Some may be missing here, and numbers count as categories only if they are named.
         late = np.isin(reading.design.late_arm, asked.arm_numbers(reading.clones.arms))
         present = Labels.of(values_of(adata, asked.outcome, "outcome").iloc[reading.design.late[late]]).names
-        asked = replace(asked, categories=[name for name in prediction.categories if name in present] or None)
+        _check_fates(prediction, list(present), all_fates=question.categories is None)
+        asked = replace(asked, categories=[name for name in prediction.categories if name in present])
     outcomes = asked.observe(adata, reading.design, reading.clones.arms)
     if prediction.categories:
         outcomes = [outcome.among(prediction.categories) for outcome in outcomes]
