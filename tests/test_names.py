@@ -48,7 +48,10 @@ def test_names_go_everywhere_and_change_nothing_else(simulated, tmp_path, name, 
 
 
 def test_vertices_take_the_fate_of_their_clones(fitted):
+    fitted.uns["fate_colors"] = ["#000001", "#000002", "#000003"]
     c2s.tl.rename_vertices(fitted, "fate")
+    colors = c2s.tl.vertex_fates(fitted, "fate").attrs["colors"]
+    assert [colors[f"F{i}"] for i in range(3)] == fitted.uns["fate_colors"]
     labelled = fitted.obs[fitted.obs["cell2state_vertex"].isin(["F0", "F1", "F2"])]
     assert len(labelled) > planted.early(fitted).sum() / 2
     assert np.mean(labelled["cell2state_vertex"].astype(str) == "F" + labelled["state"].astype(str)) > 0.98

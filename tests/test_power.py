@@ -34,7 +34,8 @@ def test_the_table_matches_new_experiments(pilot):
     with pytest.warns(UserWarning, match="extrapolates"):
         table = c2s.tl.power(pilot, "fate", n_clones=[12, 60, 2000])
     assert table["extrapolated"].tolist() == [False, False, True]
-    assert table["power"][0] < 0.6 and table["power"][1:].min() > 0.9
+    assert table["power"][0] == pytest.approx(0.72, abs=0.15)  # 43 of 60 new experiments of that size pass
+    assert table["power"][1:].min() > 0.9
     assert table["r2"].is_monotonic_increasing and table["r2"].max() <= table["ceiling"][0]
     assert table["ceiling"][0] == pytest.approx(true_r2(pilot), abs=0.07)
     assert table["r2"][2] == pytest.approx(true_r2(pilot), abs=0.07)

@@ -93,8 +93,8 @@ class Stored:
     def clones(self) -> Clones:
         if not self.has_clones:
             raise ValueError(
-                "These cells were projected, so they have no fit of their own. Call this on the reference, or fit them. "
-                "Of their clones, only `c2s.tl.evaluate` reads what they did."
+                "These cells were projected, so they have no fit of their own. Call this on the reference, or fit "
+                "them. Of their clones, only `c2s.tl.evaluate` reads what they did."
             )
         for name in (self.params["clone_key"], self.params["replicate_key"], self.params["condition_key"]):
             if name is not None and name not in self.adata.obs.columns:

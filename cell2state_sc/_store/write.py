@@ -1,7 +1,5 @@
 """Write results into an AnnData object. Tools compute everything first, so an error leaves it as it was."""
 
-import colorsys
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,13 +12,9 @@ from .._adapter.columns import in_memory, loaded
 from .._core.compute.arrays import Array
 from .._core.model.fit import Cells
 from . import format, ownership
+from .colors import default_vertex_palette
 from .keys import Keys
 from .record import Field, Record
-from .stored import Stored
-
-# scanpy's first colours. Grey is kept for the center.
-VERTEX_COLORS = ("#1f77b4", "#ff7f0e", "#279e68", "#d62728", "#aa40fc", "#8c564b", "#e377c2", "#b5bd61", "#17becf")
-CENTER_COLOR = "#bdbdbd"
 
 
 @dataclass
@@ -95,23 +89,6 @@ def cell_fields(keys: Keys, cells: Cells, roles: pd.Categorical) -> Update:
         },
         obsm={keys.embedding: cells.embedding},
     )
-
-
-def vertex_colors(n_vertices: int) -> list[str]:
-    more = (colorsys.hsv_to_rgb(0.382 * i % 1, 0.5, 0.7) for i in range(len(VERTEX_COLORS), n_vertices))
-    return [*VERTEX_COLORS[:n_vertices], *("#" + bytes(round(255 * part) for part in rgb).hex() for rgb in more)]
-
-
-def default_vertex_palette(names: Sequence[str]) -> dict[str, str]:
-    return dict(zip([*names, "center"], [*vertex_colors(len(names)), CENTER_COLOR], strict=True))
-
-
-def vertex_palette(fit: Stored) -> dict[str, str]:
-    """The colour of each vertex and the center: the stored one, or the default if no cell bears the name any more."""
-    defaults, labels = default_vertex_palette(fit.vertex_names), fit.obs("vertex")
-    colors = loaded(fit.adata.uns.get(fit.keys("vertex_colors"), []))
-    stored = dict(zip(labels.astype("category").cat.categories, colors, strict=False))
-    return {name: stored.get(name, default) for name, default in defaults.items()}
 
 
 def vertex_fields(keys: Keys, record: Record, embedding: Array, labelled: Array) -> Update:

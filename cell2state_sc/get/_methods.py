@@ -12,8 +12,8 @@ PAPER = "Cell2State: Learning Cell State Representations From Barcoded Single-Ce
 FEATURES = {"nystroem": "Nyström", "fourier": "Fourier", "exact": "exact kernel"}
 TUNED = {"gamma": "width", "ridge": "penalty"}
 MARKER_TESTS = {
-    "deseq2": "DESeq2 (Love et al. 2014), as implemented in PyDESeq2 (Muzellec et al. 2023), on pseudobulks of clones",
-    "wilcoxon": "a Wilcoxon rank-sum test over clone means",
+    "deseq2": "DESeq2 (Love et al. 2014), as implemented in PyDESeq2 (Muzellec et al. 2023), on pseudobulks of {units}",
+    "wilcoxon": "a Wilcoxon rank-sum test with {units} as the units",
 }
 
 
@@ -62,9 +62,9 @@ def _data(fit: Stored) -> Iterable[str]:
     source, target = (", ".join(params[name]) for name in ("source", "target"))
     times = f"early ({params['time_key']} {source}) and late ({params['time_key']} {target}) cells"
     if fit.has_clones:
-        design = fit.design
+        design, n_linked = fit.design, fit.linked.n_clones  # It refuses cells of one time.
         yield (
-            f"The {times} were linked by {design.linked.sum():,} clones with {len(design.ancestors):,} early and "
+            f"The {times} were linked by {n_linked:,} clones with {len(design.ancestors):,} early and "
             f"{len(design.late):,} late cells; {(~design.linked).sum():,} more clones had no late cell."
         )
     else:
@@ -80,7 +80,7 @@ def _nuisance(fit: Stored) -> Iterable[str]:
     if len(params["source"]) > 1 and fit.record.version != "0.1.0":
         removed.insert(0, "the source time")
     if params["replicate_key"]:
-        removed.insert(0, f"the replicate ({params['replicate_key']})")
+        removed.insert(0, f"the replicates in {params['replicate_key']!r}")
     if removed:
         yield f"The held-out test allowed for {_joined(removed)}."
 
@@ -147,9 +147,10 @@ def _predictions(fit: Stored) -> Iterable[str]:
 def _markers(fit: Stored) -> Iterable[str]:
     if fit.has_result("markers"):
         params = fit.result("markers", "vertex_markers")["params"]
+        test = MARKER_TESTS[params["method"]].format(units="clones" if fit.has_clones else "cells")
         yield (
-            f"Markers of each meta-state against the other early cells came from {MARKER_TESTS[params['method']]}, for "
-            f"genes expressed in at least {params['min_pct']:.0%} of cells with a log2 fold change of at least "
+            f"Markers of each meta-state against the other early cells came from {test}, for "
+            f"genes expressed in at least {100 * params['min_pct']:g}% of cells with a log2 fold change of at least "
             f"{params['min_logfc']:g}, adjusted by Benjamini–Hochberg."
         )
     if fit.has_result("pathways"):

@@ -12,6 +12,7 @@ from ._tables import check_table
 CURVES = {"cell2state": BLUE, "embedding": "#e08214"}
 COLORS = CURVES | {"linear": "#8c564b", "neighbors": "#279e68", "mlp": "#aa40fc", "constant": MIDDLE}
 METRICS = {"r2": "R²", "r": "correlation", "accuracy": "accuracy of the dominant fate", "auroc": "AUROC"}
+MAX_MARGIN = 0.3  # of a score, beyond the best and the worst
 COLUMNS = {"method", "n_comps", "gamma", "sample", "metric", "score", "low", "high"}
 
 
@@ -66,9 +67,10 @@ def evaluation(
     if ours["gamma"].notna().any():
         curves["gamma"] = ours[ours["gamma"].notna() & (ours["n_comps"] == ours["n_comps"].max())]
     axes = panels(ax, len(curves), (COLUMN, 2.3))
-    # Wide intervals may run off the panel, so that they do not flatten the scores.
+    # Only very wide intervals run off the panel, so that they do not flatten the scores.
     scores = pd.concat([*curves.values(), baselines])["score"].dropna()
     margin = 0.2 * (scores.max() - scores.min()) + 0.01
+    margin = max(margin, min(MAX_MARGIN, 1.1 * (table["score"] - table["low"])[table["sample"] == "out"].median()))
     for panel, (x, curve) in zip(axes, curves.items(), strict=True):
         lines = _curves(panel, curve.astype({x: float}).sort_values(x), x, baselines)
         if len(scores):

@@ -9,17 +9,22 @@ from ._figure import BLUE, DARK, MIDDLE, Axes, type_size
 from ._guides import name_rows
 from ._text import p_equals, words
 
-PARTS = {"fit": "whole future", "fit:state": "late state", "fit:growth": "clone size"}
+PARTS = {"fit": "whole future", "fit:state": "late state", "fit:growth": "growth"}
 
 
-def evidence_bars(ax: Axes, fit: Stored, table: pd.DataFrame, outcome: str) -> None:
-    """`table` is from `get.evidence`. Its predictions of other outcomes are left out."""
-    rows = {name: PARTS.get(name, name.replace("fit:growth:", "clone size in ", 1)) for name in fit.evidence.tests}
+def evidence_rows(fit: Stored, outcome: str) -> dict[str, str]:
+    """The label of each row of `get.evidence`, but for predictions of other outcomes."""
+    rows = {name: PARTS.get(name, name.replace("fit:growth:", "growth in ", 1)) for name in fit.evidence.tests}
     for name, prediction in fit.record.predictions.items():
         if prediction.test and prediction.outcome == outcome:
             is_default = name.startswith(outcome) and prediction.condition is not None
             label = words(outcome) + in_arms(prediction) if is_default else words(name)
             rows[f"outcome:{name}" if name in rows else name] = label
+    return rows
+
+
+def evidence_bars(ax: Axes, fit: Stored, table: pd.DataFrame, outcome: str) -> None:
+    rows = evidence_rows(fit, outcome)
     table = table.loc[list(rows)]
     colors = [BLUE if pvalue < SIGNIFICANT else MIDDLE for pvalue in table["pvalue"]]
     ax.barh(range(len(table)), table["r2"], 0.62, color=colors)

@@ -11,14 +11,15 @@ from .._adapter.expression import SCALED, Expression
 from .._adapter.question import Question
 from .._core.learn.evidence import SIGNIFICANT
 from .._docs import shared_docs
+from .._store.colors import vertex_palette
 from .._store.stored import Stored
-from .._store.write import vertex_palette
 from . import _fate_markers, _vertex_fates, _views
 from ._cells import backdrop, drawn, layout, name_groups, scatter
 from ._coloring import Coloring
-from ._evidence import evidence_bars
+from ._evidence import evidence_bars, evidence_rows
 from ._figure import PAGE, TYPE, Axes, Plot, Title, finish, new_figure, prepared, say, set_title
 from ._frame import frame
+from ._text import plain
 
 N_GENES = 18  # about as many rows as fit beside eleven fates
 Panel = tuple[str, float, Callable[[Axes], None]]  # its title, its relative width, and what draws it
@@ -94,18 +95,21 @@ def overview(
         (second or first).append(("Early genes that go with it" if second else "Early genes", 1, draw))
         heights += [1 + 0.115 * len(genes)]
 
-    top = max(2.2, 0.55 + 0.24 * min(len(tests), len(fit.evidence.tests) + 3))
+    top = max(2.2, 0.55 + 0.3 * len(evidence_rows(fit, questions[0].outcome)))
     rows = [(top, first), (max(heights), second)] if second else [(max(top, *heights), first)]
     if len(second) == 1:  # Four panels make a square.
         rows = [(top, first[:2]), (max(2.6, *heights), [first[2], *second])]
     with rc_context({"font.size": min(TYPE, rcParams["font.size"])}):
-        return finish("overview", _lettered(rows), title, show, return_fig)
+        axes = _lettered(rows)
+        if isinstance(title, str):
+            axes[0].figure.figure.suptitle(plain(title))
+        return finish("overview", axes, None if isinstance(title, str) else title, show, return_fig)
 
 
 def _questions(fit: Stored, name: str) -> list[Question]:
     """That of the prediction with this name, or else the outcome in each arm."""
     if isinstance(name, str) and (found := fit.record.predictions.get(name)):
-        categories = found.categories if found.categories and name != found.outcome else None
+        categories = found.categories or None
         return [Question(found.outcome, categories, found.condition, found.control)]
     return [Question(name, condition=arm) for arm in (fit.record.arms.names if fit.record.arms else [None])]
 

@@ -96,7 +96,8 @@ def polytope(
     colorings = [replace(each, colors=each.colors and recolored(each.colors, palette)) for each in colorings]
     scales: list[dict] = [each.limits(vmin, vmax) | {"cmap": cmap or each.default_cmap} for each in colorings]
     placed, outlines = VIEWS[view](fit.embedding[rows].astype("f8"), positions), dict.fromkeys(fit.vertex_names, DARK)
-    note = "" if len(positions) else textwrap.fill(f"No vertices: {fit.evidence.weakness}", 45)
+    verdict = "These vertices may be noise" if len(positions) else "No vertices"
+    note = fit.evidence.weakness and textwrap.fill(f"{verdict}: {fit.evidence.weakness}", 45)
     angle = angle or (_views.camera(placed.vertices) if view != "flat" else (90, -90))
     if interactive:
         from ._interactive import figure

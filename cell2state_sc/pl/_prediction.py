@@ -76,7 +76,8 @@ def prediction(
     """
     fit = Stored(adata, key)
     found, table, points = predictions.find(fit, outcome), predictions.read(fit, outcome), layout(adata, basis)
-    columns = _worth_drawing(table) if categories is None else [text(name) for name in as_list(categories)]
+    n_axes = None if ax is None else np.size(ax)
+    columns = _worth_drawing(table, n_axes) if categories is None else [text(name) for name in as_list(categories)]
     for name in columns or [""]:
         check_choice("categories", name, tuple(table.columns))
 
@@ -97,11 +98,12 @@ def prediction(
     return finish("prediction", axes, title, show, return_fig)
 
 
-def _worth_drawing(table: pd.DataFrame) -> list[str]:
+def _worth_drawing(table: pd.DataFrame, n_axes: int | None) -> list[str]:
     if table.shape[1] <= 2:
         return ["True"] if list(table.columns) == ["False", "True"] else [table.columns[0]]
     peaks, means = table.abs().max(), table.abs().mean()
     visible = (peaks >= min(VISIBLE_PEAK, peaks.max())) | (means >= VISIBLE_MEAN)
+    visible |= n_axes == min(table.shape[1], MAX_PANELS)  # The user has made room for all.
     return list(table.columns.intersection(means[visible].nlargest(MAX_PANELS).index))
 
 

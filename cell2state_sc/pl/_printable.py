@@ -9,6 +9,11 @@ RASTER_DPI = 300
 
 
 class Printable(Figure):
+    def tight_layout(self, **options: Any) -> None:
+        """Subfigures are laid out already, and that layout knows nothing of them."""
+        if not self.subfigs:
+            super().tight_layout(**options)
+
     def savefig(self, *args: Any, **options: Any) -> None:
         """Text stays editable in PDF and SVG, and dots are sharp unless the user has set a resolution."""
         dpi = RASTER_DPI if rcParams["savefig.dpi"] == "figure" else rcParams["savefig.dpi"]

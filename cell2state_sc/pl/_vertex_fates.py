@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 
+from .._adapter.question import OF_CLONES
 from .._core.compute.arrays import Array
 from .._core.learn.evidence import SIGNIFICANT
 from .._docs import shared_docs
-from .._store.write import default_vertex_palette
-from ._colors import default_palette
+from .._store.colors import default_palette, default_vertex_palette
 from ._figure import COLUMN, DARK, Axes, Plot, Title, finish, letters, panels, room, type_size
 from ._guides import mark_missing, name_columns, name_rows
 from ._scales import Palette, recolored
@@ -38,7 +38,6 @@ def vertex_fates(
         From :func:`~cell2state_sc.tl.vertex_fates`, with one ``condition`` or several.
     {title}
     {palette}
-        A table holds no colours, so if you changed the vertices', pass ``adata.uns["cell2state_vertex_colors"]``.
     {ax}
     {show}
     {return_fig}
@@ -56,7 +55,7 @@ def vertex_fates(
     names = list(groups.cat.categories if isinstance(groups.dtype, pd.CategoricalDtype) else groups.unique())
     colors = default_vertex_palette(names[:-1]) if names[-1] == "center" else default_palette(names)
     (ax,) = panels(ax, 1, (COLUMN, height(table)))
-    draw(ax, table, recolored(colors, palette))
+    draw(ax, table, recolored(colors | table.attrs.get("colors", {}), palette))
     return finish("vertex_fates", [ax], title, show, return_fig)
 
 
@@ -117,7 +116,7 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
     scale.set_xticks(np.concatenate([place(ticks, np.array(i)) for i in range(len(columns))]), labels, fontsize=size)
     scale.tick_params(length=2, width=0.5, pad=1.5)
     scale.spines[:].set_visible(False)
-    key = f"95% intervals; solid: {SOLID}" + "; ×: no test" * bool(missing.any())
+    key = f"95% intervals; solid: unlike the rest, {SOLID}" + "; ×: no test" * bool(missing.any())
     scale.set_xlabel("\n".join(wrapped(line, letters(ax, 0.92)) for line in (_quantity(table), key)), fontsize=size)
 
 
@@ -138,5 +137,6 @@ def _quantity(table: pd.DataFrame) -> str:
     if len(outcomes) > 1 and "condition" in table and table["condition"].nunique() == 1:
         name += f" in {table['condition'].iloc[0]}"
     if "control" in table:
-        return f"change in {name} against {table['control'].iloc[0]}"
+        change = "log ratio of" if name in OF_CLONES else "change in"
+        return f"{change} {name} against {table['control'].iloc[0]}"
     return f"observed {name}"

@@ -43,7 +43,7 @@ def evaluate(
     are used. See :doc:`/method`.
 
     After :func:`~cell2state_sc.tl.project`, it scores the reference's prediction on the new cells' own clones, without
-    refitting. They need the reference's clone and time columns. The table then has the ``out`` rows of ``cell2state``
+    refitting. They need the columns that the fit was given. The table then has the ``out`` rows of ``cell2state``
     and of ``constant``, their own mean, and the intervals are from resampling their clones.
 
     Parameters

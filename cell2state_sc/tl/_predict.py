@@ -89,6 +89,11 @@ def predict(
             f"Early state does not predict {question.name!r} for held-out clones (p = {test.pvalue:.2g}, "
             f"{test.n_clones:,} clones): these predictions may be noise."
         )
+    elif test.r2 < 0:
+        _log.warn(
+            f"The prediction of {question.name!r} points the right way (p = {test.pvalue:.2g}), but is worse than the "
+            f"mean for held-out clones (R² = {test.r2:.2g}): these predictions may be noise."
+        )
     cells = np.flatnonzero(fit.is_source)
     predicted = predictor.predict(predictors, blocks or Blocks(fit.heldout), cells, fit.heldout, fit.fold)
 

@@ -8,11 +8,13 @@ from anndata import AnnData
 from .. import _log
 from .._adapter.columns import BLANKS, Labels, listed, suggestion, text
 from .._adapter.question import Question
+from .._core.compute.arrays import Array
 from .._core.learn.evidence import SIGNIFICANT
 from .._docs import shared_docs
 from .._store import markers
+from .._store.colors import palette, vertex_colors, vertex_palette
 from .._store.stored import Stored
-from .._store.write import Update, save, vertex_palette
+from .._store.write import Update, save
 from ._shared.answers import Answer
 from ._vertex_fates import vertex_fates
 
@@ -39,8 +41,8 @@ def rename_vertices(
 
     Returns
     -------
-    ``None``, or the copy. ``obs["cell2state_vertex"]``, the fit, and its markers and pathways get the names. Each
-    vertex keeps its colour.
+    ``None``, or the copy. ``obs["cell2state_vertex"]``, the fit, and its markers and pathways get the names. A
+    vertex named by a column of fates takes its fate's colour, and the others keep theirs.
 
     Examples
     --------
@@ -57,7 +59,7 @@ def rename_vertices(
     _log.info("vertices: " + ", ".join(f"{old} is now {name!r}" for old, name in mapping.items()))
 
     labels = Labels(fit.vertices().codes, np.array([*new, "center"], dtype=object))
-    colors = np.array(list(vertex_palette(fit).values()), dtype=object)
+    colors = _colors(fit, new, palette(adata, names) if isinstance(names, str) else {})
     update = Update(obs={fit.keys("vertex"): labels.categorical()}, uns={fit.keys("vertex_colors"): colors})
     if fit.has_result("markers"):
         update.uns[fit.keys("markers")] = markers.renamed(fit.result("markers", "vertex_markers"), mapping)
@@ -65,6 +67,15 @@ def rename_vertices(
         table = fit.result("pathways", "vertex_pathways")
         update.uns[fit.keys("pathways")] = table.assign(group=table["group"].astype(object).map(mapping).astype(object))
     return save(adata, key, replace(fit.record, names=new), update, copy=copy)
+
+
+def _colors(fit: Stored, names: list[str], of_fate: dict[str, str]) -> Array:
+    """A vertex named after a fate has that fate's colour. The others keep theirs, unless it is now taken."""
+    *old, center = vertex_palette(fit).values()
+    taken = {of_fate[name] for name in names if name in of_fate}
+    spare = (color for color in vertex_colors(3 * len(names)) if color not in (*taken, *old))
+    colors = [of_fate.get(name) or (next(spare) if own in taken else own) for name, own in zip(names, old, strict=True)]
+    return np.array([*colors, center], dtype=object)
 
 
 def _checked(fit: Stored, names: Mapping[str, str]) -> dict[str, str]:

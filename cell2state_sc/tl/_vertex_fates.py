@@ -13,6 +13,7 @@ from .._core.stats import intervals
 from .._core.stats.association import MIN_CLONES, adjusted, associate
 from .._core.stats.grouping import shares
 from .._docs import shared_docs
+from .._store.colors import vertex_palette
 from .._store.stored import Stored
 from ._shared.answers import Answer
 from ._shared.groupings import of_column
@@ -89,6 +90,8 @@ def vertex_fates(
     table.loc[table["note"] != "", "pvalue"] = np.nan
     table.insert(table.columns.get_loc("note"), "pvalue_adj", adjusted(table["pvalue"].to_numpy()))
     table["group"] = pd.Categorical(table["group"], groups.names)
+    if groupby in (None, fit.keys("vertex")):
+        table.attrs["colors"] = vertex_palette(fit)  # for its plot
     return table
 
 
