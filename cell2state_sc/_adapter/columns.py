@@ -110,10 +110,14 @@ class Labels:
         # These do what `text` does, only quicker, which shows with 100,000 clones.
         quick: dict[str, Callable] = {"integer": str, "string": str.strip}
         spell = quick.get(found.inferred_type, text)
-        names = np.array(list(map(spell, found.to_numpy(object) if spell is str else found.to_numpy())), dtype=object)
+        distinct = found.to_numpy(object) if spell is str else found.to_numpy()
+        names = np.array(list(map(spell, distinct)), dtype=object)
         unused = np.bincount(codes.astype("i4") + 1, minlength=len(names) + 1)[1:] == 0
         is_blank = map(set(blanks).__contains__, map(str.lower, names))
-        names[unused | np.fromiter(is_blank, bool, len(names))] = None
+        is_dropped = unused | np.fromiter(is_blank, bool, len(names))
+        if spell is str.strip and not is_dropped.any() and (names == distinct).all():
+            return cls(codes.astype("i4"), names)
+        names[is_dropped] = None
         merged, names = pd.factorize(names)
         return cls(np.r_[merged, -1].astype("i4")[codes], names)
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
 from .._adapter.columns import Labels
+from .cell_names import parts_of
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,19 @@ class Request:
     cell_column: str | None
     clone_column: str | Sequence[str] | None
     count_column: str | None
+
+    # The table of every sample needs these, and they take a pass over all cells.
+    @cached_property
+    def distinct_names(self) -> pd.Index:
+        return self.names if self.names.is_unique else self.names.unique()
+
+    @cached_property
+    def name_parts(self) -> set[str]:
+        return parts_of(self.names)
+
+    @cached_property
+    def is_numbered(self) -> bool:
+        return all(map(str.isdigit, self.names))
 
 
 @dataclass(frozen=True)

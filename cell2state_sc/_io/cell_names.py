@@ -36,7 +36,7 @@ def as_index(names: Iterable[str]) -> pd.Index:
 
 def _replaced(names: pd.Index, pattern: str, by: str = "") -> pd.Index:
     compiled = re.compile(pattern)
-    return as_index([compiled.sub(by, name) for name in names])
+    return as_index([compiled.sub(by, name) for name in names.tolist()])
 
 
 def parts_of(names: Iterable[str]) -> set[str]:
@@ -124,13 +124,14 @@ def match(cells: pd.Series, names: pd.Index) -> Array:
 
 def _trimmed(names: pd.Index) -> list[pd.Index]:
     """The names as they are, and without each prefix and suffix that all of them have."""
-    prefix = commonprefix(list(names))
-    reversed_suffix = commonprefix([name[::-1] for name in names])
+    whole = names.tolist()
+    prefix = commonprefix(whole)
+    reversed_suffix = commonprefix([name[::-1] for name in whole])
     starts = [0, *(joint.end() for joint in _JOINT.finditer(prefix))]
     ends = [0, *(joint.end() for joint in _JOINT.finditer(reversed_suffix))]
-    shortest = min(map(len, names))
+    shortest = min(map(len, whole))
     cuts = sorted(((start, end) for start in starts for end in ends if start + end < shortest), key=sum)
-    return [as_index([name[start : len(name) - end] for name in names]) for start, end in cuts] or [names]
+    return [as_index([name[start : -end or None] for name in whole]) for start, end in cuts] or [names]
 
 
 def _first_found(spellings: list[pd.Index], theirs: pd.Index) -> Array:
@@ -166,7 +167,7 @@ def _match_sample(ours: pd.Index, theirs: pd.Index) -> Array:
 
 def _members(labels: Labels) -> dict[str, Array]:
     """The positions of each label."""
-    order = np.argsort(labels.codes, kind="stable")
+    order = np.argsort(labels.codes.astype(np.min_scalar_type(-1 - len(labels.names))), kind="stable")  # by radix
     groups = np.split(order[np.sum(labels.codes < 0) :], np.cumsum(labels.counts())[:-1])
     return dict(zip(labels.names, groups, strict=False))
 

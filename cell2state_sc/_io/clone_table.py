@@ -34,13 +34,18 @@ def _labels(values: pd.Series) -> list[str]:
     return [] if values.dtype.kind == "f" else list(Labels.of(values, ("",)).names)
 
 
+def _probe(values: pd.Series) -> pd.Series:
+    """Rows from all over the column, which may be sorted by sample."""
+    return values.iloc[:: 1 + len(values) // N_ROWS]
+
+
 def _n_hits(values: pd.Series, names: pd.Index) -> int:
     return int(np.sum(names.get_indexer(_labels(values)) >= 0))
 
 
 def _check_header(columns: list[pd.Series], request: Request) -> None:
     numbering = [str(i) for i in range(len(columns))]  # pandas' own headers, which numbered cells may share
-    names = request.names.unique()
+    names = request.distinct_names
     for values in columns:
         header = str(values.name)
         is_cell = header in names and header not in numbering and _n_hits(values, names)
@@ -51,25 +56,25 @@ def _check_header(columns: list[pd.Series], request: Request) -> None:
             )
 
 
-def _most_alike(columns: list[pd.Series], names: pd.Index) -> list[pd.Series]:
+def _most_alike(columns: list[pd.Series], ours: set[str]) -> list[pd.Series]:
     """The columns that come closest to the cell names, prefixes and suffixes aside. One shared part is chance."""
-    ours = parts_of(names)
     shared = [len(ours & parts_of(_labels(values.iloc[:N_ROWS]))) for values in columns]
     return [values for values, count in zip(columns, shared, strict=True) if count == max(shared) > 1]
 
 
-def _cell_column(columns: list[pd.Series], names: pd.Index) -> pd.Series:
+def _cell_column(columns: list[pd.Series], request: Request) -> pd.Series:
     """The column whose values are cell names or, failing that, whose header says so."""
-    hits = [_n_hits(values, names) for values in columns]
+    hits = [_n_hits(_probe(values), request.distinct_names) for values in columns]
+    if request.is_numbered or (request.samples is None and not any(hits)):  # Some rows alone could mislead.
+        hits = [_n_hits(values, request.distinct_names) for values in columns]
     matching = [values for values, count in zip(columns, hits, strict=True) if count > max(hits) / 10]
     if len(matching) > 1:
         return only([among(matching, CELL_HEADERS)], columns, "Pass `cell_column`")
     known = among(columns, CELL_HEADERS)
     unnamed = [values for values in columns if values.name in UNNAMED]
+    matching = matching or _most_alike(known + unnamed or columns, request.name_parts)
     # Counts or row numbers can pass for the names of cells that are merely numbered.
-    numbered = all(name.isdigit() for name in names)
-    matching = matching or _most_alike(known + unnamed or columns, names)
-    return only([known if numbered else [], matching, known, unnamed], columns, "Pass `cell_column`")
+    return only([known if request.is_numbered else [], matching, known, unnamed], columns, "Pass `cell_column`")
 
 
 def _sample_column(columns: list[pd.Series], key: str, samples: Labels) -> pd.Series:
@@ -132,14 +137,14 @@ def calls(table: pd.DataFrame, request: Request) -> Calls:
     if request.sample_column is not None and request.samples is not None:
         samples = _sample_column(others, request.sample_column, request.samples)
     if cells is None:
-        cells = _cell_column(without(others, samples), request.names.unique())
-    if not (cells.notna() & (cells != "")).any():
+        cells = _cell_column(without(others, samples), request)
+    if not any(value != "" for value in cells.dropna()):
         raise ValueError(f"The table's column of cells, {cells.name!r}, is empty.")
     others = without(others, cells, samples)
     if request.samples is None:
         _warn_if_cells_recur(cells, others)
     if not barcodes:
-        if request.samples is None and not _n_hits(cells, request.names):
+        if request.samples is None and not _n_hits(_probe(cells), request.names) and not _n_hits(cells, request.names):
             match(cells, request.names)  # It refuses, and names that do not match are the first thing to mend.
         barcodes = [_clone_column(others, request.samples is not None)]
     _log.info(f"clones from the table's {listed(values.name for values in barcodes)}")

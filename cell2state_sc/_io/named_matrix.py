@@ -60,9 +60,9 @@ def _names_and_values(table: pd.DataFrame, cell_column: str | None) -> tuple[pd.
     return table.iloc[:, position], table.loc[:, is_value]
 
 
-def _cells_are_columns(rows: pd.Index, columns: pd.Index, names: pd.Index) -> bool:
-    ours = parts_of(names)
-    by_row, by_column = ((axis.isin(names).sum(), len(ours & parts_of(axis))) for axis in (rows, columns))
+def _cells_are_columns(rows: pd.Index, columns: pd.Index, request: Request) -> bool:
+    names, ours = request.distinct_names, request.name_parts
+    by_row, by_column = ((np.sum(names.get_indexer(axis) >= 0), len(ours & parts_of(axis))) for axis in (rows, columns))
     return by_column > by_row
 
 
@@ -99,7 +99,7 @@ def calls(table: pd.DataFrame, request: Request) -> Calls | None:
 
     cells, barcodes = as_index(list(map(text, row_names.iloc[rows]))), as_index(list(map(text, values.columns)))
     label = row_names.name
-    if samples is None and _cells_are_columns(cells, barcodes, request.names):
+    if samples is None and _cells_are_columns(cells, barcodes, request):
         cells, barcodes, entries, label = barcodes, cells, entries.T, "header"
     _log.info(f"clones from a matrix of {len(cells):,} cells and {len(barcodes):,} barcodes")
     _warn_if_rounds(entries, barcodes)

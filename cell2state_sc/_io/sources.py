@@ -81,13 +81,15 @@ def _matrix_market(path: Path) -> Any:
 def _request(adata: AnnData, options: Options, is_mapping: bool) -> Request:
     names = cell_names.as_index(adata.obs_names).str.strip()
     samples = None
-    repeated = names.duplicated()
+    repeated = np.zeros(len(names), bool) if names.is_unique else names.duplicated()
     advice = "Pass `sample_key`, with a table for each sample or a table with a sample column."
     if options.sample_key is not None:
         samples = Labels.sorted_of(column(adata, options.sample_key, "sample_key"))
         if not len(samples.names):
             raise ValueError(f"`sample_key`: no cell has a value in {options.sample_key!r}.")
-        repeated = pd.MultiIndex.from_arrays([samples.codes, names]).duplicated() & (samples.codes >= 0)
+        if repeated.any():
+            pairs = pd.DataFrame({"sample": samples.codes, "name": names})
+            repeated = pairs.duplicated().to_numpy() & (samples.codes >= 0)
         advice = "They repeat within one sample: pass a `sample_key` that tells the sequencing libraries apart."
     if repeated.any():
         raise ValueError(
