@@ -130,3 +130,34 @@ def test_errors_change_nothing(change, message):
     with pytest.raises(ValueError, match=message):
         added(adata, change(experiment()), sample_key="sample")
     assert "clone" not in adata.obs
+
+
+def three_cells():
+    return ad.AnnData(obs=pd.DataFrame({"day": ["d2"] * 3}, index=["c1", "c2", "c3"]))
+
+
+def test_samples_within_one_samples_table_are_pointed_out():
+    table = pd.DataFrame({"cell": ["c1", "c1", "c2"], "library": ["x", "y", "x"], "clone": ["a", "b", "c"]})
+    with pytest.warns(UserWarning, match="occur in several samples"):
+        c2s.pp.add_clones(three_cells(), {"d2": table}, sample_key="day", multiple="merge")
+
+
+def test_a_long_split_mark_takes_no_letters_from_barcodes():
+    adata = three_cells()
+    table = pd.DataFrame({"cell": ["c1", "c2", "c3"], "clone": ["a1_and_d1", "a1", "d1"]})
+    c2s.pp.add_clones(adata, table, split="_and_", multiple="combine")
+    assert list(adata.obs["clone"]) == ["a1+d1", "a1", "d1"]
+
+
+def test_spaces_do_not_separate_where_rows_have_tabs(tmp_path):
+    adata, path = three_cells(), tmp_path / "clones.txt"
+    path.write_text("clone id\nc1\tclone 1\nc2\tclone 2\nc3\tclone 1\n")
+    c2s.pp.add_clones(adata, path)
+    assert list(adata.obs["clone"]) == ["clone 1", "clone 2", "clone 1"]
+
+
+def test_a_few_cells_are_found_in_a_long_table():
+    adata, table = three_cells(), pd.DataFrame({"id": [f"x{i}" for i in range(60_000)], "tag": "a"})
+    table.loc[[1, 3, 5], "id"] = list(adata.obs_names)
+    c2s.pp.add_clones(adata, table)
+    assert list(adata.obs["clone"]) == ["a"] * 3

@@ -114,7 +114,7 @@ def _warn_if_cells_recur(cells: pd.Series, others: list[pd.Series]) -> None:
         if len(recurring):
             _log.warn(
                 f"{len(recurring):,} cell names ({listed(recurring[:4], 3)}) occur in several samples of the table's "
-                f"{values.name!r}, and each was taken for one cell. Pass `sample_key` to keep the samples apart."
+                f"{values.name!r}, and each was taken for one cell. Pass a `sample_key` that keeps these samples apart."
             )
             return
 
@@ -141,7 +141,7 @@ def calls(table: pd.DataFrame, request: Request) -> Calls:
     if not any(value != "" for value in cells.dropna()):
         raise ValueError(f"The table's column of cells, {cells.name!r}, is empty.")
     others = without(others, cells, samples)
-    if request.samples is None:
+    if samples is None:
         _warn_if_cells_recur(cells, others)
     if not barcodes:
         if request.samples is None and not _n_hits(_probe(cells), request.names) and not _n_hits(cells, request.names):

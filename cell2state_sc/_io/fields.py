@@ -28,7 +28,7 @@ class Pieces:
         if split is None:
             return cls(np.arange(len(values)), Labels.sorted_of(values, NO_BARCODE))
         fields = Labels.of(values, NO_BARCODE)
-        cut = [field.strip(split).split(split) for field in [*fields.names, ""]]
+        cut = [field.removeprefix(split).removesuffix(split).split(split) for field in [*fields.names, ""]]
         sizes = np.array([len(pieces) for pieces in cut])
         labels = Labels.sorted_of(pd.Series([piece for pieces in cut for piece in pieces], dtype=object), NO_BARCODE)
 

@@ -29,7 +29,7 @@ def _from_header(lines: pd.Series) -> pd.Series:
 
 def _separator(header: str, row: str) -> str:
     """A mark that the row has, and if possible the header. A header above R's row names may have none."""
-    marks = [mark for mark in MARKS if mark in row]
+    marks = [mark for mark in MARKS if mark in row and not (mark == " " and "\t" in row)]
     return min(marks, key=lambda m: (m not in header, m == " ", header.count(m) != row.count(m)), default=" ")
 
 
