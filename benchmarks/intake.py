@@ -25,13 +25,13 @@ def measure(work: Callable[[], Any]) -> dict[str, str]:
     """Memory is sampled, because tracing millions of strings takes minutes."""
     process = psutil.Process()
     before = peak = process.memory_info().rss
-    start = time.perf_counter()
+    start = time.process_time()
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)
         while wait([running], timeout=0.02).not_done:
             peak = max(peak, process.memory_info().rss)
         running.result()
-    return {"Time (s)": f"{time.perf_counter() - start:.1f}", "Extra memory (MB)": f"{(peak - before) / 1e6:,.0f}"}
+    return {"CPU time (s)": f"{time.process_time() - start:.1f}", "Extra memory (MB)": f"{(peak - before) / 1e6:,.0f}"}
 
 
 def cost(work: Callable[[], Any]) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
+from itertools import repeat
 from os.path import commonprefix
 
 import numpy as np
@@ -122,24 +124,23 @@ def match(cells: pd.Series, names: pd.Index) -> Array:
     return np.r_[position, -1][labels.codes]
 
 
-def _trimmed(names: pd.Index) -> list[pd.Index]:
+def _trimmed(names: list[str]) -> list[list[str]]:
     """The names as they are, and without each prefix and suffix that all of them have."""
-    whole = names.tolist()
-    prefix = commonprefix(whole)
-    reversed_suffix = commonprefix([name[::-1] for name in whole])
+    prefix = commonprefix(names)
+    reversed_suffix = commonprefix([name[::-1] for name in names])
     starts = [0, *(joint.end() for joint in _JOINT.finditer(prefix))]
     ends = [0, *(joint.end() for joint in _JOINT.finditer(reversed_suffix))]
-    shortest = min(map(len, whole))
+    shortest = min(map(len, names))
     cuts = sorted(((start, end) for start in starts for end in ends if start + end < shortest), key=sum)
-    return [as_index([name[start : -end or None] for name in whole]) for start, end in cuts] or [names]
+    return [[name[start : -end or None] for name in names] for start, end in cuts] or [names]
 
 
-def _first_found(spellings: list[pd.Index], theirs: pd.Index) -> Array:
+def _first_found(spellings: list[list[str]], theirs: dict[str, int]) -> Array:
     """For each of `theirs`, the one cell that has this name, in the first of its spellings that the table has."""
     position = np.full(len(theirs), -1)
     is_open = np.ones(len(spellings[0]), bool)
     for names in spellings:
-        row = theirs.get_indexer(names)
+        row = np.fromiter(map(theirs.get, names, repeat(-1)), int, len(names))
         cells = np.flatnonzero(is_open & (row >= 0))
         is_open[cells] = False
         is_alone = np.bincount(row[cells], minlength=len(theirs))[row[cells]] == 1
@@ -148,14 +149,16 @@ def _first_found(spellings: list[pd.Index], theirs: pd.Index) -> Array:
     return position
 
 
-def _match_sample(ours: pd.Index, theirs: pd.Index) -> Array:
+def _match_sample(ours: list[str], theirs: list[str]) -> Array:
     """The position among `ours` of each of `theirs`, by the least trimming that matches about as many as any."""
     # Two lone names share a part such as "1" too easily.
-    their_forms = _trimmed(theirs) if max(len(ours), len(theirs)) > 1 else [theirs]
+    trimmed = _trimmed(theirs) if max(len(ours), len(theirs)) > 1 else [theirs]
+    their_forms = [{name: i for i, name in enumerate(form)} for form in trimmed]  # A dict misses quicker than an Index.
+    shortened = partial(re.compile(_MADE_UNIQUE).sub, "")
     best = np.full(len(theirs), -1)
     for names in _trimmed(ours):
-        once = _replaced(names, _MADE_UNIQUE)
-        spellings = [names, once, _replaced(once, _MADE_UNIQUE)]  # "AAAC-1-2" may be the table's "AAAC-1" or "AAAC".
+        once = list(map(shortened, names))
+        spellings = [names, once, list(map(shortened, once))]  # "AAAC-1-2" may be the table's "AAAC-1" or "AAAC".
         for form in their_forms:
             position = _first_found(spellings, form)
             if np.sum(position >= 0) > CLEAR_GAIN * np.sum(best >= 0):
@@ -187,7 +190,7 @@ def match_within(cells: pd.Series, their_samples: Labels, names: pd.Index, sampl
             continue
         codes, used = pd.factorize(labels.codes[rows])
         ours, theirs = names[members], as_index(labels.names[used])
-        position = _match_sample(ours, theirs)
+        position = _match_sample(ours.tolist(), theirs.tolist())
         found[rows] = np.r_[members, -1][position][codes]
 
         n_matched, shorter = int(np.sum(position >= 0)), min(len(ours), len(theirs))
