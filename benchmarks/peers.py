@@ -72,6 +72,8 @@ def main(folder: Path) -> None:
                 del pythons[method]
                 cells = [found, "", "", ""]
             else:
+                if found["seconds"] > MAX_SECONDS / 9:  # The next size has three times the cells, and nine the pairs.
+                    del pythons[method]
                 cells = [f"{found[name]:.2f}".replace("-", "−") for name in ("seconds", "gb", "r2", "corrected")]
             rows.append([f"{n_cells:,}", method, *cells])
             print(*rows[-1], flush=True)

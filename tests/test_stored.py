@@ -92,6 +92,25 @@ def test_a_call_before_the_fit_says_what_to_do(raw, fitted):
         c2s.get.summary(fitted)
 
 
+def test_a_fit_stored_in_format_2_opens_whole():
+    stored = ad.read_h5ad(Path(__file__).with_name("format_2.h5ad"))
+    rows = (stored.obs["clone"].isna() & planted.early(stored)).to_numpy()
+    new = ad.AnnData(obs=stored.obs.loc[rows, []], obsm={"X_pca": stored.obsm["X_pca"][rows]})
+    c2s.tl.project(new, stored, use_rep="X_pca")
+    for name in ("X_cell2state", "cell2state_membership"):
+        np.testing.assert_allclose(new.obsm[name], stored.obsm[name][rows], atol=1e-3)
+    np.testing.assert_allclose(new.obs["cell2state_growth"], stored.obs["cell2state_growth"][rows], atol=1e-3)
+    for name in ("survival_A_vs_DMSO", "phase_A"):
+        for statistic in ("mean", "se"):
+            ours, expected = (c2s.get.prediction(adata, name, statistic=statistic) for adata in (new, stored[rows]))
+            np.testing.assert_allclose(ours, expected, atol=1e-3)
+    assert c2s.get.evidence(stored).loc[["fit:growth:A", "survival_A_vs_DMSO"], "pvalue"].max() < 0.05
+    assert c2s.get.summary(stored).loc["G2/M", "steadiness"] > 0.5
+    assert c2s.get.markers(stored)["group"][0] == "G2/M"
+    c2s.tl.cell2state(stored, **stored.uns["cell2state"]["params"])
+    assert "cell2state_markers" not in stored.uns and "cell2state_se_phase_A" not in stored.obsm
+
+
 def test_a_fit_stored_in_format_1_opens_whole():
     stored = ad.read_h5ad(Path(__file__).with_name("format_1.h5ad"))
     rows = ((stored.obs["cell2state_fold"] < 0) & planted.early(stored)).to_numpy()

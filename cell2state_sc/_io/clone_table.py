@@ -23,6 +23,7 @@ from .headers import (
 )
 
 N_ROWS = 50_000  # These show what kind of values a column holds.
+COUNT_HEADERS = {"umi", "umis", "umicount", "numi", "count", "counts", "reads", "readcount"}
 PER_RUN = (
     "Cell Ranger numbers clonotypes within one run, so equal ids in two runs are unrelated. To link samples, pass "
     "clone_column='cdr3_nt' with multiple='combine'. If the ids are from one run or from `cellranger aggr`, name their "
@@ -98,6 +99,13 @@ def _clone_column(columns: list[pd.Series], has_samples: bool) -> pd.Series:
     if has_samples:
         known = [values for values in known if not _is_numbered_per_run(values)] or known
     found = only([known, columns, [values for values in columns if values.name not in UNNAMED]], columns, advice)
+    if bare(found.name) in COUNT_HEADERS:
+        raise ValueError(f"The table's only other column, {found.name!r}, holds counts. It needs one of clones.")
+    if has_samples and bare(found.name) == "clonenr":
+        _log.warn(
+            f"TREX numbers {found.name!r} within one run, and equal numbers in two samples are now one clone. If the "
+            "samples were not run together, use its cell × barcode matrices. Name the `clone_column` to silence this."
+        )
     if _is_numbered_per_run(found):
         if has_samples:
             raise ValueError(f"With `sample_key`, {found.name!r} is not taken for the clones unasked. {PER_RUN}")

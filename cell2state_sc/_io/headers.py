@@ -62,4 +62,6 @@ def only(candidates: Sequence[list[pd.Series]], columns: list[pd.Series], advice
     for found in candidates:
         if len(found) == 1:
             return found[0]
-    raise ValueError(f"{advice}: it is not evident among {listed((c.name for c in columns), 30)}. {TITLE_HINT}")
+    raise ValueError(
+        f"{advice}: the right column is not evident among {listed((c.name for c in columns), 30)}. {TITLE_HINT}"
+    )

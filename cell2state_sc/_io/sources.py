@@ -44,6 +44,8 @@ def read(adata: AnnData, clones: Any, options: Options) -> tuple[Barcodes, Array
     everyone = np.ones(adata.n_obs, bool)
     for_tables = ("cell_column", "clone_column", "count_column", "sample_key", "sep")
     if isinstance(clones, list | tuple | pd.Index) and len(clones) and all(isinstance(name, str) for name in clones):
+        if clones[0] not in adata.obs.columns and Path(clones[0]).is_file():
+            raise TypeError("`clones` lists files. Pass a dict from each sample to its file, with `sample_key`.")
         options.refuse("obs columns", *for_tables)
         columns = [column(adata, name, "clones") for name in dict.fromkeys(clones)]
         return Barcodes.from_columns(columns, np.arange(adata.n_obs), adata.n_obs, split=options.split), everyone

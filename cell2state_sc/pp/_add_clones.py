@@ -126,7 +126,8 @@ def _report(found: Barcodes, result: pd.Categorical, multiple: str) -> None:
             f"{n_dropped:,} of the {n_barcoded:,} barcoded cells have several barcodes{tied}, and get no clone. "
             "To keep them, pass multiple='combine' or 'merge'."
         )
-    if multiple == "merge" and sizes.max() > max(n_barcoded / 4, 2 * np.bincount(found.carried.indices).max()):
+    second = np.sort(np.bincount(found.carried.indices))[-2:][0]  # The commonest barcode may be the one that chains.
+    if multiple == "merge" and n_several and sizes.max() > max(n_barcoded / 4, 2 * second):
         _log.warn(
             f"Merging chained {sizes.max():,} of the {n_barcoded:,} barcoded cells into one clone. Doublets or shared "
             "barcodes do that: filter them, or use fewer columns or another `multiple`."
