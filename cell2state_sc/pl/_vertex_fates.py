@@ -116,8 +116,8 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
     scale.set_xticks(np.concatenate([place(ticks, np.array(i)) for i in range(len(columns))]), labels, fontsize=size)
     scale.tick_params(length=2, width=0.5, pad=1.5)
     scale.spines[:].set_visible(False)
-    key = f"95% intervals; solid: unlike the rest, {SOLID}" + "; ×: no test" * bool(missing.any())
-    scale.set_xlabel("\n".join(wrapped(line, letters(ax, 0.92)) for line in (_quantity(table), key)), fontsize=size)
+    lines = _quantity(table), "95% intervals" + "; ×: no test" * bool(missing.any()), f"solid: unlike the rest, {SOLID}"
+    scale.set_xlabel("\n".join(wrapped(line, letters(ax, 0.92)) for line in lines), fontsize=size)
 
 
 def _ticks(values: Array, width: float) -> Array:
