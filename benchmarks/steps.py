@@ -134,7 +134,7 @@ def passes(large: AnnData) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*(unlike the reference|The label|replaces the fit)")
+    warnings.filterwarnings("ignore", ".*(unlike the reference|The label|replaces the fit|own training cells)")
     million = cells(1_000_000)
     publish("speed.md", "steps", steps(million))
     publish("speed.md", "passes", passes(million))

@@ -86,8 +86,8 @@ def test_blanks_are_no_barcode(raw):
 
 
 def test_a_placeholder_label_warns(raw):
-    raw.obs["clone"] = raw.obs["clone"].where(np.arange(raw.n_obs) % 3 == 0, "unassigned")
-    with pytest.warns(UserWarning, match="'unassigned' holds 67%"):
+    raw.obs["clone"] = raw.obs["clone"].where(np.arange(raw.n_obs) % 3 == 0, "leftover")
+    with pytest.warns(UserWarning, match="'leftover' holds 67%"):
         planted.fit(raw)
 
 

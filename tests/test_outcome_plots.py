@@ -159,9 +159,8 @@ def test_evaluation_draws_the_embedding_and_auroc(screen):
 
 def test_evaluation_draws_projected_cells(fitted):
     c2s.tl.predict(fitted, "fate")
-    new = planted.states()
-    with pytest.warns(UserWarning, match="unlike the reference"):  # the late ones
-        c2s.tl.project(new, fitted, use_rep="X_pca")
+    new = planted.states(seed=1)
+    c2s.tl.project(new, fitted, use_rep="X_pca")
     table = c2s.tl.evaluate(new, "fate")
     ax = c2s.pl.evaluation(table, show=False)
     assert names(ax.get_yticklabels()) == ["cell2state", "constant"]

@@ -20,7 +20,7 @@ from .._io.gene_sets import GeneSets
 from .._store.stored import Stored
 from ._shared.answers import Answer
 
-MAX_CELLS = 20_000  # A correlation of 0.05 is then plain, and the time stays in seconds.
+MAX_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
 MIN_SET_SIZE = 3
 
 
@@ -41,7 +41,7 @@ def fate_markers(
 
     Each clone's mean early expression is tested against its outcome, so the p-values are evidence of a link to fate.
     Replicate, source time, the number of detected genes and the covariates are taken out. It needs no vertices.
-    Of more than 20,000 barcoded source cells, the clones of about that many are used.
+    Of more than 12,000 barcoded source cells, the clones of about that many are used.
 
     Parameters
     ----------

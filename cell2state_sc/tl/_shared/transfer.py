@@ -19,7 +19,7 @@ from ..._store.stored import Stored
 from .answers import Answer
 
 N_RESAMPLES = 400  # ten beyond each end of the interval
-SCORED_CELLS = 20_000  # More would not narrow the interval visibly.
+SCORED_CELLS = 10_000  # as many as a prediction learns from
 SAME_ROW = 1e-5  # of the embedding's extent: the rounding of a projection
 MAX_SEEN = 0.2  # Where the embedding is nearly a line, some cells coincide by chance.
 
