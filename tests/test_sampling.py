@@ -3,21 +3,23 @@
 import numpy as np
 import planted
 import pytest
+import screens
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import cell2state_sc as c2s
-from cell2state_sc._core.design.sampling import CELLS_PER_CLONE, draw_cells, draw_clones
+from cell2state_sc._core.design.sampling import CELLS_PER_CLONE, cells_per_clone, draw_cells, draw_clones
 from cell2state_sc._core.learn import auto
 from cell2state_sc._core.model import predictor
+from cell2state_sc.tl import _fate_markers
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0, 0.02, 0.5, 0.98, 1]), st.integers(500, 9000))
 def test_drawn_clones_fill_the_budget_and_keep_the_share_of_precious_ones(seed, share, budget):
     rng = np.random.default_rng(seed)
-    n_early, precious = rng.choice([1, 2, 500], 2000, p=[0.6, 0.35, 0.05]), rng.random(2000) < share
-    factor, size = draw_clones(n_early, precious, budget, rng), n_early.clip(max=CELLS_PER_CLONE)
+    size, precious = rng.choice([1, 2, CELLS_PER_CLONE], 2000, p=[0.6, 0.35, 0.05]), rng.random(2000) < share
+    factor = draw_clones(size, precious, budget, rng)
     assert min(budget, size.sum()) - CELLS_PER_CLONE < size[factor > 0].sum() <= budget
     assert factor @ precious / factor.sum() == pytest.approx(precious.mean())
     if size[precious].sum() <= 0.75 * budget:
@@ -35,9 +37,38 @@ def test_the_draw_favours_neither_the_first_clones_nor_the_small():
 def test_only_large_clones_lose_cells():
     rng, sizes = np.random.default_rng(0), np.array([1, CELLS_PER_CLONE, 500, 3])
     clone = rng.permutation(np.repeat(np.arange(4), sizes))
-    cells = draw_cells(clone, rng)
+    cells = draw_cells(clone, CELLS_PER_CLONE, rng)
     assert np.all(np.diff(cells) > 0)
     np.testing.assert_array_equal(np.bincount(clone[cells]), sizes.clip(max=CELLS_PER_CLONE))
+
+
+@pytest.mark.parametrize(
+    ("n_precious", "budget", "limit"), [(500, 50_000, CELLS_PER_CLONE), (500, 10_000, 20), (500, 10, 2), (50, 1500, 10)]
+)
+def test_clones_lose_cells_until_enough_of_them_fit(n_precious, budget, limit):
+    assert cells_per_clone(np.full(500, 40), np.arange(500) < n_precious, budget, fewest=2) == limit
+
+
+def test_no_tool_leaves_out_one_of_500_large_clones():
+    adata = screens.screen(500, {"DMSO": np.array([12, 24, 12])}, sisters=40)
+    adata.obs["fate"] = adata.obs["fate"].where(adata.obs["state"] != 0, "stuck").where(~planted.early(adata))
+    planted.fit(adata)
+    c2s.tl.predict(adata, "fate")
+    assert (c2s.get.evidence(adata)["n_clones"] == 500).all()
+    table = c2s.tl.fate_markers(adata, "fate")
+    assert (table["n_clones"] == 500).all()
+    assert table.query("group == 'stuck'")["names"][: screens.N_MARKERS].str.startswith("resist").all()
+
+
+@pytest.mark.parametrize("control", [None, "DMSO"])
+def test_thinned_clones_keep_the_null_of_genes(monkeypatch, control):
+    """Large clones survive more often. They lose most cells, and must then not count as if they had them."""
+    monkeypatch.setattr(_fate_markers, "MAX_CELLS", 2000)
+    adata = screens.fit(screens.screen(1000, screens.hazards(0.05, 0.02), sisters=2.5, by_size=True))
+    table = c2s.tl.fate_markers(adata, "survival", condition=screens.DRUG, control=control)
+    assert (table["n_clones"] == 1000).all()
+    assert screens.genes_of(table, "other")["scores"].std() == pytest.approx(1, abs=0.2)
+    assert screens.genes_of(table, "resist")["scores"].min() > 3
 
 
 @pytest.mark.parametrize("n_cells", [500, 1500], ids=["one repeat", "two repeats"])

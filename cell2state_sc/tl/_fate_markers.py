@@ -21,6 +21,7 @@ from .._store.stored import Stored
 from ._shared.answers import Answer
 
 MAX_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
+FEWEST_CELLS = 2  # of a clone that has them. For the same cells, more clones give more power.
 MIN_SET_SIZE = 3
 
 
@@ -41,7 +42,7 @@ def fate_markers(
 
     Each clone's mean early expression is tested against its outcome, so the p-values are evidence of a link to fate.
     Replicate, source time, the number of detected genes and the covariates are taken out. It needs no vertices.
-    Of more than 12,000 barcoded source cells, the clones of about that many are used.
+    Of more than 12,000 barcoded source cells, about that many are used, from as many clones as possible.
 
     Parameters
     ----------
@@ -89,7 +90,7 @@ def fate_markers(
         raise ValueError(f"{expression.name} holds scaled values. Pass the `layer` with counts or log expression.")
     sets = None if gene_sets is None else reader.matched(gene_sets, expression.genes, MIN_SET_SIZE)
 
-    target, clones, cells = answer.target.sample(MAX_CELLS, np.random.default_rng(0))
+    target, clones, cells = answer.target.sample(MAX_CELLS, np.random.default_rng(0), FEWEST_CELLS)
     X, depth = _clone_means(expression, answer.design.early[cells], target.observed)
     names = expression.genes.to_numpy(object)
     if sets is not None:

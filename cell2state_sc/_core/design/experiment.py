@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..compute.arrays import Array, group_means, shuffled_within
-from .observed import Observed, spline
+from .observed import Observed, spline, worth_of
 
 N_FOLDS = 5
 FOLDS = (*range(N_FOLDS), -1)  # the fold that each fit leaves out; the last leaves out none
 MIN_CLONES = 2 * N_FOLDS  # so that every fold has two
-FULL_SIZE = 16  # More early cells tell little more about one clone, whose own luck remains.
 
 
 @dataclass(frozen=True)
@@ -87,8 +86,7 @@ class Design:
 
     @property
     def worth(self) -> Array:
-        """What a clone's early cells weigh together. It grows slowly, so a giant clone cannot own a result."""
-        return np.sqrt(self.n_early.clip(max=FULL_SIZE))
+        return worth_of(self.n_early)
 
     def row_weights(self, n_rows: int) -> Array:
         """Each cell's part of its clone's worth. A cell without a barcode is a clone of one."""

@@ -10,6 +10,12 @@ from ..compute.arrays import Array, indicator
 
 KNOTS = (0.05, 0.35, 0.65, 0.95)  # quantiles; four knots bend enough for a logarithm or a square
 MAX_LEVERAGE = 0.999  # A clone alone in its stratum has 1.
+FULL_SIZE = 16  # More early cells tell little more about one clone, whose own luck remains.
+
+
+def worth_of(n_cells: Array) -> Array:
+    """What a clone's early cells weigh together. It grows slowly, so a giant clone cannot own a result."""
+    return np.sqrt(n_cells.clip(max=FULL_SIZE))
 
 
 def spline(values: Array) -> Array:
@@ -42,6 +48,11 @@ class Observed:
 
     def weighted(self, factor: Array) -> "Observed":
         return replace(self, weights=self.weights * factor)
+
+    def thinned(self, cells: Array) -> "Observed":
+        """With only these cells, among them one of every clone. The clones weigh what those are worth."""
+        fewer = replace(self, clone=self.clone[cells])
+        return fewer.weighted(worth_of(fewer.n_cells) / worth_of(self.n_cells))
 
     @cached_property
     def known(self) -> tuple[Array, "Observed"]:

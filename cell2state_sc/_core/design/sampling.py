@@ -3,17 +3,27 @@
 import numpy as np
 
 from ..compute.arrays import Array, sample_within
+from .observed import FULL_SIZE
 
-CELLS_PER_CLONE = 32  # twice the size at which a clone has its full weight
+CELLS_PER_CLONE = 2 * FULL_SIZE
 COMMON_SHARE = 0.25  # of the cells, is kept for the common clones if the precious ones could fill the sample
+ENOUGH = 3  # times the precious clones' cells. Beyond two controls for a case, more add little.
 
 
-def draw_clones(n_early: Array, precious: Array, n_cells: int, rng: np.random.Generator) -> Array:
-    """A factor on each clone's weight, and 0 for those left out, so that about `n_cells` early cells remain.
+def cells_per_clone(n_early: Array, precious: Array, n_cells: int, fewest: int = FULL_SIZE) -> int:
+    """How many cells each clone may keep, so that enough clones fit in `n_cells`. A clone tells more than a cell."""
+    for limit in range(CELLS_PER_CLONE, fewest, -1):
+        size = n_early.clip(max=limit)
+        if min(size.sum(), ENOUGH * size[precious].sum()) <= n_cells:
+            return limit
+    return fewest
+
+
+def draw_clones(size: Array, precious: Array, n_cells: int, rng: np.random.Generator) -> Array:
+    """A factor on each clone's weight, and 0 for those left out, so that their sizes sum to about `n_cells`.
 
     `precious` clones, such as the linked ones where most have vanished, are preferred. The factor undoes that.
     """
-    size = np.minimum(n_early, CELLS_PER_CLONE)
     order = rng.permutation(len(size))
     first, common = order[precious[order]], order[~precious[order]]
     room = n_cells - min(size[common].sum(), COMMON_SHARE * n_cells)
@@ -27,6 +37,6 @@ def draw_clones(n_early: Array, precious: Array, n_cells: int, rng: np.random.Ge
     return factor
 
 
-def draw_cells(clone: Array, rng: np.random.Generator) -> Array:
-    """Ascending positions of a bounded number of each clone's cells."""
-    return np.sort(sample_within(clone, CELLS_PER_CLONE, rng))
+def draw_cells(clone: Array, limit: int, rng: np.random.Generator) -> Array:
+    """Ascending positions of up to `limit` of each clone's cells."""
+    return np.sort(sample_within(clone, limit, rng))

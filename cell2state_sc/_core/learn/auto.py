@@ -9,7 +9,7 @@ from ..compute.arrays import Array, descending_eigh, even_sample, frame, weighte
 from ..compute.blocks import Blocks, total
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.experiment import N_FOLDS, Design
-from ..design.sampling import draw_cells, draw_clones
+from ..design.sampling import cells_per_clone, draw_cells, draw_clones
 from . import futures
 from .evidence import Evidence
 from .futures import Sample
@@ -30,11 +30,13 @@ RARE_SHARE = 0.2  # Where fewer clones are drawn, their rows are lost among thos
 CHEAP_FEATURES = 512  # With more, each map takes seconds.
 
 
-def _sample(blocks: Blocks, design: Design, factor: Array, settings: Settings, rng: np.random.Generator) -> Sample:
+def _sample(
+    blocks: Blocks, design: Design, factor: Array, limit: int, settings: Settings, rng: np.random.Generator
+) -> Sample:
     ridge = DESCENDANT_RIDGE if settings.ridge is None else settings.ridge[1]
     channels = futures.states(blocks, design, settings.n_basis or 0, ridge, rng)
     channels += [futures.growth(design, arm, factor) for arm in range(design.n_arms)]
-    cells = draw_cells(design.early_clone, rng)
+    cells = draw_cells(design.early_clone, limit, rng)
     X = blocks.take(design.early[cells])
     if not np.ptp(X, axis=0).any():
         raise ValueError(f"{blocks.name} is the same for all barcoded source cells. Pass another `use_rep`.")
@@ -97,10 +99,11 @@ def fit_maps(
         given, features=kind, n_features=n_features, n_basis=given.n_basis or max(N_BASIS, given.n_comps)
     )
 
-    factor = draw_clones(whole.n_early, whole.linked, TRAINING_CELLS, rng)
+    limit = cells_per_clone(whole.n_early, whole.linked, TRAINING_CELLS)
+    factor = draw_clones(whole.n_early.clip(max=limit), whole.linked, TRAINING_CELLS, rng)
     drawn = factor > 0
     design = whole.select(drawn)
-    sample = _sample(blocks, design, factor[drawn], settings, rng)
+    sample = _sample(blocks, design, factor[drawn], limit, settings, rng)
     center, axes = frame(sample.X)
     n_repeats = 1 if quick else _n_repeats(design, whole, settings)
     folds = [fold[drawn], *(design.deal(N_FOLDS, rng) for _ in range(n_repeats - 1))]

@@ -62,6 +62,10 @@ class Contrast:
         first, second = (arm.select(clones) for arm in self.arms)
         return Contrast((first, second), self.family, self.rows[clones], self.paired)
 
+    def thinned(self, cells: Array) -> "Contrast":
+        first, second = (arm.thinned(cells) for arm in self.arms)
+        return Contrast((first, second), self.family, self.rows, self.paired)
+
     @property
     def limit(self) -> float:
         """The largest difference that there can be."""

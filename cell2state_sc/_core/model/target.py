@@ -8,9 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..compute.arrays import Array
-from ..design.experiment import FULL_SIZE
-from ..design.observed import Observed
-from ..design.sampling import draw_cells, draw_clones
+from ..design.observed import FULL_SIZE, Observed, worth_of
+from ..design.sampling import cells_per_clone, draw_cells, draw_clones
 from .contrast import Contrast
 
 Family = Literal["mean", "shares", "survival", "count"]
@@ -42,7 +41,7 @@ class Target:
         """How often each clone counts in a score: once, or in a comparison of arms by what it tells."""
         if self.contrast is None:
             return self.factor * (self.observed.weights > 0)
-        return self.observed.weights / np.sqrt(self.observed.n_cells.clip(max=FULL_SIZE))
+        return self.observed.weights / worth_of(self.observed.n_cells)
 
     @property
     def information(self) -> Array | None:
@@ -70,8 +69,11 @@ class Target:
         rows = np.hstack([self.contrast.rows, groups.toarray()])
         return replace(self, contrast=replace(self.contrast, rows=rows)).refitted()
 
-    def sample(self, n_cells: int, rng: np.random.Generator) -> tuple["Target", Array, Array]:
-        """A bounded part of the clones that have weight: its target, its clones as a mask, and its cells."""
+    def sample(self, n_cells: int, rng: np.random.Generator, fewest: int = FULL_SIZE) -> tuple["Target", Array, Array]:
+        """A bounded part of the clones that have weight: its target, its clones as a mask, and its cells.
+
+        Large clones lose cells, down to `fewest`, before any clone is left out.
+        """
         observed = self.observed
         known = observed.weights > 0
         # Where most clones vanish, those that do not carry the signal.
@@ -80,10 +82,14 @@ class Target:
         if (self.contrast or self).family in ("survival", "count"):
             precious = np.sum([arm.values[:, 0] for arm in arms], axis=0) > 0
         factor = np.zeros(len(known))
-        factor[known] = draw_clones(observed.n_cells[known], precious[known], n_cells, rng)
+        sizes = observed.n_cells[known]
+        limit = cells_per_clone(sizes, precious[known], n_cells, fewest)
+        factor[known] = draw_clones(sizes.clip(max=limit), precious[known], n_cells, rng)
 
         clones = factor > 0
         part = replace(self, observed=observed.weighted(factor), factor=self.factor * factor).select(clones)
-        kept = draw_cells(part.observed.clone, rng)
-        part = replace(part, observed=replace(part.observed, clone=part.observed.clone[kept]))
+        kept = draw_cells(part.observed.clone, limit, rng)
+        part = replace(
+            part, observed=part.observed.thinned(kept), contrast=part.contrast and part.contrast.thinned(kept)
+        )
         return part, clones, np.flatnonzero(clones[observed.clone])[kept]

@@ -9,8 +9,7 @@ import scipy.sparse as sp
 from scipy.special import gammaincc, ndtr
 
 from ..compute.arrays import Array, indicator
-from ..design.experiment import FULL_SIZE
-from ..design.observed import Observed
+from ..design.observed import Observed, worth_of
 
 MIN_CLONES = 5  # with a fate, or in a group. With fewer, one clone decides.
 CLONES_PER_CLASS = 100  # Clones are permuted among those of like size where that leaves enough in each class.
@@ -80,7 +79,7 @@ def associate(X: sp.csr_array, observed: Observed, information: Array | None = N
     largest_class = min(MAX_SIZE_CLASS, len(weights) // CLONES_PER_CLASS // len(totals))
     size_class = np.log2(observed.n_cells).astype(int).clip(max=largest_class)
     groups, codes = pd.factorize(stratum * (MAX_SIZE_CLASS + 1) + size_class)
-    worth = np.sqrt(observed.n_cells.clip(max=FULL_SIZE) * (1 if information is None else information))
+    worth = worth_of(observed.n_cells) * (1 if information is None else np.sqrt(information))
     n = np.bincount(groups)[:, None]
     a2, a3, a4 = _powers(X, groups, worth, centers[codes // (MAX_SIZE_CLASS + 1)], 4)
     b = Y * (weights / worth)[:, None]
