@@ -6,6 +6,7 @@ import planted
 import pytest
 import scanpy as sc
 import scipy.sparse as sp
+import screens
 
 import cell2state_sc as c2s
 from cell2state_sc._adapter import expression
@@ -157,3 +158,15 @@ def test_real_genes_go_with_real_fates_and_not_with_shuffled_ones(data_folder, n
         adata.obs["shuffled"] = shuffled
         smallest += c2s.tl.fate_markers(adata, "shuffled").groupby("group", observed=True)["pvals_adj"].min().tolist()
     assert np.mean(pd.Series(smallest).dropna() < 0.05) < 0.08
+
+
+@pytest.mark.parametrize("paired", [True, False], ids=["split clones", "own clones"])
+def test_a_fit_state_that_the_embedding_misses_gives_no_resistance_genes(paired):
+    """Half of the clones survive in the control, where the fit state's survival saturates."""
+    adata = screens.screen(6000, screens.hazards(0.7, 0.1, 1), paired=paired, sisters=0)
+    adata.obsm["X_pca"][:, 1:3] = np.random.default_rng(0).normal(size=(adata.n_obs, 2))
+    with pytest.warns(UserWarning, match="no vertices"):
+        screens.fit(adata)
+    table = c2s.tl.fate_markers(adata, "survival", condition=screens.DRUG, control="DMSO")
+    assert screens.genes_of(table, "fit")["scores"].mean() < 1
+    assert table[["condition", "control"]].drop_duplicates().to_numpy().tolist() == [[screens.DRUG, "DMSO"]]

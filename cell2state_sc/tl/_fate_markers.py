@@ -8,12 +8,13 @@ from anndata import AnnData
 
 from .. import _log
 from .._adapter import nuisance
+from .._adapter.columns import text
 from .._adapter.expression import COUNTS, LOGGED, SCALED, Expression
 from .._adapter.question import Question
 from .._core.compute.arrays import Array, indicator
 from .._core.design.observed import Observed
 from .._core.model.target import Target
-from .._core.stats.association import MIN_CLONES, Association, adjusted_by_side, associate
+from .._core.stats.association import MIN_CLONES, Association, adjusted, adjusted_by_side, associate
 from .._docs import shared_docs
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
@@ -23,6 +24,7 @@ from ._shared.answers import Answer
 MAX_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
 FEWEST_CELLS = 2  # of a clone that has them. For the same cells, more clones give more power.
 MIN_SET_SIZE = 3
+N_FITNESS_GENES = 20  # enough to average out the noise of single genes
 
 
 @shared_docs
@@ -74,6 +76,8 @@ def fate_markers(
         Two-sided, and adjusted by Benjamini–Hochberg within the group, for higher and lower genes apart.
     ``n_clones``, ``note``
         The clones in the test, and why values are missing if they are.
+    ``condition``, ``control``
+        The arms, where they were given.
 
     Examples
     --------
@@ -96,8 +100,9 @@ def fate_markers(
     if sets is not None:
         X, names = X @ _averaging(sets, expression.genes), np.array(list(sets), dtype=object)
     _log.info(f"fate markers from the {expression.scale} in {expression.name}: {X.shape[0]:,} clones")
-    observed = replace(target.working, covariates=np.column_stack([target.observed.covariates, depth]))
-    found = associate(X, observed, target.information)
+    if target.contrast is not None and target.contrast.family == "survival":
+        target = target.sharing(X[:, _fitness_genes(X, target.pooled(), depth)])
+    found = _associate(X, target, depth)
 
     is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_CLONES
     gene_notes = np.where(is_seen, "", f"detected in fewer than {MIN_CLONES} clones").astype(object)
@@ -116,7 +121,20 @@ def fate_markers(
         evidence = np.sign(table["scores"]) * np.log(table["pvals"].clip(1e-300))
         tables.append(table.iloc[np.lexsort((-table["scores"], evidence))])
     table = pd.concat(tables, ignore_index=True)
-    return table.assign(group=pd.Categorical(table["group"], answer.columns))
+    arms = {name: text(arm) for name, arm in (("condition", condition), ("control", control)) if arm is not None}
+    return table.assign(group=pd.Categorical(table["group"], answer.columns), **arms)
+
+
+def _associate(X: sp.csr_array, target: Target, depth: Array) -> Association:
+    observed = replace(target.working, covariates=np.column_stack([target.observed.covariates, depth]))
+    return associate(X, observed, target.information)
+
+
+def _fitness_genes(X: sp.csr_array, pooled: Target, depth: Array) -> Array:
+    """Those that go with survival in both arms. Survival saturates, so their state could pass for a difference."""
+    pvalues = adjusted(_associate(X, pooled, depth).pvalues()[0])
+    best = np.argsort(pvalues)[:N_FITNESS_GENES]
+    return best[pvalues[best] < 0.05]
 
 
 def _clone_means(expression: Expression, rows: Array, observed: Observed) -> tuple[sp.csr_array, Array]:

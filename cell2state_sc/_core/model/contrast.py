@@ -86,6 +86,12 @@ class Contrast:
             clone=np.arange(2 * len(factor)),
         )
 
+    def pooled(self, factor: Array) -> tuple[Array, Array]:
+        """How well each clone did in both arms together, beyond the shared slopes, and its weight."""
+        (e1, e0), (w1, w0) = (np.split(part, 2) for part in _fit(self._stacked(factor), self.family)[1:])
+        weights = w1 + w0
+        return (w1[:, None] * e1 + w0[:, None] * e0) / weights[:, None].clip(1e-300), weights
+
     def per_clone(self, factor: Array) -> tuple[Array, Array]:
         """Values, whose mean among like cells is their difference between the arms, and weights.
 

@@ -62,6 +62,13 @@ class Target:
         values, weights = self.contrast.per_clone(self.factor)
         return replace(self, observed=replace(self.observed, values=values, weights=weights))
 
+    def pooled(self) -> "Target":
+        """In a comparison of arms, what the clones did in both together in place of their difference."""
+        if self.contrast is None:
+            return self
+        values, weights = self.contrast.pooled(self.factor)
+        return replace(self, observed=replace(self.observed, values=values, weights=weights))
+
     def sharing(self, groups: sp.csr_array) -> "Target":
         """In a comparison of arms, what these groups do in both is no difference, even if the embedding missed it."""
         if self.contrast is None or groups.shape[1] > MAX_SHARED_GROUPS:
