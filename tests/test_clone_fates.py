@@ -97,3 +97,11 @@ def test_coupling_says_why_it_has_no_number():
 def test_one_fate_is_refused(tool):
     with pytest.raises(ValueError, match="'fate' has 1 values"):
         tool(cells(np.ones((20, 1), int)), "clone", "fate")
+
+
+def test_clone_bias_points_out_a_giant_clone_but_not_the_largest_of_a_few():
+    counts = np.full((50, 2), 5)
+    c2s.tl.clone_bias(cells(counts[:3]), "clone", "fate")
+    counts[7] = 490, 0
+    with pytest.warns(UserWarning, match="'7' has 50% of the cells"):
+        c2s.tl.clone_bias(cells(counts), "clone", "fate")

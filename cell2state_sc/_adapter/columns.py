@@ -30,6 +30,10 @@ def listed(labels: Iterable[Any], limit: int = 12) -> str:
     return shown + (", ..." if len(labels) > limit else "") if labels else "none"
 
 
+def only_clones(count: int) -> str:
+    return f"only {count} clone" + "s" * int(count != 1)
+
+
 def suggestion(name: Any, names: Iterable[Any]) -> str:
     by_lower_case = {str(other).lower(): other for other in names}
     close = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)

@@ -3,9 +3,13 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
+from .. import _log
 from .._adapter.fates import Fates
 from .._core.stats.association import adjusted
 from .._docs import shared_docs
+
+GIANT_SHARE = 0.2  # of the cells. Its fate's share of the others is then off by up to a quarter.
+GIANT_SIZE = 10  # times the median clone. Among a handful of clones, any has a large share.
 
 
 @shared_docs
@@ -13,7 +17,8 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
     """Find the clones that lean to a fate. It needs no fit, and nothing is written.
 
     A clone is compared with as many barcoded cells drawn at random. All cells of ``adata`` count, so pass those of
-    one time. A bias shows that clone mates share a fate, not that their founder was committed to it.
+    one time. A bias shows that clone mates share a fate, not that their founder was committed to it. A giant
+    clone sets the expected shares for all others, and you get a warning.
 
     Parameters
     ----------
@@ -61,4 +66,15 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
     table["expected_share"] = urns["of_fate"] / urns["cells"]
     table["pvalue"] = pvalues
     table["pvalue_adj"] = adjusted(pvalues, int(np.count_nonzero(totals, axis=1)[fates.replicate].sum()))
+    _warn_of_giant(table["clone"], urns["drawn"] / urns["cells"], urns["drawn"] / np.median(fates.counts.sum(1)))
     return table.sort_values("pvalue", kind="stable", ignore_index=True)
+
+
+def _warn_of_giant(clones: pd.Series, shares: pd.Series, relative_sizes: pd.Series) -> None:
+    shares = shares[(shares > GIANT_SHARE) & (relative_sizes > GIANT_SIZE)]
+    if len(shares):
+        _log.warn(
+            f"The clone {str(clones[shares.idxmax()])!r} has {shares.max():.0%} of the cells that it is compared with. "
+            "It sets the expected shares, so other clones may seem to lean to the fates that it lacks. To check them, "
+            "run again without its cells."
+        )

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._adapter.columns import only_clones
 from .._adapter.fates import Fates
 from .._core.stats.association import MIN_CLONES, adjusted
 from .._core.stats.coupling import coupling
@@ -55,7 +56,7 @@ def fate_coupling(
     notes = np.full(len(a), "", object)
     notes[np.isnan(pvalues[a, b])] = "too few fates, or clones with several, for chance to differ"
     for i in np.flatnonzero(n_clones < MIN_CLONES):
-        notes[rarer == i] = f"only {n_clones[i]} clones made {fates.names[i]}"
+        notes[rarer == i] = f"{only_clones(n_clones[i])} made {fates.names[i]}"
 
     names = pd.Index(fates.names, dtype=object)
     table = pd.DataFrame(

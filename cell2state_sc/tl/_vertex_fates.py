@@ -5,7 +5,7 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
-from .._adapter.columns import Labels, as_list, text
+from .._adapter.columns import Labels, as_list, only_clones, text
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.learn.heldout import MUTUAL
@@ -127,7 +127,7 @@ def _table(answer: Answer, by_clone: sp.csr_array, names: Array, inflation: floa
     fewest = np.min([(each.parts > 0).sum(1) for each in means], axis=0)
     is_small = fewest < MIN_CLONES
     notes = np.tile(np.array(answer.notes(grouped), dtype=object), (len(names), 1))
-    notes[is_small] = np.array([f"only {count} clones in this group" for count in fewest[is_small]], object)[:, None]
+    notes[is_small] = np.array([f"{only_clones(count)} in this group" for count in fewest[is_small]], object)[:, None]
     notes[(notes == "") & np.isnan(pvalues)] = "nothing to compare with, within replicates and covariates"
     low[is_small] = high[is_small] = np.nan
     columns = {

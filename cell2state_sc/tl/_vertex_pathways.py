@@ -4,6 +4,7 @@ from anndata import AnnData
 
 from .. import _log
 from .._checks import check_count, check_range
+from .._core.stats.association import adjusted
 from .._docs import shared_docs
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
@@ -58,7 +59,7 @@ def vertex_pathways(
     >>> len(adata.uns["cell2state_pathways"].query("pvals_adj < 0.001"))
     4
     """
-    from scipy.stats import false_discovery_control, hypergeom
+    from scipy.stats import hypergeom
 
     check_range("pval_cutoff", pval_cutoff, 0, 1)
     check_count("min_size", min_size, 1)
@@ -83,7 +84,7 @@ def vertex_pathways(
             "n_markers": len(own),
             "fold_enrichment": counts * len(tested) / (sizes * max(len(own), 1)),
             "pvals": pvalues,
-            "pvals_adj": false_discovery_control(pvalues),
+            "pvals_adj": adjusted(pvalues),
             "genes": [",".join(overlap) for overlap in overlaps],
         }
         tables.append(pd.DataFrame(columns).sort_values("pvals", kind="stable"))

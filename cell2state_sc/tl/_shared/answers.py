@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..._adapter.arms import Arms
+from ..._adapter.columns import only_clones
 from ..._adapter.outcomes import Outcome
 from ..._adapter.question import Question, require_clones, target_of
 from ..._core.compute.arrays import Array
@@ -50,6 +51,6 @@ class Answer:
         lacking = having if first.family == "count" else (values < 1).any(0).sum(0)
         words = ("made this fate", "made another") if first.family == "shares" else ("survived", "vanished")
         return [
-            f"only {min(counts)} clones {words[np.argmin(counts)]}" if min(counts) < association.MIN_CLONES else ""
+            f"{only_clones(min(counts))} {words[np.argmin(counts)]}" if min(counts) < association.MIN_CLONES else ""
             for counts in zip(having, lacking, strict=True)
         ]
