@@ -158,3 +158,15 @@ def test_overview_without_signal_draws_no_states(raw, monkeypatch):
         adata = planted.fit(planted.shuffled(raw))
     texts = [text.get_text() for text in drawn_texts(c2s.pl.overview(adata, "fate", return_fig=True), monkeypatch)]
     assert "No states" in texts and "V1" not in texts
+
+
+@pytest.mark.parametrize("vmax", [0.2, 1, 2])
+def test_colour_bars_stay_on_the_page(crowded, vmax):
+    with plt.rc_context({"font.size": 7}):
+        for figure in (
+            c2s.pl.prediction(crowded, "late_fate", "pca", vmax=vmax, return_fig=True),
+            c2s.pl.polytope(crowded, color="primedA_1", view="3d", vmin=-vmax, vmax=vmax, return_fig=True),
+        ):
+            figure.canvas.draw()  # once, as in saving
+            (bar,) = (child for ax in figure.axes for child in ax.child_axes)
+            assert bar.get_tightbbox().x1 <= figure.bbox.x1

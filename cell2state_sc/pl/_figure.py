@@ -47,7 +47,7 @@ def n_columns(count: int) -> int:
 
 def panels(ax: Any, count: int, size: tuple[float, float], *, ncols: int | None = None, **subplot: Any) -> list[Axes]:
     """The axes that the user gave, or new ones that have this size each in print."""
-    from matplotlib.layout_engine import TightLayoutEngine
+    from ._printable import SettledLayout
 
     if ax is not None:
         axes = list(np.ravel(ax))
@@ -56,8 +56,8 @@ def panels(ax: Any, count: int, size: tuple[float, float], *, ncols: int | None 
         return [prepared(given, bare=False) for given in axes]
     ncols = min(ncols or n_columns(count), count)
     nrows, zoom = -(-count // ncols), _zoom(size[0] * ncols)
-    # No other engine lets the user call `tight_layout()` afterwards.
-    figure = new_figure((zoom * size[0] * ncols, zoom * size[1] * nrows), TightLayoutEngine(pad=0.5))
+    # Only a tight layout lets the user call `tight_layout()` afterwards.
+    figure = new_figure((zoom * size[0] * ncols, zoom * size[1] * nrows), SettledLayout(pad=0.5))
     return [prepared(figure.add_subplot(nrows, ncols, i + 1, **subplot)) for i in range(count)]
 
 

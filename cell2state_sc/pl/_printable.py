@@ -4,8 +4,18 @@ from typing import Any
 
 from matplotlib import rc_context, rcParams
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
-RASTER_DPI = 300
+RASTER_DPI = 300  # what journals ask of colour images
+N_PASSES = 3  # enough for square 3-D axes, which move only part of the way in each
+
+
+class SettledLayout(TightLayoutEngine):
+    """Resized axes get other ticks, whose labels may need more room than a single pass has left them."""
+
+    def execute(self, fig: Figure) -> None:
+        for _ in range(N_PASSES):
+            super().execute(fig)
 
 
 class Printable(Figure):
