@@ -90,3 +90,16 @@ def test_interactive_labels_are_escaped(analysed):
     assert figure.layout.title.text == r"&#36;\odd^&#36; &lt;b&gt;x&lt;/b&gt;" == figure.data[0].name[:-1]
     assert len(figure.data[0].z) == planted.early(analysed).sum()
     assert list(figure.data[-1].text) == ["V1", "V2", "V3", "V4"]
+
+
+def test_flow_ties_no_fate_to_an_unrelated_vertex_by_colour(fitted):
+    def colors():
+        ax = c2s.pl.flow(fitted, "fate", show=False)
+        bars = zip(ax.texts, ax.collections[-len(ax.texts) :], strict=True)
+        return [(label.get_text().split()[0], to_hex(bar.get_facecolor()[0])) for label, bar in bars]
+
+    vertices, fates = dict(colors()[:-3]), dict(colors()[-3:])
+    assert list(vertices.values()) == list(fitted.uns["cell2state_vertex_colors"])
+    assert not set(vertices.values()) & set(fates.values())
+    c2s.tl.rename_vertices(fitted, "fate")
+    assert len(set(colors())) == len({color for _, color in colors()}) == 4  # three fates and the center

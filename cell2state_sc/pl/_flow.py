@@ -48,7 +48,8 @@ def flow(
     """Draw the observed flow from vertices to fates.
 
     Each clone has the same width. It is divided by its ancestors' vertices and by its descendants' fates. The
-    numbers count clones, so divided.
+    numbers count clones, so divided. If a vertex has the colour of a fate with another name, the fates are dark grey,
+    but for those that a vertex is named after.
 
     Parameters
     ----------
@@ -91,10 +92,12 @@ def flow(
         order = np.argsort(np.arange(len(weights)) @ weights / weights.sum(0).clip(1e-30))
         flows, fates = flows[:, :, order], dict(list(fates.items())[i] for i in order)
 
+    colors = recolored(colors, palette)
+    fates = fates if of_clones else _unlike(colors, fates)
     axes = panels(ax, len(flows), (COLUMN, max(2.5, 0.27 * max(flows.shape[1:]))))
     heading = "Clones by their descendants" if outcome == "growth" and of_clones else f"Clones by {words(outcome)}"
     for panel, clones, arm in zip(axes, flows, (condition, control), strict=False):
-        ribbons(panel, clones, recolored(colors, palette), fates)
+        ribbons(panel, clones, colors, fates)
         set_title(panel, heading + ("" if arm is None else f" in {text(arm)}"))
     return finish("flow", axes, title, show, return_fig)
 
@@ -108,3 +111,13 @@ def _fates(adata: AnnData, outcome: Outcome) -> tuple[Array, dict[str, str]]:
     bins = BINS[outcome.family]
     place = (outcome.means >= list(bins)).argmax(1)
     return np.eye(len(bins))[place] * (outcome.counts > 0)[:, None], dict(bins.values())
+
+
+def _unlike(groups: dict[str, str], fates: dict[str, str]) -> dict[str, str]:
+    """The fates' colours, such that none ties a fate to an unrelated group. Both palettes start with scanpy's."""
+    from matplotlib.colors import same_color
+
+    unrelated = [(groups[group], fates[fate]) for group in groups for fate in fates if group != fate]
+    if not any(same_color(*pair) for pair in unrelated):
+        return fates
+    return {fate: groups.get(fate, DARK) for fate in fates}
