@@ -59,6 +59,7 @@ def test_fate_markers_draws_the_top_genes_and_marks_an_untested_fate(simulated):
     ax = c2s.pl.fate_markers(table, n_genes=2, show=False)
     genes = list(table[table["group"] != "D"].groupby("group", observed=True).head(2)["names"])
     assert names(ax.get_yticklabels()) == genes and line(ax, "missing")[:, 0].tolist() == [3] * 6
+    assert ax.get_xlabel() == "×: no test"
     changes, dots = table.set_index(["group", "names"])["logfoldchanges"], ax.collections[0]
     expected = [changes["ABC"[int(x)], genes[int(y)]] for x, y in dots.get_offsets()]
     np.testing.assert_allclose(dots.get_array(), expected)
@@ -171,3 +172,15 @@ def test_overview_shows_the_arms(screen):
     *_, fates, genes = c2s.pl.overview(screen, "survival", basis="pca", show=False)
     assert names(fates.get_xticklabels()) == ARMS
     assert names(genes.get_xticklabels()) == [f"survival in {arm}" for arm in ARMS]
+
+
+def test_fate_markers_names_its_arms(screen):
+    against = c2s.tl.fate_markers(screen, "survival", condition="A", control="DMSO").assign(
+        condition="A", control="DMSO"
+    )
+    alone = c2s.tl.fate_markers(screen, "survival", condition="DMSO").assign(condition="DMSO")
+    assert "survival in A against DMSO" in names([c2s.pl.fate_markers(against, show=False).xaxis.label])[0]
+    both = c2s.pl.fate_markers(pd.concat([against, alone]), show=False)
+    assert names(both.get_xticklabels()) == ["survival in A against DMSO", "survival in DMSO"]
+    fates = c2s.pl.fate_markers(pd.concat([alone.assign(group="x"), alone.assign(group="y")]), show=False)
+    assert names(fates.get_xticklabels()) == ["x", "y"] and fates.get_xlabel() == "in DMSO"

@@ -4,11 +4,11 @@ import pandas as pd
 from .._checks import check_count, check_range
 from .._docs import shared_docs
 from ._dots import dot_grid, grid_panel
-from ._figure import BLUE, Axes, Plot, Title, finish, type_size
+from ._figure import BLUE, Axes, Plot, Title, finish, letters, type_size
 from ._guides import name_rows
 from ._scales import DIVERGING, Limit, around_zero, limits
 from ._tables import check_table
-from ._text import p_equals, plain, words
+from ._text import p_equals, plain, words, wrapped
 
 COLUMNS = {"group", "names", "scores", "logfoldchanges", "pvals", "pvals_adj"}
 LARGEST = 8  # −log10 p. One overwhelming gene must not shrink the dots of all others.
@@ -35,7 +35,7 @@ def fate_markers(
     Parameters
     ----------
     table
-        From :func:`~cell2state_sc.tl.fate_markers`.
+        From :func:`~cell2state_sc.tl.fate_markers`, or the tables of several arms joined by ``pd.concat``.
     n_genes, pval_cutoff
         Draw up to this many higher genes for each fate, of those with an adjusted p-value below the cutoff.
     {title}
@@ -57,12 +57,28 @@ def fate_markers(
     check_count("n_genes", n_genes, 1)
     check_range("pval_cutoff", pval_cutoff, 0, 1)
     genes = top_genes(table, n_genes, pval_cutoff)
-    ax = grid_panel(ax, genes, list(table["group"].unique()))
+    ax = grid_panel(ax, genes, list(_columns(table).unique()))
     draw(ax, table, genes, pval_cutoff, legend_loc=legend_loc, vmin=vmin, vmax=vmax)
     return finish("fate_markers", [ax], title, show, return_fig)
 
 
+def _arms(table: pd.DataFrame) -> pd.Series:
+    """What follows each row's group, such as " in A against DMSO"."""
+    arms = pd.Series("", table.index)
+    for column, word in (("condition", "in"), ("control", "against")):
+        if column in table:
+            arms += (f" {word} " + table[column].astype(str)).where(table[column].notna(), "")
+    return arms
+
+
+def _columns(table: pd.DataFrame) -> pd.Series:
+    """Each row's group, with its arms if the table has several."""
+    groups, arms = table["group"].astype(str), _arms(table)
+    return groups + arms if arms.nunique() > 1 else groups
+
+
 def top_genes(table: pd.DataFrame, n_genes: int, pval_cutoff: float) -> list[str]:
+    table = table.assign(group=_columns(table))
     found = table[(table["pvals_adj"] < pval_cutoff) & (table["scores"] > 0)]
     groups = found.groupby("group", observed=True, sort=False)
     return list(dict.fromkeys(gene for _, rows in groups for gene in rows.nsmallest(n_genes, "pvals")["names"]))
@@ -78,10 +94,13 @@ def draw(
     vmin: Limit = None,
     vmax: Limit = None,
 ) -> None:
+    arms = _arms(table).unique()
+    in_arms = arms[0] if len(arms) == 1 else ""
+    table = table.assign(group=_columns(table))
     groups, tested = list(table["group"].unique()), table["pvals"].notna().any()
     table = table[table["names"].isin(genes)]
     if genes and len(groups) == 1:
-        _bars(ax, table.set_index("names").loc[genes], str(groups[0]))
+        _bars(ax, table.set_index("names").loc[genes], words(groups[0]) + in_arms)
         return
     # A gene that was tested keeps a speck, however large its p-value.
     evidence = (-np.log10(table["pvals_adj"].clip(1e-300))).clip(0.1)
@@ -99,6 +118,8 @@ def draw(
         else "No gene could be tested",
         legend_loc=legend_loc,
     )
+    notes = [in_arms.strip(), "×: no test" if evidence.isna().any() else ""]
+    ax.set_xlabel(plain("; ".join(filter(None, notes))), fontsize=0.9 * type_size(ax))
 
 
 def _bars(ax: Axes, table: pd.DataFrame, outcome: str) -> None:
@@ -106,4 +127,5 @@ def _bars(ax: Axes, table: pd.DataFrame, outcome: str) -> None:
     ax.bar_label(bars, [p_equals(value) for value in table["pvals_adj"]], padding=2, fontsize=0.85 * type_size(ax))
     ax.margins(x=0.45)
     name_rows(ax, list(table.index))
-    ax.set_xlabel(f"log2 fold change with {plain(words(outcome))}\n(adjusted p-values)")
+    label = wrapped(f"with {outcome}", letters(ax, 0.8))
+    ax.set_xlabel(f"log2 fold change (adjusted p-value)\n{label}")

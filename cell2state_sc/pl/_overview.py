@@ -89,7 +89,8 @@ def overview(
         first += [("No states", 1, partial(say, message=f"No states are drawn, as {reason}."))]
     if _has_expression(adata):
         table = _markers(fit, questions)
-        n_found = table.loc[(table["pvals_adj"] < SIGNIFICANT) & (table["scores"] > 0), "group"].nunique()
+        found = table[(table["pvals_adj"] < SIGNIFICANT) & (table["scores"] > 0)]
+        n_found = len(found[["group", "condition"]].drop_duplicates())
         genes = _fate_markers.top_genes(table, int(np.clip(N_GENES // max(n_found, 1), 1, 10)), SIGNIFICANT)
         draw = partial(_fate_markers.draw, table=table, genes=genes, pval_cutoff=SIGNIFICANT)
         (second or first).append(("Early genes that go with it" if second else "Early genes", 1, draw))
@@ -124,13 +125,11 @@ def _has_expression(adata: AnnData) -> bool:
 
 
 def _markers(fit: Stored, questions: list[Question]) -> pd.DataFrame:
-    """The tables of all arms as one, whose groups name the arms."""
+    """The tables of all arms as one."""
     tables = []
     for asked in questions:
         table = tl.fate_markers(fit.adata, **vars(asked), key=fit.keys.key)
-        arms = "" if asked.condition is None else f" in {asked.condition}"
-        arms += "" if asked.control is None else f" against {asked.control}"
-        tables.append(table.assign(group=table["group"].astype(str) + arms))
+        tables.append(table.assign(condition=asked.condition, control=asked.control))
     return pd.concat(tables, ignore_index=True)
 
 
