@@ -170,3 +170,16 @@ def test_colour_bars_stay_on_the_page(crowded, vmax):
             figure.canvas.draw()  # once, as in saving
             (bar,) = (child for ax in figure.axes for child in ax.child_axes)
             assert bar.get_tightbbox().x1 <= figure.bbox.x1
+
+
+@pytest.mark.parametrize("other", ["HALLMARK_E2F_TARGETS", "GO_CELL_CYCLE"])
+def test_pathways_spells_out_long_names(crowded, other, monkeypatch):
+    long = ["EPITHELIAL_MESENCHYMAL_TRANSITION", "INTERFERON_ALPHA_RESPONSE", "INTERFERON_GAMMA_RESPONSE"]
+    sets = [other, *(f"HALLMARK_{name}" for name in long)]
+    adata = crowded.copy()
+    genes = ([f"primed{fate}_{i}" for i in range(1, 21)] for fate in "ABCD")
+    c2s.tl.vertex_pathways(adata, dict(zip(sets, genes, strict=True)))
+    ax = c2s.pl.pathways(adata, show=False)
+    expected = [name.removeprefix("HALLMARK_") for name in sets] if other.startswith("HALLMARK") else sets
+    assert {"_".join(label.get_text().split()) for label in ax.get_yticklabels()} == set(expected)
+    assert_legible(ax.figure, monkeypatch)

@@ -6,7 +6,11 @@ from .._docs import shared_docs
 from .._store.stored import Stored
 from ._dots import dot_grid, grid_panel
 from ._figure import Axes, Plot, Title, finish
+from ._guides import name_rows
 from ._scales import Limit, limits
+from ._text import words
+
+TWO_LINES = 0.24  # inches: most names of gene sets need a second line
 
 
 @shared_docs
@@ -25,6 +29,8 @@ def pathways(
     return_fig: bool = False,
 ) -> Plot:
     """Draw the gene sets that are enriched among each vertex's markers (the paper's figure 4b).
+
+    Underscores are drawn as spaces, and ``HALLMARK_`` is left out if every name starts with it.
 
     Parameters
     ----------
@@ -62,7 +68,7 @@ def pathways(
     )
     sets = list(table[found].groupby("group", observed=True).head(n_sets)["gene_set"].unique())
     groups = list(table["group"].unique())
-    ax = grid_panel(ax, sets, groups)
+    ax = grid_panel(ax, sets, groups, row_height=TWO_LINES)
     dot_grid(
         ax,
         table,
@@ -74,4 +80,12 @@ def pathways(
         empty=f"No gene set has an adjusted p-value below {pval_cutoff:g}",
         legend_loc=legend_loc,
     )
+    if sets:
+        name_rows(ax, _readable(sets), share=0.42, height=0.72)
     return finish("pathways", [ax], title, show, return_fig)
+
+
+def _readable(sets: list[str]) -> list[str]:
+    """MSigDB writes each name as one long word, which could not be wrapped."""
+    prefix = "HALLMARK_" if all(name.startswith("HALLMARK_") for name in sets) else ""
+    return [words(name.removeprefix(prefix)) for name in sets]
