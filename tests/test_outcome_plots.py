@@ -1,5 +1,7 @@
 """Plots of what the clones did: the tools' tables, survival, growth and arms."""
 
+from itertools import pairwise
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -33,6 +35,7 @@ def test_vertex_fates_draws_each_vertex_in_each_arm_with_its_interval(screen):
     table = c2s.tl.vertex_fates(screen, "survival", condition=ARMS)
     ax = c2s.pl.vertex_fates(table, show=False)
     assert names(ax.get_xticklabels()) == ARMS
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("arm", "early state (clones)")
     assert names(ax.get_yticklabels())[0] == f"V1 ({table['n_clones'][0]:,})"
     bars, whiskers = ax.containers[1], np.array(ax.collections[0].get_segments())
     unit, zeros = bars[0].get_width() / table["mean"][0], np.array([bar.get_x() for bar in bars])
@@ -184,3 +187,13 @@ def test_fate_markers_names_its_arms(screen):
     assert names(both.get_xticklabels()) == ["survival in A against DMSO", "survival in DMSO"]
     fates = c2s.pl.fate_markers(pd.concat([alone.assign(group="x"), alone.assign(group="y")]), show=False)
     assert names(fates.get_xticklabels()) == ["x", "y"] and fates.get_xlabel() == "in DMSO"
+
+
+def test_vertex_fates_keeps_the_numbers_of_neighbouring_columns_apart(screen):
+    table = c2s.tl.vertex_fates(screen, "survival", condition=ARMS)
+    table[["mean", "low", "high"]] /= 10  # for longer numbers
+    ax = c2s.pl.vertex_fates(table, show=False)
+    ax.figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in ax.child_axes[0].get_xticklabels()]
+    assert len(boxes) == 6
+    assert all(right.x0 - left.x1 > left.height / 2 for left, right in pairwise(boxes))

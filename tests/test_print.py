@@ -183,3 +183,16 @@ def test_pathways_spells_out_long_names(crowded, other, monkeypatch):
     expected = [name.removeprefix("HALLMARK_") for name in sets] if other.startswith("HALLMARK") else sets
     assert {"_".join(label.get_text().split()) for label in ax.get_yticklabels()} == set(expected)
     assert_legible(ax.figure, monkeypatch)
+
+
+def test_vertex_fates_gives_each_of_many_fates_its_scale_and_titles_its_axes(crowded):
+    table = c2s.tl.vertex_fates(crowded, "late_fate")
+    ax = c2s.pl.vertex_fates(table, show=False)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("early state (clones)", "fate")
+    ends = np.array([float(label.get_text().removeprefix("0 to ")) for label in ax.child_axes[0].get_yticklabels()])
+    tracks, bars = ax.containers
+    rows = [round(bar.get_center()[1]) for bar in bars]
+    filled = np.array([bar.get_width() for bar in bars]) / tracks[0].get_width()
+    np.testing.assert_allclose(filled * ends[rows], table["mean"], atol=1e-9)
+    highest = table.groupby("outcome", sort=False)["high"].max()
+    assert (highest <= ends).all() and (highest > ends / 2).all()
