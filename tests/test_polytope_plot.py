@@ -56,3 +56,11 @@ def test_given_axes_set_the_view(simulated):
         c2s.pl.polytope(simulated, view="ball", ax=ax)
     with pytest.raises(KeyError, match="Did you mean 'cell_type'"):
         c2s.pl.polytope(simulated, color="celltype")
+
+
+def test_edges_on_the_far_side_of_the_ball_are_dotted(simulated):
+    ax = c2s.pl.polytope(simulated, view="ball", angle=(0, 0), show=False)  # seen along the first axis
+    arcs = [line for line in ax.lines if line.get_marker() == "None"]
+    solid, dotted = (np.ravel([arc.get_data_3d()[0] for arc in arcs if arc.get_ls() == style]) for style in "-:")
+    assert dotted.min() < 0
+    np.testing.assert_array_equal(solid[np.isfinite(solid)], dotted[dotted > 0])

@@ -53,8 +53,9 @@ def polytope(
         several predictions have a fate, name it as ``"{prediction}:{fate}"``.
     view
         ``"3d"``: the three leading axes of the embedding. ``"ball"``: the same, with each cell moved onto the unit
-        sphere, as in the paper's figure 3c. ``"flat"``: the vertices on a circle, like ones side by side; with more
-        than three, different mixtures can share a spot. By default ``"3d"`` for four vertices, else ``"flat"``.
+        sphere, as in the paper's figure 3c; edges on its far side are dotted. ``"flat"``: the vertices on a circle,
+        like ones side by side; with more than three, different mixtures can share a spot. By default ``"3d"`` for four
+        vertices, else ``"flat"``.
     angle
         Elevation and azimuth of a 3-D view, in degrees. By default one that keeps the vertices apart.
     {size}
@@ -110,7 +111,7 @@ def polytope(
     axes = panels(ax, len(colorings), (COLUMN, 2.9), ncols=2, projection=None if view == "flat" else "3d")
     for panel, coloring, scale in zip(axes, colorings, scales, strict=True):
         if view != "flat":
-            stage(panel, placed, angle, sphere=view == "ball")
+            stage(panel, placed, angle)
         dots = scatter(panel, placed.cells, coloring, size=size, **scale)
         own = coloring.colors if coloring.of_vertices and coloring.colors else {}
         frame(panel, placed, outlines | own)

@@ -14,6 +14,7 @@ class View:
     cells: Array
     vertices: Array
     edges: list[Array]  # each a line of points
+    is_ball: bool = False
 
 
 def _edges(vertices: Array, steps: int = 2) -> list[Array]:
@@ -39,7 +40,8 @@ def ball(embedding: Array, vertices: Array) -> View:
         return points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-30)
 
     cells, vertices = _centred(embedding, vertices)
-    return View(unit(cells), unit(vertices), [unit(edge) for edge in _edges(vertices, 40)] if len(vertices) > 2 else [])
+    arcs = [unit(edge) for edge in _edges(vertices, 40)] if len(vertices) > 2 else []
+    return View(unit(cells), unit(vertices), arcs, is_ball=True)
 
 
 def _tour(vertices: Array) -> Array:
