@@ -21,6 +21,8 @@ def spectrum(
 ) -> Plot:
     """Draw what each component explains on held-out clones. Those above the line set the number of vertices.
 
+    A fit with signal has two vertices even if no component reaches the line, and the title then says so.
+
     Parameters
     ----------
     {adata}
@@ -50,6 +52,7 @@ def spectrum(
         legend(ax, [needed], ["needed for a vertex"], legend_loc, "upper right")
         ax.margins(y=0.2)
     ax.locator_params(axis="x", integer=True)
-    set_title(ax, f"R² = {fit.evidence.test.r2:.3f}, {p_equals(fit.pvalue)}" + ("" if significant else ": no vertices"))
+    verdict = ": no vertices" if not significant else "" if (explained > line).any() else ": the minimum of 2 vertices"
+    set_title(ax, f"R² = {fit.evidence.test.r2:.3f}, {p_equals(fit.pvalue)}{verdict}")
     ax.set(xlabel="component", ylabel="held-out variance explained (%)")
     return finish("spectrum", [ax], title, show, return_fig)
