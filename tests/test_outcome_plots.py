@@ -197,3 +197,12 @@ def test_vertex_fates_keeps_the_numbers_of_neighbouring_columns_apart(screen):
     boxes = [label.get_window_extent() for label in ax.child_axes[0].get_xticklabels()]
     assert len(boxes) == 6
     assert all(right.x0 - left.x1 > left.height / 2 for left, right in pairwise(boxes))
+
+
+def test_polytope_gives_the_unit_of_a_change_between_arms(screen):
+    adata = screen.copy()
+    c2s.tl.predict(adata, "survival", condition="A", control="DMSO")
+    (bar,) = c2s.pl.polytope(adata, color="survival_A_vs_DMSO", show=False).child_axes
+    assert bar.get_ylabel() == "log ratio"
+    figure = c2s.pl.polytope(adata, color="survival_A_vs_DMSO", interactive=True, show=False)
+    assert figure.data[0].marker.colorbar.title.text == "log ratio"

@@ -5,6 +5,7 @@ from typing import Any
 
 from .._adapter.columns import listed
 from .._adapter.outcomes import as_floats, is_numeric, is_stored, values_of
+from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._store.record import Prediction
 from .._store.stored import Stored
@@ -22,7 +23,7 @@ class Coloring:
     title: str
     values: Array
     colors: dict[str, str] | None = None
-    is_change: bool = False  # between arms, so that zero belongs in the middle of the scale
+    change: str = ""  # the unit of a change between arms, for which zero belongs in the middle of the scale
     of_vertices: bool = False
 
     @classmethod
@@ -33,20 +34,20 @@ class Coloring:
             elif found := _predicted_fate(fit, name):
                 prediction, fate = found
                 values = fit.obsm(fit.keys.prediction(prediction.name))[rows, prediction.categories.index(fate)]
-                return cls(f"P({fate}){in_arms(prediction)}", values, is_change=prediction.control is not None)
+                return cls(f"P({fate}){in_arms(prediction)}", values, change=change_unit(fit, prediction))
         column = values_of(fit.adata, name, "color").iloc[rows]
         by_field = {fit.keys.prediction(each.name): each for each in fit.record.predictions.values()}
         title = _title(fit, name, by_field.get(name))
         if is_numeric(column):
-            return cls(title, as_floats(column), is_change=name in by_field and by_field[name].control is not None)
+            return cls(title, as_floats(column), change=change_unit(fit, by_field.get(name)))
         return cls(title, *colored_labels(fit, column), of_vertices=name == fit.keys("vertex"))
 
     @property
     def default_cmap(self) -> str | None:
-        return DIVERGING if self.is_change else None
+        return DIVERGING if self.change else None
 
     def limits(self, vmin: Limit, vmax: Limit) -> dict[str, Any]:
-        return limits(self.values, vmin, vmax, around_zero(self.values, 99.5) if self.is_change else (None, None))
+        return limits(self.values, vmin, vmax, around_zero(self.values, 99.5) if self.change else (None, None))
 
 
 def in_arms(prediction: Prediction) -> str:
@@ -54,6 +55,15 @@ def in_arms(prediction: Prediction) -> str:
     if prediction.control is not None:
         return f", {prediction.condition} against {prediction.control}"
     return "" if prediction.condition is None else f" in {prediction.condition}"
+
+
+def change_unit(fit: Stored, prediction: Prediction | None) -> str:
+    """Empty unless it compares arms."""
+    if prediction is None or prediction.control is None:
+        return ""
+    if prediction.categories:
+        return "difference in probability"
+    return "log ratio" if Question(prediction.outcome).is_of_clones(fit.adata) else "difference"
 
 
 def _title(fit: Stored, name: str, prediction: Prediction | None) -> str:

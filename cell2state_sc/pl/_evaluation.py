@@ -76,7 +76,10 @@ def evaluation(
         if len(scores):
             panel.set_ylim(scores.min() - margin, scores.max() + margin)
     axes[0].set_ylabel(METRICS[metric])
-    legend(axes[-1], lines, [line.get_label() for line in lines], legend_loc, handlelength=1.8)
+    labels = [line.get_label() for line in lines]
+    legend(
+        axes[-1], lines, labels, legend_loc, handlelength=1.8, title="held-out clones,\n95% intervals", alignment="left"
+    )
     return finish("evaluation", axes, title, show, return_fig)
 
 

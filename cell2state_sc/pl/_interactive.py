@@ -59,7 +59,10 @@ def figure(
     if coloring.colors is None:
         missing, scale = ~np.isfinite(values), [to_hex(color) for color in plt.get_cmap(cmap)(np.linspace(0, 1, 32))]
         ends = limits(values, vmin, vmax, ("p0", "p100"))  # Plotly takes both or neither.
-        bar = {"colorscale": scale, "colorbar": {"len": 0.6, "thickness": 12}}
+        bar = {
+            "colorscale": scale,
+            "colorbar": {"len": 0.6, "thickness": 12, "title": {"text": coloring.change, "side": "right"}},
+        }
         traces = [dots(~missing, None, color=values[~missing], cmin=ends["vmin"], cmax=ends["vmax"], **bar)]
     elif len(coloring.colors) <= MAX_LEGEND:
         missing = values < 0

@@ -116,7 +116,7 @@ def polytope(
         own = coloring.colors if coloring.of_vertices and coloring.colors else {}
         frame(panel, placed, outlines | own)
         if coloring.colors is None:
-            color_bar(panel, dots)
+            color_bar(panel, dots, coloring.change)
         elif legend_loc != "auto" or not coloring.of_vertices:  # The vertices' names are their legend.
             # Long labels beside long names would leave the cells no room.
             is_wide = len(coloring.colors) <= 12 and max(map(len, coloring.colors), default=0) > 14

@@ -12,7 +12,7 @@ from .._store import predictions
 from .._store.record import Prediction
 from .._store.stored import Stored
 from ._cells import backdrop, drawn, layout, panel_size, scatter
-from ._coloring import Coloring, in_arms
+from ._coloring import Coloring, change_unit, in_arms
 from ._figure import Axes, Plot, Title, finish, n_columns, panels
 from ._guides import color_bar
 from ._scales import DIVERGING, Limit, around_zero, limits
@@ -84,7 +84,7 @@ def prediction(
     shown = drawn(np.flatnonzero(fit.is_familiar[fit.is_source]))[: max(20_000, 100_000 // len(columns))]
     cells, values = points[np.flatnonzero(fit.is_source)[shown]], table[columns].to_numpy()[shown]
     of_clones = Question(found.outcome).is_of_clones(adata)
-    label, default_cmap, default = _scale(found, values, of_clones=of_clones)
+    label, default_cmap, default = _scale(fit, found, values, of_clones=of_clones)
     scale = {"cmap": cmap or default_cmap} | limits(values, vmin, vmax, default)
     axes = panels(ax, len(columns), panel_size(len(columns)))
     for i, (panel, name) in enumerate(zip(axes, columns, strict=True)):
@@ -116,11 +116,12 @@ def _title(found: Prediction, name: str, *, of_clones: bool) -> str:
     return f"{name}, not {others[0]}" if len(others) == 1 else name
 
 
-def _scale(found: Prediction, values: np.ndarray, *, of_clones: bool) -> tuple[str, str | None, tuple[Limit, Limit]]:
+def _scale(
+    fit: Stored, found: Prediction, values: np.ndarray, *, of_clones: bool
+) -> tuple[str, str | None, tuple[Limit, Limit]]:
     """The colour bar's label, and its default colour map and limits."""
     if found.control is not None:
-        label = "difference in probability" if found.categories else "log ratio" if of_clones else "difference"
-        return label, DIVERGING, around_zero(values, 99.5)
+        return change_unit(fit, found), DIVERGING, around_zero(values, 99.5)
     if found.categories:
         is_pair = len(found.categories) == 2 and found.categories != ["False", "True"]
         return "probability", "coolwarm" if is_pair else None, (0, 1)
