@@ -109,3 +109,11 @@ def test_spectrum_explains_two_vertices_without_a_bar_above_the_line(fitted, mon
     assert "vertices" not in c2s.pl.spectrum(fitted, show=False).get_title()
     monkeypatch.setattr("cell2state_sc._core.learn.evidence.Evidence.line", 1.0)
     assert c2s.pl.spectrum(fitted, show=False).get_title().replace("\n", " ").endswith("the minimum of 2 vertices")
+
+
+@pytest.mark.parametrize("view", ["3d", "flat"])
+def test_interactive_names_are_annotations_at_their_vertices(analysed, view):
+    figure = c2s.pl.polytope(analysed, view=view, interactive=True, show=False)
+    badges = (figure.layout if view == "flat" else figure.layout.scene).annotations
+    assert [badge.text for badge in badges] == ["V1", "V2", "V3", "V4"]
+    np.testing.assert_allclose([badge.x for badge in badges], figure.data[-1].x, rtol=1e-5)

@@ -10,12 +10,26 @@ from ._coloring import Coloring
 from ._colors import MAX_LEGEND
 from ._figure import DARK, GREY
 from ._scales import limits
-from ._views import View, toward_viewer
+from ._views import View, label_places, screen, toward_viewer
+
+STALK = 45  # pixels from a vertex to the middle of its name: enough to clear the cells around it
 
 
 def _text(label: str) -> str:
     """Plotly reads HTML in every label, and mathematics between dollar signs."""
     return html.escape(label, quote=False).replace("$", "&#36;")
+
+
+def _badges(vertices: np.ndarray, labels: list[str], sight: np.ndarray) -> list[dict[str, Any]]:
+    """Each vertex's name on a stalk. Unlike text in the scene, an annotation is never hidden by the cells."""
+    style = {"bgcolor": "white", "bordercolor": DARK, "arrowcolor": DARK, "arrowwidth": 1, "font": {"size": 14}}
+    badges = []
+    for vertex, place, label in zip(vertices, label_places(vertices, sight), labels, strict=True):
+        right, up = sight @ (place - vertex)
+        turn = np.arctan2(up, right)
+        stalk = {"ax": STALK * np.cos(turn), "ay": -STALK * np.sin(turn), "arrowhead": 0}
+        badges.append(dict(zip("xyz", vertex, strict=False)) | {"text": label} | stalk | style)
+    return badges
 
 
 def figure(
@@ -76,19 +90,13 @@ def figure(
     traces += [dots(missing, "NA", color=GREY)] if missing.any() else []
     quiet = {"showlegend": False, "hoverinfo": "skip"}
     traces += [trace(edge, mode="lines", line={"color": DARK, "width": 2}, **quiet) for edge in view.edges]
-    if names:  # beyond the cells, which would hide them
-        places = view.vertices + 0.45 * (view.vertices - view.vertices.mean(0))
-        traces.append(
-            trace(
-                places,
-                mode="text",
-                text=[_text(name) for name in names],
-                textposition="middle center",
-                textfont={"size": 18, "color": DARK},
-                **quiet,
-            )
-        )
-    eye = 2 * toward_viewer(*np.radians(angle))
+    labels = [_text(name) for name in names]
+    if names:
+        tips = {"marker": {"color": DARK, "size": 4}, "text": labels, "hoverinfo": "text", "showlegend": False}
+        traces.append(trace(view.vertices, mode="markers", **tips))
+    is_flat = view.cells.shape[1] == 2
+    badges = _badges(view.vertices, labels, np.eye(2) if is_flat else screen(*angle))
+    eye = 2.3 * toward_viewer(*np.radians(angle))  # far enough to leave room for the names
 
     hidden = {"visible": False}
     return go.Figure(traces).update_layout(
@@ -100,8 +108,10 @@ def figure(
             "yaxis": hidden,
             "zaxis": hidden,
             "aspectmode": "data",
+            "annotations": [] if is_flat else badges,
             "camera": {"eye": dict(zip("xyz", eye, strict=True))},
         },
+        annotations=badges if is_flat else [],
         xaxis=hidden,
         yaxis=hidden | {"scaleanchor": "x"},
         margin={"l": 0, "r": 0, "b": 0, "t": 60},
