@@ -196,3 +196,13 @@ def test_vertex_fates_gives_each_of_many_fates_its_scale_and_titles_its_axes(cro
     np.testing.assert_allclose(filled * ends[rows], table["mean"], atol=1e-9)
     highest = table.groupby("outcome", sort=False)["high"].max()
     assert (highest <= ends).all() and (highest > ends / 2).all()
+
+
+@pytest.mark.parametrize("view", ["3d", "ball"])
+def test_names_of_vertices_stay_on_the_page_in_three_dimensions(crowded, view, monkeypatch):
+    adata = crowded.copy()
+    c2s.tl.rename_vertices(adata, {"V3": "resists drug A", "V4": "resists drug B"})
+    for azimuth in range(0, 360, 90):
+        figure = c2s.pl.polytope(adata, view=view, angle=(20, azimuth), return_fig=True)
+        for box in drawn_texts(figure, monkeypatch).values():
+            assert figure.bbox.count_contains(box.corners()) == 4

@@ -51,6 +51,8 @@ def frame(ax: Any, view: _views.View, colors: dict[str, str]) -> None:
         # A name grows away from the cells: up or down where it can, as it is wider than tall.
         ha = "center" if up and abs(outward[1]) > abs(outward[0]) * 1.2 else ("right", "center", "left")[int(right) + 1]
         va = ("top", "center", "bottom")[int(up) + 1]
+        if ax.name == "3d":  # No layout makes room for text in 3-D, so a name that grew sideways would leave the page.
+            ha, va = "center", "bottom" if outward[1] > 0 else "top"
         ax.text(*place, name, ha=ha, va=va, ma="center", fontsize=size, linespacing=0.95, bbox=badge, zorder=4)
         if ax.name != "3d":  # The title and the legend must clear the names.
             lines, per_letter = name.split("\n"), size / 72 / (RADIUS * min(room(ax)))
