@@ -1,5 +1,7 @@
 """Plots of what the clones did: the tools' tables, survival, growth and arms."""
 
+from itertools import pairwise
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -33,6 +35,7 @@ def test_vertex_fates_draws_each_vertex_in_each_arm_with_its_interval(screen):
     table = c2s.tl.vertex_fates(screen, "survival", condition=ARMS)
     ax = c2s.pl.vertex_fates(table, show=False)
     assert names(ax.get_xticklabels()) == ARMS
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("arm", "early state (clones)")
     assert names(ax.get_yticklabels())[0] == f"V1 ({table['n_clones'][0]:,})"
     bars, whiskers = ax.containers[1], np.array(ax.collections[0].get_segments())
     unit, zeros = bars[0].get_width() / table["mean"][0], np.array([bar.get_x() for bar in bars])
@@ -59,6 +62,7 @@ def test_fate_markers_draws_the_top_genes_and_marks_an_untested_fate(simulated):
     ax = c2s.pl.fate_markers(table, n_genes=2, show=False)
     genes = list(table[table["group"] != "D"].groupby("group", observed=True).head(2)["names"])
     assert names(ax.get_yticklabels()) == genes and line(ax, "missing")[:, 0].tolist() == [3] * 6
+    assert ax.get_xlabel() == "×: no test"
     changes, dots = table.set_index(["group", "names"])["logfoldchanges"], ax.collections[0]
     expected = [changes["ABC"[int(x)], genes[int(y)]] for x, y in dots.get_offsets()]
     np.testing.assert_allclose(dots.get_array(), expected)
@@ -171,3 +175,34 @@ def test_overview_shows_the_arms(screen):
     *_, fates, genes = c2s.pl.overview(screen, "survival", basis="pca", show=False)
     assert names(fates.get_xticklabels()) == ARMS
     assert names(genes.get_xticklabels()) == [f"survival in {arm}" for arm in ARMS]
+
+
+def test_fate_markers_names_its_arms(screen):
+    against = c2s.tl.fate_markers(screen, "survival", condition="A", control="DMSO").assign(
+        condition="A", control="DMSO"
+    )
+    alone = c2s.tl.fate_markers(screen, "survival", condition="DMSO").assign(condition="DMSO")
+    assert "survival in A against DMSO" in names([c2s.pl.fate_markers(against, show=False).xaxis.label])[0]
+    both = c2s.pl.fate_markers(pd.concat([against, alone]), show=False)
+    assert names(both.get_xticklabels()) == ["survival in A against DMSO", "survival in DMSO"]
+    fates = c2s.pl.fate_markers(pd.concat([alone.assign(group="x"), alone.assign(group="y")]), show=False)
+    assert names(fates.get_xticklabels()) == ["x", "y"] and fates.get_xlabel() == "in DMSO"
+
+
+def test_vertex_fates_keeps_the_numbers_of_neighbouring_columns_apart(screen):
+    table = c2s.tl.vertex_fates(screen, "survival", condition=ARMS)
+    table[["mean", "low", "high"]] /= 10  # for longer numbers
+    ax = c2s.pl.vertex_fates(table, show=False)
+    ax.figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in ax.child_axes[0].get_xticklabels()]
+    assert len(boxes) == 6
+    assert all(right.x0 - left.x1 > left.height / 2 for left, right in pairwise(boxes))
+
+
+def test_polytope_gives_the_unit_of_a_change_between_arms(screen):
+    adata = screen.copy()
+    c2s.tl.predict(adata, "survival", condition="A", control="DMSO")
+    (bar,) = c2s.pl.polytope(adata, color="survival_A_vs_DMSO", show=False).child_axes
+    assert bar.get_ylabel() == "log ratio"
+    figure = c2s.pl.polytope(adata, color="survival_A_vs_DMSO", interactive=True, show=False)
+    assert figure.data[0].marker.colorbar.title.text == "log ratio"

@@ -158,3 +158,51 @@ def test_overview_without_signal_draws_no_states(raw, monkeypatch):
         adata = planted.fit(planted.shuffled(raw))
     texts = [text.get_text() for text in drawn_texts(c2s.pl.overview(adata, "fate", return_fig=True), monkeypatch)]
     assert "No states" in texts and "V1" not in texts
+
+
+@pytest.mark.parametrize("vmax", [0.2, 1, 2])
+def test_colour_bars_stay_on_the_page(crowded, vmax):
+    with plt.rc_context({"font.size": 7}):
+        for figure in (
+            c2s.pl.prediction(crowded, "late_fate", "pca", vmax=vmax, return_fig=True),
+            c2s.pl.polytope(crowded, color="primedA_1", view="3d", vmin=-vmax, vmax=vmax, return_fig=True),
+        ):
+            figure.canvas.draw()  # once, as in saving
+            (bar,) = (child for ax in figure.axes for child in ax.child_axes)
+            assert bar.get_tightbbox().x1 <= figure.bbox.x1
+
+
+@pytest.mark.parametrize("other", ["HALLMARK_E2F_TARGETS", "GO_CELL_CYCLE"])
+def test_pathways_spells_out_long_names(crowded, other, monkeypatch):
+    long = ["EPITHELIAL_MESENCHYMAL_TRANSITION", "INTERFERON_ALPHA_RESPONSE", "INTERFERON_GAMMA_RESPONSE"]
+    sets = [other, *(f"HALLMARK_{name}" for name in long)]
+    adata = crowded.copy()
+    genes = ([f"primed{fate}_{i}" for i in range(1, 21)] for fate in "ABCD")
+    c2s.tl.vertex_pathways(adata, dict(zip(sets, genes, strict=True)))
+    ax = c2s.pl.pathways(adata, show=False)
+    expected = [name.removeprefix("HALLMARK_") for name in sets] if other.startswith("HALLMARK") else sets
+    assert {"_".join(label.get_text().split()) for label in ax.get_yticklabels()} == set(expected)
+    assert_legible(ax.figure, monkeypatch)
+
+
+def test_vertex_fates_gives_each_of_many_fates_its_scale_and_titles_its_axes(crowded):
+    table = c2s.tl.vertex_fates(crowded, "late_fate")
+    ax = c2s.pl.vertex_fates(table, show=False)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("early state (clones)", "fate")
+    ends = np.array([float(label.get_text().removeprefix("0 to ")) for label in ax.child_axes[0].get_yticklabels()])
+    tracks, bars = ax.containers
+    rows = [round(bar.get_center()[1]) for bar in bars]
+    filled = np.array([bar.get_width() for bar in bars]) / tracks[0].get_width()
+    np.testing.assert_allclose(filled * ends[rows], table["mean"], atol=1e-9)
+    highest = table.groupby("outcome", sort=False)["high"].max()
+    assert (highest <= ends).all() and (highest > ends / 2).all()
+
+
+@pytest.mark.parametrize("view", ["3d", "ball"])
+def test_names_of_vertices_stay_on_the_page_in_three_dimensions(crowded, view, monkeypatch):
+    adata = crowded.copy()
+    c2s.tl.rename_vertices(adata, {"V3": "resists drug A", "V4": "resists drug B"})
+    for azimuth in range(0, 360, 90):
+        figure = c2s.pl.polytope(adata, view=view, angle=(20, azimuth), return_fig=True)
+        for box in drawn_texts(figure, monkeypatch).values():
+            assert figure.bbox.count_contains(box.corners()) == 4
