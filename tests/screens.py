@@ -16,7 +16,17 @@ def hazards(control=0.3, drug=0.1, resistance=8):
     return {"DMSO": control * np.array([1, 3, 1]), DRUG: drug * np.array([resistance, 3, 1])}
 
 
-def screen(n_clones=1500, arms=None, *, paired=True, mix=(0.15, 0.15, 0.7), sisters=0.5, by_size=False, seed=0):
+def screen(
+    n_clones=1500,
+    arms=None,
+    *,
+    paired=True,
+    mix=(0.15, 0.15, 0.7),
+    sisters=0.5,
+    by_size=False,
+    n_markers=N_MARKERS,
+    seed=0,
+):
     """State s shifts axis s. The drug shifts all its descendants, whose fate is by chance but for resistant ones."""
     rng, arms = np.random.default_rng(seed), hazards() if arms is None else arms
     state, n_early = rng.choice(3, n_clones, p=mix), 1 + rng.poisson(sisters, n_clones) ** (1 + by_size)
@@ -38,9 +48,9 @@ def screen(n_clones=1500, arms=None, *, paired=True, mix=(0.15, 0.15, 0.7), sist
         fate=np.r_[np.full(len(early), None), np.where(persists, "persister", "cycling")],
         batch=np.r_[early, late] % 2,
     )
-    marked = np.repeat(np.eye(3)[adata.obs["state"], :2], N_MARKERS, axis=1)
+    marked = np.repeat(np.eye(3)[adata.obs["state"], :2], n_markers, axis=1)
     X = rng.poisson(np.hstack([0.3 + 3 * marked, np.ones((adata.n_obs, 180))]))
-    genes = [f"{name}_{i}" for name, n in (("resist", N_MARKERS), ("fit", N_MARKERS), ("other", 180)) for i in range(n)]
+    genes = [f"{name}_{i}" for name, n in (("resist", n_markers), ("fit", n_markers), ("other", 180)) for i in range(n)]
     return AnnData(sp.csr_matrix(X.astype("f4")), adata.obs, pd.DataFrame(index=genes), obsm=dict(adata.obsm))
 
 

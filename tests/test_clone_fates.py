@@ -101,7 +101,8 @@ def test_one_fate_is_refused(tool):
 
 def test_clone_bias_points_out_a_giant_clone_but_not_the_largest_of_a_few():
     counts = np.full((50, 2), 5)
-    c2s.tl.clone_bias(cells(counts[:3]), "clone", "fate")
+    few_large = np.vstack([counts, 20 * counts[:3]])
+    c2s.tl.clone_bias(cells(few_large, np.arange(53) // 50), "clone", "fate", replicate_key="batch")
     counts[7] = 490, 0
-    with pytest.warns(UserWarning, match="'7' has 50% of the cells"):
-        c2s.tl.clone_bias(cells(counts), "clone", "fate")
+    with pytest.warns(UserWarning, match="'7' has 50% of the cells of the replicate '0'"):
+        c2s.tl.clone_bias(cells(counts), "clone", "fate", replicate_key="batch")

@@ -170,3 +170,14 @@ def test_a_fit_state_that_the_embedding_misses_gives_no_resistance_genes(paired)
     table = c2s.tl.fate_markers(adata, "survival", condition=screens.DRUG, control="DMSO")
     assert screens.genes_of(table, "fit")["scores"].mean() < 1
     assert table[["condition", "control"]].drop_duplicates().to_numpy().tolist() == [[screens.DRUG, "DMSO"]]
+
+
+def test_the_fittest_of_two_missed_states_does_not_make_the_other_look_resistant():
+    fitness = np.array([4, 3, 1])
+    adata = screens.screen(6000, {"DMSO": 0.7 * fitness, screens.DRUG: 0.1 * fitness}, sisters=0, n_markers=40)
+    adata.obsm["X_pca"] = np.random.default_rng(0).normal(size=(adata.n_obs, 6))
+    with pytest.warns(UserWarning, match="no vertices"):
+        screens.fit(adata)
+    table = c2s.tl.fate_markers(adata, "survival", condition=screens.DRUG, control="DMSO")
+    assert screens.genes_of(table, "fit")["scores"].mean() < 1.5
+    assert table["pvals_adj"].min() > 0.05

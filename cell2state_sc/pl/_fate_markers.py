@@ -8,9 +8,10 @@ from ._figure import BLUE, Axes, Plot, Title, finish, letters, type_size
 from ._guides import name_rows
 from ._scales import DIVERGING, Limit, around_zero, limits
 from ._tables import check_table
-from ._text import p_equals, plain, words, wrapped
+from ._text import p_equals, words, wrapped
 
 COLUMNS = {"group", "names", "scores", "logfoldchanges", "pvals", "pvals_adj"}
+ARM_LINES = 4  # room for two long names, as of drugs with their doses
 LARGEST = 8  # −log10 p. One overwhelming gene must not shrink the dots of all others.
 
 
@@ -119,7 +120,7 @@ def draw(
         legend_loc=legend_loc,
     )
     notes = [in_arms.strip(), "×: no test" if evidence.isna().any() else ""]
-    ax.set_xlabel(plain("; ".join(filter(None, notes))), fontsize=0.9 * type_size(ax))
+    ax.set_xlabel(wrapped("; ".join(filter(None, notes)), letters(ax, 0.7), ARM_LINES), fontsize=0.9 * type_size(ax))
 
 
 def _bars(ax: Axes, table: pd.DataFrame, outcome: str) -> None:
@@ -127,5 +128,5 @@ def _bars(ax: Axes, table: pd.DataFrame, outcome: str) -> None:
     ax.bar_label(bars, [p_equals(value) for value in table["pvals_adj"]], padding=2, fontsize=0.85 * type_size(ax))
     ax.margins(x=0.45)
     name_rows(ax, list(table.index))
-    label = wrapped(f"with {outcome}", letters(ax, 0.8))
+    label = wrapped(f"with {outcome}", letters(ax, 0.8), ARM_LINES)
     ax.set_xlabel(f"log2 fold change (adjusted p-value)\n{label}")

@@ -90,7 +90,7 @@ def overview(
     if _has_expression(adata):
         table = _markers(fit, questions)
         found = table[(table["pvals_adj"] < SIGNIFICANT) & (table["scores"] > 0)]
-        n_found = len(found[["group", "condition"]].drop_duplicates())
+        n_found = len(found.filter(["group", "condition"]).drop_duplicates())
         genes = _fate_markers.top_genes(table, int(np.clip(N_GENES // max(n_found, 1), 1, 10)), SIGNIFICANT)
         draw = partial(_fate_markers.draw, table=table, genes=genes, pval_cutoff=SIGNIFICANT)
         (second or first).append(("Early genes that go with it" if second else "Early genes", 1, draw))
@@ -126,10 +126,7 @@ def _has_expression(adata: AnnData) -> bool:
 
 def _markers(fit: Stored, questions: list[Question]) -> pd.DataFrame:
     """The tables of all arms as one."""
-    tables = []
-    for asked in questions:
-        table = tl.fate_markers(fit.adata, **vars(asked), key=fit.keys.key)
-        tables.append(table.assign(condition=asked.condition, control=asked.control))
+    tables = [tl.fate_markers(fit.adata, **vars(asked), key=fit.keys.key) for asked in questions]
     return pd.concat(tables, ignore_index=True)
 
 

@@ -52,7 +52,9 @@ def spectrum(
         legend(ax, [needed], ["needed for a vertex"], legend_loc, "upper right")
         ax.margins(y=0.2)
     ax.locator_params(axis="x", integer=True)
-    verdict = ": no vertices" if not significant else "" if (explained > line).any() else ": the minimum of 2 vertices"
+    verdict = "" if significant else ": no vertices"
+    if significant and not (explained > line).any() and len(fit.vertex_names) == 2:
+        verdict = ": the minimum of 2 vertices"
     set_title(ax, f"R² = {fit.evidence.test.r2:.3f}, {p_equals(fit.pvalue)}{verdict}")
     ax.set(xlabel="component", ylabel="held-out variance explained (%)")
     return finish("spectrum", [ax], title, show, return_fig)

@@ -66,15 +66,19 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
     table["expected_share"] = urns["of_fate"] / urns["cells"]
     table["pvalue"] = pvalues
     table["pvalue_adj"] = adjusted(pvalues, int(np.count_nonzero(totals, axis=1)[fates.replicate].sum()))
-    _warn_of_giant(table["clone"], urns["drawn"] / urns["cells"], urns["drawn"] / np.median(fates.counts.sum(1)))
+    _warn_of_giant(fates)
     return table.sort_values("pvalue", kind="stable", ignore_index=True)
 
 
-def _warn_of_giant(clones: pd.Series, shares: pd.Series, relative_sizes: pd.Series) -> None:
-    shares = shares[(shares > GIANT_SHARE) & (relative_sizes > GIANT_SIZE)]
+def _warn_of_giant(fates: Fates) -> None:
+    sizes = pd.Series(fates.counts.sum(1))
+    within = sizes.groupby(fates.replicate)
+    shares = sizes / within.transform("sum")
+    shares = shares[(shares > GIANT_SHARE) & (sizes > GIANT_SIZE * within.transform("median"))]
     if len(shares):
+        giant = fates.clones.iloc[shares.idxmax()]
+        where = f" of the replicate {str(giant['replicate'])!r}" if "replicate" in giant else ""
         _log.warn(
-            f"The clone {str(clones[shares.idxmax()])!r} has {shares.max():.0%} of the cells that it is compared with. "
-            "It sets the expected shares, so other clones may seem to lean to the fates that it lacks. To check them, "
-            "run again without its cells."
+            f"The clone {str(giant['clone'])!r} has {shares.max():.0%} of the cells{where}. It sets the expected "
+            "shares, so other clones may seem to lean to the fates that it lacks. To check them, run again without it."
         )

@@ -13,6 +13,7 @@ from .._adapter.expression import COUNTS, LOGGED, SCALED, Expression
 from .._adapter.question import Question
 from .._core.compute.arrays import Array, indicator
 from .._core.design.observed import Observed
+from .._core.learn.evidence import SIGNIFICANT
 from .._core.model.target import Target
 from .._core.stats.association import MIN_CLONES, Association, adjusted, adjusted_by_side, associate
 from .._docs import shared_docs
@@ -24,7 +25,7 @@ from ._shared.answers import Answer
 MAX_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
 FEWEST_CELLS = 2  # of a clone that has them. For the same cells, more clones give more power.
 MIN_SET_SIZE = 3
-N_FITNESS_GENES = 20  # enough to average out the noise of single genes
+FITNESS_GENES, FITNESS_ROUNDS = 10, 5  # Ten genes average out the noise of single ones, and few states are fit.
 
 
 @shared_docs
@@ -44,7 +45,8 @@ def fate_markers(
 
     Each clone's mean early expression is tested against its outcome, so the p-values are evidence of a link to fate.
     Replicate, source time, the number of detected genes and the covariates are taken out. It needs no vertices.
-    Of more than 12,000 barcoded source cells, about that many are used, from as many clones as possible.
+    Of more than 12,000 barcoded source cells, about that many are used. Large clones lose cells before
+    clones are left out, unless most have vanished: then the survivors and a sample of the others are used.
 
     Parameters
     ----------
@@ -101,7 +103,7 @@ def fate_markers(
         X, names = X @ _averaging(sets, expression.genes), np.array(list(sets), dtype=object)
     _log.info(f"fate markers from the {expression.scale} in {expression.name}: {X.shape[0]:,} clones")
     if target.contrast is not None and target.contrast.family == "survival":
-        target = target.sharing(X[:, _fitness_genes(X, target.pooled(), depth)])
+        target = _sharing_fitness(X, target, depth)
     found = _associate(X, target, depth)
 
     is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_CLONES
@@ -130,11 +132,19 @@ def _associate(X: sp.csr_array, target: Target, depth: Array) -> Association:
     return associate(X, observed, target.information)
 
 
-def _fitness_genes(X: sp.csr_array, pooled: Target, depth: Array) -> Array:
-    """Those that go with survival in both arms. Survival saturates, so their state could pass for a difference."""
-    pvalues = adjusted(_associate(X, pooled, depth).pvalues()[0])
-    best = np.argsort(pvalues)[:N_FITNESS_GENES]
-    return best[pvalues[best] < 0.05]
+def _sharing_fitness(X: sp.csr_array, target: Target, depth: Array) -> Target:
+    """Survival saturates, so a state that is fit in both arms could pass for a difference. Its genes stand for it.
+
+    They are chosen in rounds, or the fittest state would take all places and leave the next one looking resistant.
+    """
+    for _ in range(FITNESS_ROUNDS):
+        pvalues = adjusted(_associate(X, target.pooled(), depth).pvalues()[0])
+        best = np.argsort(pvalues)[:FITNESS_GENES]
+        best = best[pvalues[best] < SIGNIFICANT]
+        if not len(best):
+            break
+        target = target.sharing(X[:, best])
+    return target
 
 
 def _clone_means(expression: Expression, rows: Array, observed: Observed) -> tuple[sp.csr_array, Array]:

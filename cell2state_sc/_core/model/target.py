@@ -79,7 +79,7 @@ class Target:
     def sample(self, n_cells: int, rng: np.random.Generator, fewest: int = FULL_SIZE) -> tuple["Target", Array, Array]:
         """A bounded part of the clones that have weight: its target, its clones as a mask, and its cells.
 
-        Large clones lose cells, down to `fewest`, before any clone is left out.
+        Large clones lose cells, down to `fewest`, until enough clones fit. Those that still do not fit are left out.
         """
         observed = self.observed
         known = observed.weights > 0
