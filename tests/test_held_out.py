@@ -95,6 +95,38 @@ def test_paper_growth_does_not_recall_a_chance_clone_size():
     assert np.corrcoef(adata.obs["cell2state_growth"][:150], size)[0, 1] < 0.25
 
 
+def test_paper_predictions_ignore_the_ancestors_in_sample_rows():
+    """The signal is real here. Without one a prediction uses no component, whichever rows it is given."""
+    raw = planted.states(200, dims=4, gap=8)
+    raw.obsm["X_pca"][:, 3] *= 1000  # Only the embedding whitens this noise away, so the prediction leans on it.
+    spoiled = planted.fit(raw, **SMALL_PAPER).copy()
+    spoiled.obsm["X_cell2state"][spoiled.obs["cell2state_role"] == "ancestor"] *= -1
+    for adata in (raw, spoiled):
+        c2s.tl.predict(adata, "fate")
+    assert raw.uns["cell2state"]["predictions"]["fate"]["stack"]["mix"][0] > 0.1
+    pd.testing.assert_frame_equal(c2s.get.prediction(spoiled, "fate"), c2s.get.prediction(raw, "fate"))
+
+
+def test_paper_growth_follows_the_state_but_not_a_clones_luck():
+    """The state is real, so growth is read from components whose in-sample rows also know each clone's luck."""
+    rng = np.random.default_rng(0)
+    state, luck = rng.integers(2, size=(2, 400))
+    size = 1 + 8 * state + 4 * luck
+    clone = np.repeat(np.arange(400), size)
+    early = rng.normal(size=(400, 10)) + 8 * np.eye(10)[state]
+    adata = planted.pack(early, range(400), 0.3 * rng.normal(size=(len(clone), 10)) + 2, clone)
+    planted.fit(adata, ridge=(1e-3, 10.0), **MEMORISING_PAPER)
+    growth = adata.obs["cell2state_growth"].to_numpy()[:400]
+    assert np.corrcoef(growth, state)[0, 1] > 0.5
+    assert np.polyfit(growth, size, 1)[0] == pytest.approx(1, abs=0.1)  # Learned on in-sample rows, it overshoots.
+
+    def with_luck(values):
+        return np.mean([np.corrcoef(values[state == s], luck[state == s])[0, 1] for s in (0, 1)])
+
+    assert abs(with_luck(adata.obsm["X_cell2state"][:400, 0])) > 0.3
+    assert with_luck(growth) < 0.15
+
+
 @pytest.mark.parametrize(("method", "dims"), [("linear", 64), ("neighbors", 10), ("mlp", 10)])
 def test_baselines_are_tuned_on_whole_clones(method, dims):
     """Clone mates are near twins, and each clone's outcome is chance.
