@@ -62,6 +62,18 @@ def test_nulls_keep_descendants_in_their_replicate(n_clones):
     assert inertia["null_ratio"] == pytest.approx(inertia["ratio"], abs=1e-6)
 
 
+def test_inertia_is_measured_around_each_replicates_own_mean():
+    one, two = (planted.states(100, seed=seed) for seed in (1, 2))
+    two.obsm["X_pca"][~planted.early(two), 5] += 20
+    adata = joined(one, two)
+    adata.obs["all"] = "one group"
+    late = adata[~planted.early(adata)]
+    parts = [late.obsm["X_pca"][late.obs["batch"] == batch] for batch in "ab"]
+    expected = sum(np.square(X - X.mean(0)).sum() for X in parts)
+    table = c2s.tl.descendant_inertia(planted.fit(adata, replicate_key="batch", **PAPER), "all")
+    assert table.loc["all", "inertia"] == pytest.approx(expected, rel=1e-3)
+
+
 @both_flavors
 def test_deeper_sampling_of_a_replicate_is_not_growth(options):
     """All states grow alike. State 0 is mostly in the replicate that is sampled four times as deeply."""
