@@ -66,6 +66,16 @@ def test_general_fitness_is_no_difference_at_any_depth(control, is_paired):
         np.testing.assert_allclose(table["mean"], np.log(0.1 / control), atol=0.45)
 
 
+@pytest.mark.filterwarnings("ignore:.*no vertices")
+def test_fitness_that_the_embedding_missed_is_no_difference_between_groups():
+    """Survival saturates in the deeper arm, so a group that is fitter in both would seem to resist the drug."""
+    arms = {"DMSO": np.array([1, 4, 0.25]), DRUG: np.array([1, 4, 0.25]) / 5}
+    adata = screens.screen(2000, arms, mix=(0, 0.2, 0.8), sisters=0)
+    adata.obsm["X_pca"] = adata.obsm["X_pca"][:, 3:]
+    table = c2s.tl.vertex_fates(screens.fit(adata), "survival", groupby="state", **VERSUS)
+    assert table["pvalue"].min() > 0.01
+
+
 def test_depth_and_a_shift_in_expression_are_no_signal():
     with pytest.warns(UserWarning, match="no vertices"):
         screens.fit(screens.screen(600, screens.hazards(1, 0.2), mix=(0, 0, 1)))

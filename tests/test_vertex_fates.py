@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import planted
 import pytest
-from scipy.stats import false_discovery_control
+from scipy.stats import false_discovery_control, norm
 
 import cell2state_sc as c2s
 
@@ -81,6 +81,19 @@ def test_groups_from_a_fit_do_not_confirm_themselves(options):
         assert copied["pvalue"].isna().all() and copied["note"].str.contains("paper").all()
     else:
         np.testing.assert_allclose(copied["pvalue"], table["pvalue"])
+
+
+def test_vertices_are_tested_with_twice_the_variance_of_a_permutation():
+    """The clones placed each other. All weigh the same here, so a plain permutation gives z = r √(n - 1)."""
+    rng, state = np.random.default_rng(0), np.arange(300) % 3
+    adata = planted.from_shares(rng.normal(size=(300, 6)) + 6 * np.eye(6)[state], np.eye(3)[state], rng)
+    score = rng.normal(size=300) + 0.4 * state
+    adata.obs["score"] = np.r_[score, score.repeat(3)]
+    table = c2s.tl.vertex_fates(planted.fit(adata), "score").query("group != 'center'")
+    vertex = adata.obs["cell2state_vertex"][:300]
+    z = np.abs([np.corrcoef(vertex == name, score)[0, 1] for name in table["group"]]) * np.sqrt(299)
+    assert z.max() > 3
+    np.testing.assert_allclose(norm.isf(table["pvalue"] / 2), z / np.sqrt(2), atol=0.1)
 
 
 def test_a_fit_in_format_1_can_be_tested():
