@@ -36,6 +36,10 @@ def test_clone_bias_is_fishers_test_within_replicates():
     expected = expected.assign(pvalue_adj=false_discovery_control(expected["pvalue"])).query("n_cells > 0")
 
     table = c2s.tl.clone_bias(adata, "clone", "fate", replicate_key="batch")
+    sizes = adata.obs.dropna().groupby(["batch", "clone"]).size()
+    size = [sizes[int(row.replicate), int(row.clone)] for row in table.itertuples()]
+    assert table["clone_size"].tolist() == size
+    np.testing.assert_allclose(table["share"], table["n_cells"] / size)
     assert len(table) == len(expected) and table["pvalue"].is_monotonic_increasing
     np.testing.assert_allclose(
         table.set_index(["replicate", "clone", "fate"]).loc[expected.index, expected.columns], expected
@@ -64,6 +68,8 @@ def test_coupling_follows_an_independent_swap_chain_within_replicates():
     exact = np.minimum(2 * np.minimum((null >= shared).mean(0), (null <= shared).mean(0)), 1)
     common = null.mean(0) > 5
     np.testing.assert_allclose(table["pvalue"][common], exact[common], atol=0.02, rtol=0.25)
+    np.testing.assert_allclose(table["log2_ratio"], np.log2((shared + 0.5) / (table["n_expected"] + 0.5)))
+    np.testing.assert_allclose(table["pvalue_adj"], false_discovery_control(table["pvalue"]))
     assert table["pvalue_adj"].min() > 0.05
     assert c2s.tl.fate_coupling(cells(has), "clone", "fate")["pvalue_adj"][0] < 0.05
 
@@ -83,6 +89,17 @@ def test_two_rare_fates_that_always_meet_are_coupled():
     counts[-5:] = [0, 0, 1, 1]
     table = c2s.tl.fate_coupling(cells(counts), "clone", "fate")
     assert table["pvalue_adj"].iloc[-1] < 1e-6
+
+
+def test_two_rare_fates_that_meet_once_are_not_coupled():
+    """All clones have two fates. Each of one rare fate's 8 partners is the other with a chance near 8 in 1,200."""
+    rng = np.random.default_rng(0)
+    pairs = 2 + np.argsort(rng.random((600, 16)))[:, :2]
+    pairs[:8, 0], pairs[7:15, 1] = 0, 1
+    table = c2s.tl.fate_coupling(cells(np.eye(18, dtype=int)[pairs].sum(1)), "clone", "fate")
+    row = table.query("fate_a == 'F0' and fate_b == 'F1'").iloc[0]
+    assert row["n_shared"] == 1
+    assert row["pvalue"] == pytest.approx(2 * (1 - (1 - 8 / 1200) ** 8), rel=0.3)
 
 
 def test_coupling_says_why_it_has_no_number():

@@ -35,6 +35,23 @@ def test_the_score_is_that_of_the_stored_prediction_on_the_new_clones(reference)
     assert planted.contents(new) == before
 
 
+def test_growth_is_scored_on_the_log_scale_with_a_95_percent_interval():
+    """Against a plain bootstrap. Each clone has one source cell, so there is no size to take out."""
+    reference, new = (planted.states(400, growth=[1, 3, 9], sisters=0, seed=seed) for seed in (0, 1))
+    new = projected(new, c2s.tl.predict(planted.fit(reference), "growth", copy=True))
+    seen = np.log1p(pd.crosstab(new.obs["clone"], new.obs["day"]).loc[new.obs["clone"][:400], 5].to_numpy())
+    errors = seen - np.log1p(c2s.get.prediction(new, "growth").to_numpy().ravel()[:400])
+
+    def score(errors, seen):
+        return 1 - np.square(errors).mean() / seen.var()
+
+    draws = np.random.default_rng(0).integers(400, size=(2000, 400))
+    low, high = np.quantile([score(errors[rows], seen[rows]) for rows in draws], [0.025, 0.975])
+    found = r2(new, "growth")
+    assert found["score"] == pytest.approx(score(errors, seen), abs=0.003)
+    assert [found["low"], found["high"]] == pytest.approx([low, high], abs=0.1 * (high - low))
+
+
 def test_the_references_evidence_is_not_passed_on(reference):
     new = projected(planted.shuffled(planted.states(seed=1)), reference)
     assert r2(new)["high"] < 0
