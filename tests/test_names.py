@@ -8,6 +8,7 @@ import pandas as pd
 import planted
 import pytest
 import scanpy as sc
+import screens
 
 import cell2state_sc as c2s
 
@@ -57,6 +58,24 @@ def test_vertices_take_the_fate_of_their_clones(fitted):
     assert np.mean(labelled["cell2state_vertex"].astype(str) == "F" + labelled["state"].astype(str)) > 0.98
 
 
+def name_of_state_0(adata, own, others):
+    """Its vertex's new name, when its cells take the labels `own` in turn, and the other states' cells `others`."""
+    is_own = (adata.obs["state"] == 0).to_numpy()
+    adata.obs["label"] = np.where(is_own, np.resize(own, adata.n_obs), np.resize(others, adata.n_obs))
+    c2s.tl.rename_vertices(adata, "label")
+    return adata.obs["cell2state_vertex"][is_own].mode()[0]
+
+
+def test_a_vertex_takes_its_most_enriched_fate_not_its_most_common(fitted):
+    assert name_of_state_0(fitted, ["common"] * 3 + ["special"] * 2, ["common", "other", "other"]) == "special"
+
+
+@pytest.mark.filterwarnings("ignore:.*all keep their names")
+def test_a_vertex_is_not_named_after_a_fate_that_it_lacks(fitted):
+    shared = list("abcdefghijkl")
+    assert name_of_state_0(fitted, shared, shared + ["lacked"] * 6) in ("V1", "V2", "V3")
+
+
 def test_a_vertex_without_a_fate_keeps_its_name(fitted):
     fitted.obs["chance"] = np.random.default_rng(0).choice(["a", "b"], fitted.n_obs)
     with pytest.warns(UserWarning, match="all keep their names"):
@@ -102,6 +121,23 @@ def test_methods_are_true_of_the_fit(simulated):
         "3 meta-states (V1, V2 and V3), a number that we set",
     ):
         assert fact in c2s.get.methods(simulated) and fact not in plain
+
+
+@pytest.mark.parametrize(("paired", "design"), [(True, "was split over"), (False, "belonged to one of")])
+def test_methods_give_the_counts_design_and_tests_of_a_screen(paired, design):
+    adata = screens.fit(screens.screen(800, screens.hazards(1, 0.3), paired=paired))
+    cells = pd.crosstab(adata.obs["clone"], adata.obs["day"])
+    linked = cells[cells[5] > 0]
+    text, evidence = c2s.get.methods(adata), c2s.get.evidence(adata)
+    for fact in (
+        f"by {len(linked):,} clones with {linked[1].sum():,} early and {linked[5].sum():,} late cells",
+        f"; {800 - len(linked):,} more clones had no late cell",
+        f"Each clone {design} the arms",
+        f"gave R² = {evidence.loc['fit', 'r2']:.2g},",
+        f"state alone: R² = {evidence.loc['fit:state', 'r2']:.2g},",
+        f"number alone: R² = {evidence.loc['fit:growth', 'r2']:.2g},",
+    ):
+        assert fact in text
 
 
 def test_methods_say_when_there_is_no_signal(raw):
