@@ -164,6 +164,7 @@ def test_bad_arms_get_a_message_that_names_the_cause(paired, fitted, tool):
     for options, message in (
         ({"condition": "dmso"}, "'dmso' is no arm.*Did you mean 'DMSO'"),
         ({"condition": DRUG, "control": "water"}, "`control`: 'water' is no arm"),
+        ({"condition": DRUG, "control": ["DMSO"]}, "`control` takes one arm"),
         ({"control": "DMSO"}, "Pass `condition` too"),
         ({"condition": DRUG, "control": DRUG}, "two different arms"),
         ({}, "pooled.*Pass one as `condition`"),
@@ -217,3 +218,15 @@ def test_the_simulated_screen_leads_to_its_resistance_genes():
         truth = early.groupby("true_state", observed=True)[f"true_survival_{drug}"].mean()
         np.testing.assert_allclose(seen, truth, atol=0.1)
     assert len(vertices) == 2
+
+
+def test_large_clones_that_vanish_by_bad_luck_do_not_hide_resistance():
+    """Large clones nearly always survive. One in twenty is lost from an arm all the same."""
+    scores = []
+    for seed in range(3):
+        adata = screens.screen(400, screens.hazards(0.15, 0.06), sisters=3, by_size=True, seed=seed)
+        sample = adata.obs.groupby(["clone", "arm"], observed=True).ngroup().fillna(-1).to_numpy(int)
+        is_lost = np.r_[np.random.default_rng(seed).random(sample.max() + 1) < 0.05, False][sample]
+        table = c2s.tl.fate_markers(screens.fit(adata[~is_lost].copy()), "survival", **VERSUS)
+        scores.append(genes_of(table, "resist")["scores"].mean())
+    assert np.mean(scores) > 2.7

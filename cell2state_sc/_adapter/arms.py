@@ -38,6 +38,8 @@ class Arms:
         return cls(list(late), paired)
 
     def index(self, name: Any, argument: str) -> int:
+        if isinstance(name, list | tuple):
+            raise ValueError(f"`{argument}` takes one arm here. Call this once for each of {listed(name)}.")
         if text(name) not in self.names:
             raise ValueError(
                 f"`{argument}`: {name!r} is no arm of the fit.{suggestion(name, self.names)} Choose from "

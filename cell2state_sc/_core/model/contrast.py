@@ -31,7 +31,8 @@ def _linearised(linear: Array, Y: Array, weights: Array, family: str) -> tuple[A
         return Y / rate - 1, rate[:, 0] / (_burst(rate[:, 0], Y[:, 0], weights) + rate[:, 0])
     # Survival saturates. Its complementary log-log does not, and a deeper sample only shifts that.
     survival, slope = -np.expm1(-rate), rate * np.exp(-rate)
-    return (Y - survival) / slope, (slope * rate / survival)[:, 0]
+    # The likelihood would weigh by slope * rate / survival, and so let one large clone that vanished outweigh many.
+    return (Y - survival) / slope, slope[:, 0]
 
 
 def _fit(both: Observed, family: str) -> tuple[Array, Array, Array]:

@@ -21,7 +21,8 @@ class Association:
     """Outcomes x features, but for the features' means."""
 
     scores: Array  # the statistic in standard deviations of its null
-    skewness: Array  # of that null
+    permuted: Array  # the same by permutation alone, which differs where the sandwich is wider
+    skewness: Array  # of the permutation's null
     kurtosis: Array  # its excess
     slopes: Array  # of the feature on the outcome
     correlations: Array
@@ -33,11 +34,11 @@ class Association:
         Sparse genes times rare fates have a long tail on one side. The short side gets a normal tail, and kurtosis
         beyond a gamma's own lengthens both.
         """
-        z = np.abs(self.scores) / np.sqrt(inflation)
+        z, permuted = (np.abs(scores) / np.sqrt(inflation) for scores in (self.scores, self.permuted))
         toward = (self.skewness * np.sign(self.scores)).clip(0)
         unexplained = (self.kurtosis / 1.5 - np.square(self.skewness)).clip(0)
         shape = 4 / (np.square(toward) + unexplained).clip(1e-6)
-        tail = np.maximum(gammaincc(shape, shape + z * np.sqrt(shape)), ndtr(-z))
+        tail = np.maximum(gammaincc(shape, shape + permuted * np.sqrt(shape)), ndtr(-z))
         return np.minimum(2 * tail, 1)
 
 
@@ -88,12 +89,13 @@ def associate(X: sp.csr_array, observed: Observed, information: Array | None = N
     lost = len(weights) / max(len(weights) - len(totals) - observed.basis.shape[1], 1)  # degrees of freedom
     spread = (b2.T @ a2).clip(1e-300)
     sandwich = 0 if information is None else [_powers(X, stratum, weights * y, centers, 2)[0].sum(0) for y in Y.T]
-    variance = lost * np.maximum(spread, sandwich) * np.where(varies, residual / centred.clip(1e-300), 1)
+    scale = lost * np.where(varies, residual / centred.clip(1e-300), 1)
     outcome_squares = (weights @ np.square(Y))[:, None]
     testable = varies & (outcome_squares > 1e-12 * (weights @ np.square(observed.values))[:, None])
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return Association(
-            scores=np.where(testable, products / np.sqrt(variance), np.nan),
+            scores=np.where(testable, products / np.sqrt(scale * np.maximum(spread, sandwich)), np.nan),
+            permuted=np.where(testable, products / np.sqrt(scale * spread), np.nan),
             skewness=np.where(testable, lost**1.5 * b3.T @ a3 / spread**1.5, 0),
             kurtosis=np.where(testable, (b4 - 3 * b2**2).T @ (a4 - 3 * a2**2 / n) / spread**2, 0),
             slopes=np.where(testable, products / outcome_squares, np.nan),
