@@ -140,6 +140,16 @@ def test_methods_give_the_counts_design_and_tests_of_a_screen(paired, design):
         assert fact in text
 
 
+def test_methods_define_survival_and_name_the_regression_once():
+    adata = screens.fit(screens.screen(1200, screens.hazards(1, 0.3)))
+    c2s.tl.predict(adata, "survival", condition=screens.DRUG)
+    assert "whether any late cell" in c2s.get.methods(adata) and "log ratio" not in c2s.get.methods(adata)
+    c2s.tl.predict(adata, "survival", condition=screens.DRUG, control="DMSO")
+    text = c2s.get.methods(adata)
+    assert text.count("We predicted") == 1 and text.count("held-out clones: R²") == 2
+    assert "log ratio of −log(1 − survival)" in text and "A clone's growth" not in text
+
+
 def test_methods_say_when_there_is_no_signal(raw):
     with pytest.warns(UserWarning, match="does not predict"):
         adata = planted.fit(planted.shuffled(raw), flavor="paper", n_features=100)

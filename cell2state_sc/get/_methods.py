@@ -3,6 +3,7 @@ from importlib.metadata import version
 
 from anndata import AnnData
 
+from .._adapter.question import Question
 from .._core.design.experiment import N_FOLDS
 from .._core.learn.heldout import Test
 from .._docs import shared_docs
@@ -11,6 +12,8 @@ from .._store.stored import Stored
 PAPER = "Cell2State: Learning Cell State Representations From Barcoded Single-Cell Gene-Expression Transitions"
 FEATURES = {"nystroem": "Nyström", "fourier": "Fourier", "exact": "exact kernel"}
 TUNED = {"gamma": "width", "ridge": "penalty"}
+DEFINED = {"survival": "whether any late cell of it was sampled", "growth": "its number of sampled late cells"}
+COMPARED = {"survival": "−log(1 − survival)", "growth": "that number"}
 MARKER_TESTS = {
     "deseq2": "DESeq2 (Love et al. 2014), as implemented in PyDESeq2 (Muzellec et al. 2023), on pseudobulks of {units}",
     "wilcoxon": "a Wilcoxon rank-sum test with {units} as the units",
@@ -133,7 +136,9 @@ def _vertices(fit: Stored) -> Iterable[str]:
 
 
 def _predictions(fit: Stored) -> Iterable[str]:
-    for prediction in fit.record.predictions.values():
+    predictions = fit.record.predictions.values()
+    by_method: dict[str, list[str]] = {}
+    for prediction in predictions:
         condition = f" in {prediction.condition}" if prediction.condition else ""
         control = f" against {prediction.control}" if prediction.control else ""
         how = "a linear read-out of the embedding"
@@ -141,7 +146,15 @@ def _predictions(fit: Stored) -> Iterable[str]:
             how = "a mix of ridge regressions on the embedding, the representation and a distance kernel"
         test = f" ({prediction.test.n_clones:,} held-out clones: {_result(prediction.test)})" if prediction.test else ""
         fates = f" (among {_joined(prediction.categories)})" if prediction.categories else ""
-        yield f"We predicted {prediction.outcome}{fates}{condition}{control} by {how}{test}."
+        by_method.setdefault(how, []).append(f"{prediction.outcome}{fates}{condition}{control}{test}")
+    for how, outcomes in by_method.items():
+        yield f"We predicted {_joined(outcomes)} by {how}."
+
+    of_clones = [each for each in predictions if Question(each.outcome).is_of_clones(fit.adata)]
+    for outcome in dict.fromkeys(each.outcome for each in of_clones):
+        is_compared = any(each.control for each in of_clones if each.outcome == outcome)
+        scale = f", and arms were compared by the log ratio of {COMPARED[outcome]}" if is_compared else ""
+        yield f"A clone's {outcome} was {DEFINED[outcome]}, with its number of early cells allowed for{scale}."
 
 
 def _markers(fit: Stored) -> Iterable[str]:

@@ -126,6 +126,7 @@ def _sizes(ax: Axes, counts: Array, colors: dict[str, str], label: str, legend_l
     auto = MARGIN if len(colors) > 8 else "upper right"
     if auto != MARGIN:  # room for the legend
         ax.set_xlim(0.8, max(counts.max(), 2) ** min(1.8, 1.05 + 0.05 * max(map(len, colors))))
+        ax.set_xticks(10 ** np.arange(len(f"{counts.max():.0f}")))  # None under the legend, where they would collide.
     legend(ax, ax.lines, list(colors), legend_loc, auto, title=plain(label))
     set_title(ax, "Clone sizes")
 

@@ -50,10 +50,10 @@ class Coloring:
         return limits(self.values, vmin, vmax, around_zero(self.values, 99.5) if self.change else (None, None))
 
 
-def in_arms(prediction: Prediction) -> str:
+def in_arms(prediction: Prediction, against: str = "against") -> str:
     """The end of a title."""
     if prediction.control is not None:
-        return f", {prediction.condition} against {prediction.control}"
+        return f", {prediction.condition} {against} {prediction.control}"
     return "" if prediction.condition is None else f" in {prediction.condition}"
 
 

@@ -18,7 +18,7 @@ def evidence_rows(fit: Stored, outcome: str) -> dict[str, str]:
     for name, prediction in fit.record.predictions.items():
         if prediction.test and prediction.outcome == outcome:
             is_default = name.startswith(outcome) and prediction.condition is not None
-            label = words(outcome) + in_arms(prediction) if is_default else words(name)
+            label = words(outcome) + in_arms(prediction, "vs") if is_default else words(name)
             rows[f"outcome:{name}" if name in rows else name] = label
     return rows
 
@@ -35,4 +35,4 @@ def evidence_bars(ax: Axes, fit: Stored, table: pd.DataFrame, outcome: str) -> N
     low, high = min(0, table["r2"].min()), max(0.05, table["r2"].max())
     ax.set(xlim=(1.1 * low, high + 0.75 * (high - low)), xlabel="R² on held-out clones")
     ax.locator_params(axis="x", nbins=4)
-    name_rows(ax, list(rows.values()), share=0.4, height=0.75)
+    name_rows(ax, list(rows.values()), share=0.45, height=0.75)

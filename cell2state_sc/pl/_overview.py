@@ -49,7 +49,8 @@ def overview(
     {adata}
     outcome
         An obs column, a gene, ``"survival"`` or ``"growth"``, which is drawn for each arm if the fit has arms.
-        Or the name of a prediction, such as ``"survival_A_vs_DMSO"``, for its categories and its arms.
+        Or the name of a prediction, such as ``"survival_A_vs_DMSO"``, for its categories and its arms. Only
+        such a comparison tells resistance from general fitness.
     {basis}
     {title}
     {key}
@@ -70,7 +71,7 @@ def overview(
     fit, tests = Stored(adata, key), get.evidence(adata, key=key)
     questions = _questions(fit, outcome)
     evidence = partial(evidence_bars, fit=fit, table=tests, outcome=questions[0].outcome)
-    first: list[Panel] = [("What early state predicts", 1, evidence)]
+    first: list[Panel] = [("What is predicted", 1, evidence)]
     second: list[Panel] = []
     heights = [0.0]
     if fit.vertex_names and not fit.evidence.weakness:

@@ -192,5 +192,6 @@ def _quantity(table: pd.DataFrame) -> str:
         name += f" in {table['condition'].iloc[0]}"
     if "control" in table:
         change = "log ratio of" if name in OF_CLONES else "change in"
+        name = "−log(1 − survival)" if name == "survival" else name
         return f"{change} {name} against {table['control'].iloc[0]}"
     return f"observed {name}"

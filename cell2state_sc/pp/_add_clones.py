@@ -124,7 +124,8 @@ def _report(found: Barcodes, result: pd.Categorical, multiple: str) -> None:
         tied = " tied for the highest count" if multiple == "largest" else ""
         _log.warn(
             f"{n_dropped:,} of the {n_barcoded:,} barcoded cells have several barcodes{tied}, and get no clone. "
-            "To keep them, pass multiple='combine' or 'merge'."
+            "If the extra barcodes are ambient, drop them with `count_column` and `min_count`. If they are real, pass "
+            "multiple='combine' or 'merge'."
         )
     second = np.sort(np.bincount(found.carried.indices))[-2:][0]  # The commonest barcode may be the one that chains.
     if multiple == "merge" and n_several and sizes.max() > max(n_barcoded / 4, 2 * second):

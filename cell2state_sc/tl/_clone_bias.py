@@ -8,7 +8,7 @@ from .._adapter.fates import Fates
 from .._core.stats.association import adjusted
 from .._docs import shared_docs
 
-GIANT_SHARE = 0.2  # of the cells. Its fate's share of the others is then off by up to a quarter.
+GIANT_SHARE = 0.1  # of the cells. That shifts an expected share enough for large clones to seem biased.
 GIANT_SIZE = 10  # times the median clone. Among a handful of clones, any has a large share.
 
 
@@ -18,7 +18,8 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
 
     A clone is compared with as many barcoded cells drawn at random. All cells of ``adata`` count, so pass those of
     one time. A bias shows that clone mates share a fate, not that their founder was committed to it. A giant
-    clone sets the expected shares for all others, and you get a warning.
+    clone sets the expected shares for all others. You get a warning if one has a tenth of the cells, and ten times
+    the median size.
 
     Parameters
     ----------

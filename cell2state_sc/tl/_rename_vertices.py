@@ -35,7 +35,7 @@ def rename_vertices(
     names
         A mapping from present names to new ones. Or an obs column of fates: each vertex then takes the name of the
         fate for which its clones are most surely enriched in :func:`~cell2state_sc.tl.vertex_fates`, and keeps its
-        own if none is significant. Equal names get a number.
+        own if none is significant. Equal names get a number. A fit with arms takes a mapping only.
     {key}
     {copy}
 
