@@ -199,6 +199,18 @@ def test_vertex_fates_keeps_the_numbers_of_neighbouring_columns_apart(screen):
     assert all(right.x0 - left.x1 > left.height / 2 for left, right in pairwise(boxes))
 
 
+@pytest.mark.parametrize(("outcome", "ratio"), [("growth", "growth"), ("survival", "−log(1 − survival)")])
+def test_vertex_fates_calls_a_change_in_the_users_own_column_no_log_ratio(screen, outcome, ratio):
+    def label(adata):
+        table = c2s.tl.vertex_fates(adata, outcome, condition="A", control="DMSO")
+        return " ".join(names([c2s.pl.vertex_fates(table, show=False).child_axes[0].xaxis.label])[0].split())
+
+    adata = screen.copy()
+    assert label(adata).startswith(f"log ratio of {ratio} against DMSO")
+    adata.obs[outcome] = adata.obsm["X_pca"][:, 0]
+    assert label(adata).startswith(f"change in {outcome} against DMSO")
+
+
 def test_polytope_gives_the_unit_of_a_change_between_arms(screen):
     adata = screen.copy()
     c2s.tl.predict(adata, "survival", condition="A", control="DMSO")

@@ -191,7 +191,8 @@ def _quantity(table: pd.DataFrame) -> str:
     if len(outcomes) > 1 and "condition" in table and table["condition"].nunique() == 1:
         name += f" in {table['condition'].iloc[0]}"
     if "control" in table:
-        change = "log ratio of" if name in OF_CLONES else "change in"
-        name = "−log(1 − survival)" if name == "survival" else name
+        is_ratio = table.attrs.get("is_of_clones", name in OF_CLONES)  # A table read from a file has only the name.
+        change = "log ratio of" if is_ratio else "change in"
+        name = "−log(1 − survival)" if is_ratio and name == "survival" else name
         return f"{change} {name} against {table['control'].iloc[0]}"
     return f"observed {name}"

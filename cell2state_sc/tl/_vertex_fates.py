@@ -92,6 +92,7 @@ def vertex_fates(
     table["group"] = pd.Categorical(table["group"], groups.names)
     if groupby in (None, fit.keys("vertex")):
         table.attrs["colors"] = vertex_palette(fit)  # for its plot
+    table.attrs["is_of_clones"] = Question(outcome).is_of_clones(adata)  # for its plot's unit
     return table
 
 
