@@ -6,7 +6,7 @@ import pandas as pd
 import planted
 import pytest
 import scipy.sparse as sp
-from dask.distributed import Client
+from dask.distributed import Client, LocalCluster
 
 import cell2state_sc as c2s
 from cell2state_sc._core.compute import blocks
@@ -48,7 +48,9 @@ def test_block_size_changes_rounding_at_most(raw, fitted, small_blocks):
 
 def test_a_cluster_gives_the_same_and_sends_back_little(monkeypatch):
     adata, received = planted.states(12_000, dims=100, growth=6), []
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+    # Port 0 is any free one: even without a dashboard Dask takes 8787, which another cluster may hold.
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with cluster, Client(cluster) as client:
 
         def counting(*arguments, **options):
             results = client.get(*arguments, **options)
