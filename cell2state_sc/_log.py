@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
-T = TypeVar("T")
+Item = TypeVar("Item")
 _PACKAGE = str(Path(__file__).parent)
 
 
@@ -34,7 +34,7 @@ def warn(message: str) -> None:
     warnings.warn(message, UserWarning, stacklevel=level)
 
 
-def progress(items: Iterable[T], total: int, label: str) -> Iterable[T]:
+def progress(items: Iterable[Item], total: int, label: str) -> Iterable[Item]:
     """Show a bar once the work has taken half a second."""
     if not verbose():
         return items

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from cell2state_sc._core.model.contrast import Contrast
 from scipy.stats import false_discovery_control
 
 from cell2state_sc._core.design.observed import Observed
-from cell2state_sc._core.model.contrast import Contrast
 from cell2state_sc._core.model.target import Target
 from cell2state_sc._core.stats import intervals
 from cell2state_sc._core.stats.association import adjusted, adjusted_by_side, associate

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from cell2state_sc._core.model.contrast import Contrast
 from scipy.stats import ttest_1samp
 
 from cell2state_sc._core.compute.blocks import Blocks
 from cell2state_sc._core.design.observed import Observed
 from cell2state_sc._core.learn import heldout
 from cell2state_sc._core.learn.evidence import Evidence
-from cell2state_sc._core.model.contrast import Contrast
 from cell2state_sc._core.model.predictor import cross_fit
 from cell2state_sc._core.model.target import Target
 from cell2state_sc._core.stats import intervals

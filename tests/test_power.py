@@ -2,13 +2,13 @@ import numpy as np
 import planted
 import pytest
 import screens
+from cell2state_sc.tl._shared.answers import Answer
 
 import cell2state_sc as c2s
 from cell2state_sc._adapter.question import Question
 from cell2state_sc._core.stats import power
 from cell2state_sc._store.stored import Stored
 from cell2state_sc.tl._power import _ceiling
-from cell2state_sc.tl._shared.answers import Answer
 
 FIDELITY = 0.55
 

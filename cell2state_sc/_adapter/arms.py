@@ -1,12 +1,13 @@
 """The arms of an experiment, such as a vehicle and some drugs, and which of the two designs they form."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._core.compute.arrays import Array
-from .._core.design.experiment import MIN_CLONES, Design
+from .._core.design.futures import Futures
+from .._core.design.units import MIN_CLONES
 from .columns import Labels, listed, suggestion, text
 
 MAX_ARMS = 24  # Each adds two regressions to every map.
@@ -48,17 +49,9 @@ class Arms:
         return self.names.index(text(name))
 
 
-def with_arms(design: Design, labels: Labels) -> Design:
-    """An arm counts as sampled for the clones of a stratum if any of them has a descendant there."""
-    arm = labels.codes[design.late].astype("i1")
-    sampled = np.zeros((design.stratum.max(initial=0) + 1, len(labels.names)), bool)
-    sampled[design.stratum[design.late_clone], arm] = True
-    return replace(design, late_arm=arm, exposed=sampled[design.stratum])
-
-
-def check_arms(design: Design, arms: Arms, key: str) -> None:
+def check_arms(futures: Futures, arms: Arms, key: str) -> None:
     for i, name in enumerate(arms.names):
-        if (n_linked := np.count_nonzero(design.n_late_in(i))) < MIN_CLONES:
+        if (n_linked := np.count_nonzero(futures.amounts[:, i])) < MIN_CLONES:
             raise ValueError(
                 f"Only {n_linked} clones have both source cells and descendants in the arm {name!r} of {key!r}, and an "
                 f"arm takes at least {MIN_CLONES}. Leave its cells out, or merge it with a like arm."

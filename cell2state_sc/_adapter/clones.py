@@ -8,8 +8,9 @@ from anndata import AnnData
 
 from .. import _log
 from .._core.compute.arrays import Array
-from .._core.design.experiment import MIN_CLONES, Design
-from .arms import Arms, with_arms
+from .._core.design.futures import Futures
+from .._core.design.units import MIN_CLONES, Units
+from .arms import Arms
 from .columns import NO_BARCODE, Labels, column, listed
 
 ROLES = ("ancestor", "source", "descendant", "target", "other")
@@ -58,11 +59,13 @@ class Clones:
     def strata(self) -> Array:
         return self.replicates.codes if self.own_arms is None else _within(self.replicates.codes, self.own_arms)
 
-    def link(self, is_source: Array, is_target: Array) -> Design:
+    def link(self, is_source: Array, is_target: Array) -> Futures:
+        units = Units.find(self.codes, self.strata, is_source)
         if self.arm_labels is None:
-            return Design.find(self.codes, self.strata, is_source, is_target)
-        design = Design.find(self.codes, self.strata, is_source, is_target & (self.arm_labels.codes >= 0))
-        return with_arms(design, self.arm_labels)
+            return Futures.link(units, self.codes, is_target.astype("i1") - 1, 1)
+        return Futures.link(
+            units, self.codes, np.where(is_target, self.arm_labels.codes, -1), len(self.arm_labels.names)
+        )
 
 
 def _within(codes: Array, groups: Labels) -> Array:
@@ -73,13 +76,13 @@ def _within(codes: Array, groups: Labels) -> Array:
     return pairs
 
 
-def check_design(design: Design, clones: Clones, params: dict) -> None:
+def check_design(futures: Futures, clones: Clones, params: dict) -> None:
     """Refuse clones that are too few to test, and warn of a label that looks like a placeholder."""
     clone_key, replicate_key = params["clone_key"], params["replicate_key"]
     counts = clones.barcodes.counts()
     if not len(counts):
         raise ValueError(f"No cell has a barcode in {clone_key!r}. Pass the `clone_key` that holds the clones.")
-    if (n_linked := int(design.linked.sum())) < MIN_CLONES:
+    if (n_linked := int(futures.linked.sum())) < MIN_CLONES:
         found = f"Only {n_linked} clones" if n_linked else "No clone"
         within = f" within one replicate of {replicate_key!r}" if replicate_key else ""
         spans = " and that each replicate spans the times" if replicate_key else ""
@@ -89,7 +92,7 @@ def check_design(design: Design, clones: Clones, params: dict) -> None:
             f"{MIN_CLONES}. Choose other or more times for `source` and `target` (`c2s.pl.clones` shows which share "
             f"clones), and check that a clone has the same name at every time{spans}."
         )
-    if (n_strata := len(np.unique(design.stratum[design.linked]))) > n_linked - MIN_CLONES / 2:
+    if (n_strata := len(np.unique(futures.units.stratum[futures.linked]))) > n_linked - MIN_CLONES / 2:
         _log.warn(
             f"The {n_linked:,} linked clones lie in {n_strata:,} replicates of {replicate_key!r}, and are compared "
             "only within them, which leaves next to nothing to learn from. Check `replicate_key`."
@@ -101,13 +104,13 @@ def check_design(design: Design, clones: Clones, params: dict) -> None:
         )
 
 
-def roles(design: Design, is_source: Array, is_target: Array) -> pd.Categorical:
+def roles(futures: Futures, is_source: Array, is_target: Array) -> pd.Categorical:
     codes = np.full(len(is_source), ROLES.index("other"), "i1")
     for role, rows in (
         ("source", is_source),
         ("target", is_target),
-        ("ancestor", design.ancestors),
-        ("descendant", design.late),
+        ("ancestor", futures.ancestors),
+        ("descendant", futures.late.rows),
     ):
         codes[rows] = ROLES.index(role)
     return pd.Categorical.from_codes(codes, pd.Index(ROLES, dtype=object))

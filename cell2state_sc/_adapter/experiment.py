@@ -6,7 +6,7 @@ from typing import Any
 from anndata import AnnData
 
 from .._core.compute.arrays import Array
-from .._core.design.experiment import Design
+from .._core.design.futures import Futures
 from . import nuisance
 from .arms import Arms, check_arms
 from .clones import Clones, check_design
@@ -22,7 +22,7 @@ class Reading:
     target: list[str]
     is_source: Array
     is_target: Array
-    design: Design
+    futures: Futures
 
     @classmethod
     def of(cls, adata: AnnData, params: dict[str, Any]) -> "Reading":
@@ -35,10 +35,10 @@ class Reading:
             labels, barcoded = Labels.sorted_of(column(adata, key, "condition_key")), clones.codes >= 0
             clones = clones.in_arms(Arms.find(labels, is_source & barcoded, is_target & barcoded, key), labels)
 
-        design = clones.link(is_source, is_target)
-        check_design(design, clones, params | {"source": source, "target": target})
+        futures = clones.link(is_source, is_target)
+        check_design(futures, clones, params | {"source": source, "target": target})
         if clones.arms is not None:
-            check_arms(design, clones.arms, key)
-        design = nuisance.with_times(design, times.labels)
-        design = nuisance.with_covariates(design, adata, nuisance.names_of(params["covariates"]))
-        return cls(clones, times.labels, source, target, is_source, is_target, design)
+            check_arms(futures, clones.arms, key)
+        futures = nuisance.with_times(futures, times.labels)
+        futures = nuisance.with_covariates(futures, adata, nuisance.names_of(params["covariates"]))
+        return cls(clones, times.labels, source, target, is_source, is_target, futures)

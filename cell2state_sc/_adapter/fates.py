@@ -14,14 +14,14 @@ from .outcomes import MAX_CATEGORIES, as_fates
 
 
 @dataclass(frozen=True)
-class Fates:
+class FateCounts:
     counts: sp.csr_array  # clones x fates, of the cells that have both
     names: Array  # of the fates
     clones: pd.DataFrame  # the barcode of each, and its replicate if there are any
     replicate: Array  # of each clone, numbered from 0
 
     @classmethod
-    def read(cls, adata: AnnData, clone_key: str, fate_key: str, replicate_key: str | None) -> "Fates":
+    def read(cls, adata: AnnData, clone_key: str, fate_key: str, replicate_key: str | None) -> "FateCounts":
         found, values = Clones.read(adata, clone_key, replicate_key), column(adata, fate_key, "fate_key")
         cells = np.flatnonzero(found.codes >= 0)
         fates = as_fates(values.iloc[cells])

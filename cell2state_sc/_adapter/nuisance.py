@@ -8,8 +8,9 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.compute.arrays import Array
-from .._core.design.experiment import Design
+from .._core.design.futures import Futures
 from .._core.design.observed import spline
+from .._core.design.units import Units
 from .._core.stats.grouping import shares
 from .columns import Labels, as_list, column
 from .outcomes import as_floats, is_numeric
@@ -22,19 +23,20 @@ def names_of(covariates: str | Sequence[str] | None) -> list[str]:
     return [] if covariates is None else list(dict.fromkeys(as_list(covariates)))
 
 
-def with_times(design: Design, times: Labels) -> Design:
-    codes = pd.factorize(times.codes[design.early])[0]
+def with_times(futures: Futures, times: Labels) -> Futures:
+    units = futures.units
+    codes = pd.factorize(times.codes[units.rows])[0]
     if not codes.any():
-        return design
-    return replace(design, times=shares(codes, design.early_clone, design.n_clones).toarray().astype("f4"))
+        return futures
+    return replace(futures, units=units.with_times(shares(codes, units.clone, units.n_clones).toarray().astype("f4")))
 
 
-def _columns(design: Design, values: pd.Series) -> Array:
+def _columns(units: Units, values: pd.Series) -> Array:
     """A smooth curve for a number, and a level of its own for each category."""
     if is_numeric(values):
         numbers = as_floats(values)
         if (n_missing := np.sum(~np.isfinite(numbers))) == 0:
-            return design.early_means(spline(numbers))
+            return units.clone_means(spline(numbers))
     else:
         labels = Labels.of(values)
         if len(labels.names) > MAX_LEVELS:
@@ -43,22 +45,22 @@ def _columns(design: Design, values: pd.Series) -> Array:
                 "Convert numbers with `pd.to_numeric`, and pass separately barcoded samples as `replicate_key`."
             )
         if (n_missing := np.sum(labels.codes < 0)) == 0:
-            return shares(labels.codes, design.early_clone, design.n_clones).toarray()[:, 1:]
+            return shares(labels.codes, units.clone, units.n_clones).toarray()[:, 1:]
     raise ValueError(
         f"`covariates`: {n_missing:,} of the {len(values):,} barcoded source cells have no value in {values.name!r}. "
         "Fill them in, or leave those cells out."
     )
 
 
-def with_covariates(design: Design, adata: AnnData, names: list[str]) -> Design:
+def with_covariates(futures: Futures, adata: AnnData, names: list[str]) -> Futures:
     """With these obs columns as further covariates. Only the early cells' values are read."""
     if not names:
-        return design
-    parts = [_columns(design, column(adata, name, "covariates").iloc[design.early]) for name in names]
-    covariates = np.hstack([design.covariates, *parts], dtype="f4")
-    if CLONES_PER_COLUMN * covariates.shape[1] > design.linked.sum():
+        return futures
+    parts = [_columns(futures.units, column(adata, name, "covariates").iloc[futures.units.rows]) for name in names]
+    covariates = np.hstack(parts, dtype="f4")
+    if CLONES_PER_COLUMN * covariates.shape[1] > futures.linked.sum():
         raise ValueError(
             f"`covariates` take up {covariates.shape[1]} degrees of freedom (three for a number, one for each further "
-            f"category), which is too many for {design.linked.sum():,} linked clones. Pass fewer."
+            f"category), which is too many for {futures.linked.sum():,} linked clones. Pass fewer."
         )
-    return replace(design, covariates=covariates)
+    return replace(futures, units=futures.units.with_covariates(covariates))

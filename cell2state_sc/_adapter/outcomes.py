@@ -1,18 +1,14 @@
-"""A column or a gene by name, and what it is for each clone's descendants."""
+"""A column or a gene by name, as numbers or as fates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
-from .._core.compute.arrays import Array, group_means
-from .._core.design.experiment import MIN_CLONES, Design
-from .._core.model.target import Family, Target
+from .._core.compute.arrays import Array
 from .columns import R_INTEGER_NA, Labels, as_list, column, listed, suggestion, text
 from .expression import Expression, raw_genes
 
@@ -64,105 +60,10 @@ def as_fates(values: pd.Series) -> Labels:
     return Labels.sorted_of(values)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """For each clone, the mean of a number or the shares of categories among its descendants that have one.
-
-    Survival and growth are values of the clone itself.
-    """
-
-    name: str
-    columns: list[str]
-    family: Family
-    means: Array
-    counts: Array  # of those descendants; for survival and growth, 1 if the clone could have been sampled
-    spread: Array  # their sum of squares around the mean; for survival and growth, their number
-
-    @classmethod
-    def of(
-        cls,
-        adata: AnnData,
-        rows: Array,
-        clone: Array,
-        n_clones: int,
-        name: str,
-        categories: Sequence[Any] | None = None,
-    ) -> "Outcome":
-        """Over the descendants in `rows`, whose clones are `clone`."""
-        values = values_of(adata, name, "outcome").iloc[rows]
-        if is_numeric(values) and categories is None:
-            numbers = as_floats(values)
-            known, columns = np.isfinite(numbers), [name]
-            means = group_means(np.where(known, numbers, 0)[:, None], clone, 1.0 * known, n_clones)
-            spread = np.bincount(clone[known], np.square(numbers[known] - means[clone[known], 0]), n_clones)
-            family: Family = "mean"
-        else:
-            labels = _chosen(as_fates(values), name, categories)
-            known, columns, family = labels.codes >= 0, list(labels.names), "shares"
-            entries = (np.ones(known.sum(), "f4"), (clone[known], labels.codes[known]))
-            means = sp.coo_array(entries, shape=(n_clones, len(columns))).toarray()
-            totals = means.sum(1)
-            means /= totals.clip(1)[:, None]
-            spread = totals * (1 - np.square(means).sum(1))
-        if not known.any():
-            raise ValueError(
-                f"No descendant has a value in {name!r}. Pass an `outcome` that is set for the late cells."
-            )
-        if not known.all():
-            _log.info(f"    left out {np.sum(~known):,} of {len(known):,} descendants without such a value in {name!r}")
-        return cls(name, columns, family, means, np.bincount(clone[known], minlength=n_clones), spread)
-
-    def select(self, clones: slice) -> "Outcome":
-        return replace(self, means=self.means[clones], counts=self.counts[clones], spread=self.spread[clones])
-
-    def among(self, categories: list[str]) -> "Outcome":
-        """With exactly these categories, also those that no descendant has. Other descendants are left out."""
-        self.require_categories()
-        means = pd.DataFrame(self.means, columns=self.columns).reindex(columns=categories, fill_value=0).to_numpy()
-        kept = means.sum(1)
-        counts = np.round(self.counts * kept).astype(int)
-        return replace(self, columns=categories, means=means / kept.clip(1e-30)[:, None], counts=counts)
-
-    def target(self, design: Design) -> Target:
-        if self.family in ("survival", "count"):
-            return Target.of(design.of_clones(self.means, self.counts > 0), self.family)
-        return Target.of(design.of_descendants(self.means, self.counts), self.family)
-
-    def require_categories(self) -> None:
-        if self.family != "shares":
-            raise ValueError(
-                f"{self.name!r} holds numbers, and this takes categories. Bin it with `pd.cut`, or convert it with "
-                "`.astype('category')`."
-            )
-
-    def require_clones(self, minimum: int = MIN_CLONES) -> None:
-        values = self.means[self.counts > 0]
-        is_constant = len(values) > 1 and np.ptp(values, axis=0).max() <= 1e-12 * np.abs(values).max()
-        if self.family == "shares" and len(self.columns) < 2:
-            raise ValueError(
-                f"Predicting {self.name!r} takes at least two categories among the descendants, and there is only "
-                f"{listed(self.columns)}. Pass another `outcome`, or more `categories`."
-            )
-        if is_constant:
-            raise ValueError(
-                f"{self.name!r} is the same for the descendants of all clones. Pass an `outcome` that varies."
-            )
-        if self.family in ("survival", "count") and (found := np.count_nonzero(values)) < minimum:
-            raise ValueError(
-                f"Only {found} clones have a descendant in the `condition` or the `control`, and this takes at least "
-                f"{minimum}. Call this before subsetting."
-            )
-        if (found := np.count_nonzero(self.counts)) < minimum:
-            raise ValueError(
-                f"Only {found} clones have a descendant with such a value in {self.name!r}, and this takes at least "
-                f"{minimum}. Label more late cells, or pass more `categories`."
-            )
-
-
-def _chosen(labels: Labels, name: str, categories: Sequence[Any] | None) -> Labels:
+def chosen_fates(labels: Labels, name: str, categories: Sequence[Any] | None, *, all_occur: bool) -> Labels:
     if categories is not None:
         wanted = list(dict.fromkeys(text(category) for category in as_list(categories)))
-        if absent := [category for category in wanted if category not in set(labels.names)]:
+        if all_occur and (absent := [category for category in wanted if category not in set(labels.names)]):
             raise ValueError(
                 f"No descendant has {listed(absent)} in {name!r}. Choose `categories` from {listed(labels.names, 30)}."
             )

@@ -1,7 +1,7 @@
 """`outcome`, `categories`, `condition` and `control`, read in one way for every tool that takes them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,14 @@ from anndata import AnnData
 
 from .. import _log
 from .._core.compute.arrays import Array
-from .._core.design.experiment import MIN_CLONES, Design
-from .._core.model.contrast import Contrast
+from .._core.design.futures import Futures
+from .._core.design.units import MIN_CLONES
+from .._core.model.comparison import Comparison
+from .._core.model.family import FATES, GROWTH, NUMBERS, SURVIVAL
 from .._core.model.target import Target
 from .arms import Arms
 from .columns import listed, text
-from .outcomes import Outcome, is_stored
+from .outcomes import as_fates, as_floats, chosen_fates, is_numeric, is_stored, values_of
 
 OF_CLONES = ("survival", "growth")
 NEARLY_ALL = 0.95  # Even rich samples miss more than the rest of the source clones.
@@ -56,54 +58,95 @@ class Question:
     def is_of_clones(self, adata: AnnData) -> bool:
         return isinstance(self.outcome, str) and self.outcome in OF_CLONES and not is_stored(adata, self.outcome)
 
-    def observe(self, adata: AnnData, design: Design, arms: Arms | None) -> list[Outcome]:
-        """For the clones of `design`, the outcome in the condition, and then in the control if there is one."""
+    def observe(self, adata: AnnData, futures: Futures, arms: Arms | None, *, all_occur: bool = True) -> list[Target]:
+        """The outcome in the condition, and then in the control if there is one.
+
+        `all_occur` refuses `categories` that no descendant has.
+        """
         numbers = self.arm_numbers(arms)
         if self.is_of_clones(adata):
-            return [self._of_clones(design, arm) for arm in numbers]
-        return self.of_descendants(adata, design.late, design.late_clone, design.late_arm, design.n_clones, numbers)
+            return self._of_clones(futures, numbers)
+        return self.of_descendants(adata, futures, numbers, all_occur=all_occur)
 
     def of_descendants(
-        self, adata: AnnData, rows: Array, clone: Array, arm: Array, n_clones: int, numbers: list[int]
-    ) -> list[Outcome]:
+        self, adata: AnnData, futures: Futures, numbers: list[int], *, all_occur: bool = True
+    ) -> list[Target]:
         """The arms are read together, so that they have the same columns."""
-        unit = np.select([arm == number for number in numbers], range(len(numbers)), -1)
-        kept = unit >= 0
-        unit = unit[kept] * n_clones + clone[kept]
-        found = Outcome.of(adata, rows[kept], unit, len(numbers) * n_clones, self.outcome, self.categories)
-        return [found.select(slice(i * n_clones, (i + 1) * n_clones)) for i in range(len(numbers))]
+        in_arms = np.isin(futures.late.arm, numbers)
+        values = values_of(adata, self.outcome, "outcome").iloc[futures.late.rows[in_arms]]
+        if is_numeric(values) and self.categories is None:
+            of_cells = np.full(len(in_arms), np.nan)
+            of_cells[in_arms] = as_floats(values)
+            n_known = np.isfinite(of_cells).sum()
+            targets = [Target.of(futures.means(of_cells, arm), NUMBERS, [self.outcome]) for arm in numbers]
+        else:
+            fates = chosen_fates(as_fates(values), self.outcome, self.categories, all_occur=all_occur)
+            of_cells, names = np.full(len(in_arms), -1, "i4"), list(fates.names)
+            of_cells[in_arms] = fates.codes
+            n_known = np.sum(of_cells >= 0)
+            targets = [Target.of(futures.shares(of_cells, len(names), arm), FATES, names) for arm in numbers]
+        if not n_known:
+            raise ValueError(
+                f"No descendant has a value in {self.outcome!r}. Pass an `outcome` that is set for the late cells."
+            )
+        if n_lacking := len(values) - n_known:
+            _log.info(
+                f"    left out {n_lacking:,} of {len(values):,} descendants without such a value in {self.outcome!r}"
+            )
+        return targets
 
-    def _of_clones(self, design: Design, arm: int) -> Outcome:
+    def _of_clones(self, futures: Futures, numbers: list[int]) -> list[Target]:
         if self.categories is not None:
             raise ValueError(f"{self.outcome!r} has no categories. Leave `categories` out.")
-        counts, exposed = design.n_late_in(arm), design.exposed[:, arm]
         if self.outcome == "growth":
-            return Outcome("growth", ["growth"], "count", counts[:, None] * 1.0, exposed * 1, counts)
-        if exposed.any() and (share := np.mean(design.linked[exposed])) > NEARLY_ALL:
-            _log.warn(
-                f"{share:.0%} of the source clones have a descendant. Your pipeline has probably dropped the clones "
-                "that vanished, and survival means little without them."
-            )
-        return Outcome("survival", ["survival"], "survival", (counts[:, None] > 0) * 1.0, exposed * 1, counts)
+            return [Target.of(futures.growth(arm), GROWTH, ["growth"]) for arm in numbers]
+        for exposed in futures.exposed.T[numbers]:
+            if exposed.any() and (share := np.mean(futures.linked[exposed])) > NEARLY_ALL:
+                _log.warn(
+                    f"{share:.0%} of the source clones have a descendant. Your pipeline has probably dropped the "
+                    "clones that vanished, and survival means little without them."
+                )
+        return [Target.of(futures.survival(arm), SURVIVAL, ["survival"]) for arm in numbers]
 
-
-def target_of(outcomes: list[Outcome], design: Design, arms: Arms | None, rows: Array) -> Target:
-    """`rows` are the early cells' proven components, which only a comparison of arms reads."""
-    first, *others = (outcome.target(design) for outcome in outcomes)
-    if not others or arms is None:
-        return first
-    pair = first.observed, others[0].observed
-    contrast = Contrast(pair, first.family, design.early_means(rows), arms.paired)
-    return replace(first, family="mean", contrast=contrast).refitted()
-
-
-def require_clones(outcomes: list[Outcome], arms: Arms | None, minimum: int = MIN_CLONES) -> None:
-    for outcome in outcomes:
-        outcome.require_clones(minimum)
-    if len(outcomes) == 2 and arms is not None and arms.paired:
-        n_pairs = np.count_nonzero(outcomes[0].counts * outcomes[1].counts)
-        if n_pairs < minimum:
+    def target(self, observed: list[Target], arms: Arms | None, embedding: Array, minimum: int = MIN_CLONES) -> Target:
+        """What `observe` gave, as one target of at least `minimum` clones. A comparison shares the `embedding`."""
+        for each in observed:
+            self._require_clones(each, minimum)
+        if len(observed) == 1 or arms is None:
+            return observed[0]
+        condition, control = observed
+        n_pairs = np.sum(condition.observed.is_known & control.observed.is_known)
+        if arms.paired and n_pairs < minimum:
             raise ValueError(
-                f"Only {n_pairs} clones have {outcomes[0].name!r} in both arms. They are compared in pairs, which "
+                f"Only {n_pairs} clones have {self.outcome!r} in both arms. They are compared in pairs, which "
                 f"takes at least {minimum}. Leave `control` out to look at each arm alone."
+            )
+        shared = condition.units.clone_means(embedding[condition.units.rows])
+        return Comparison.between(condition, control, shared, paired=arms.paired)
+
+    def require_categories(self, target: Target) -> None:
+        if not target.family.is_categorical:
+            raise ValueError(
+                f"{self.outcome!r} holds numbers, and this takes categories. Bin it with `pd.cut`, or convert it with "
+                "`.astype('category')`."
+            )
+
+    def _require_clones(self, target: Target, minimum: int) -> None:
+        name, values = self.outcome, target.observed.values[target.observed.is_known]
+        if target.family.is_categorical and len(target.columns) < 2:
+            raise ValueError(
+                f"Predicting {name!r} takes at least two categories among the descendants, and there is only "
+                f"{listed(target.columns)}. Pass another `outcome`, or more `categories`."
+            )
+        if len(values) > 1 and np.ptp(values, axis=0).max() <= 1e-12 * np.abs(values).max():
+            raise ValueError(f"{name!r} is the same for the descendants of all clones. Pass an `outcome` that varies.")
+        if target.family.of_clones and (found := np.count_nonzero(values)) < minimum:
+            raise ValueError(
+                f"Only {found} clones have a descendant in the `condition` or the `control`, and this takes at least "
+                f"{minimum}. Call this before subsetting."
+            )
+        if len(values) < minimum:
+            raise ValueError(
+                f"Only {len(values)} clones have a descendant with such a value in {name!r}, and this takes at least "
+                f"{minimum}. Label more late cells, or pass more `categories`."
             )

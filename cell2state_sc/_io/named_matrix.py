@@ -13,7 +13,7 @@ from .cell_names import as_index, parts_of
 from .headers import CELL_HEADERS, CLONE_HEADERS, UNNAMED, bare, has_row_names, is_void
 
 BLOCK_ENTRIES = 2**22  # Only this many are dense at a time.
-N_ROWS = 20  # A long table shows in these that it is no matrix.
+HEAD_ROWS = 20  # A long table shows in these that it is no matrix.
 MAX_ROUNDS = 10  # Experiments have fewer rounds of tags than this, and more barcodes.
 MIN_ROUND_LABELS = 20  # A round numbers at least this many clones.
 _WORDS = {"false": "0", "true": "1", "": "nan", "na": "nan", "<na>": "nan", "none": "nan"}
@@ -35,7 +35,7 @@ def _numbers(block: pd.DataFrame) -> Array | None:
 
 def _entries(values: pd.DataFrame, rows: Array) -> sp.coo_array | None:
     """None unless they are all numbers, and at least half are zeros."""
-    if _numbers(values.head(N_ROWS)) is None:
+    if _numbers(values.head(HEAD_ROWS)) is None:
         return None
     blocks = []
     for part in slices(values.shape[1], max(1, BLOCK_ENTRIES // len(values))):
@@ -52,10 +52,10 @@ def _names_and_values(table: pd.DataFrame, cell_column: str | None) -> tuple[pd.
     headers = [bare(name) for name in table.columns]
     if cell_column is not None and bare(cell_column) in headers:
         position = headers.index(bare(cell_column))
-    elif has_row_names(table) and _numbers(table.iloc[:N_ROWS, :1]) is not None:
+    elif has_row_names(table) and _numbers(table.iloc[:HEAD_ROWS, :1]) is not None:
         return table.index.to_series(name=table.index.name or UNNAMED[0]), table
     else:  # Row numbers may come before the names.
-        position = int(table.columns[0] in UNNAMED and _numbers(table.iloc[:N_ROWS, 1:2]) is None)
+        position = int(table.columns[0] in UNNAMED and _numbers(table.iloc[:HEAD_ROWS, 1:2]) is None)
     is_value = [i != position and name not in UNNAMED for i, name in enumerate(table.columns)]
     return table.iloc[:, position], table.loc[:, is_value]
 

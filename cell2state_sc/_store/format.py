@@ -1,4 +1,4 @@
-"""The layout of a fit in `uns`, which no other module knows. docs/data.md describes it.
+"""The layout of a fit and its markers in `uns`, which no other module knows. docs/data.md describes it.
 
 Names here are those in users' files, and never change. To add a field, raise `VERSION` and add a migration.
 """
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._adapter.arms import Arms
 from .._adapter.columns import loaded
@@ -55,9 +56,21 @@ LAYOUT: dict[type, dict[str, str]] = {
 # Older versions of anndata do not save a None.
 OPTIONAL_PARAMS = ("replicate_key", "n_pcs", "covariates", "condition_key")
 
+# Vertex markers are in the layout of `sc.tl.rank_genes_groups`.
+RANKED = ("names", "scores", "logfoldchanges", "pvals", "pvals_adj")
+SHARES = {"pct_nz_group": "pts", "pct_nz_reference": "pts_rest"}
+# scanpy's tables of shares have a column for each group, which cannot be saved if a name holds a slash. They then
+# stand under this key, with numbered columns.
+NUMBERED = "numbered"
+
+
+def is_ours(entry: Any) -> bool:
+    """Whether it is a fit, or what `ad.concat` left of one."""
+    return isinstance(entry, Mapping) and "format_version" in entry
+
 
 def is_fit(entry: Any) -> bool:
-    return isinstance(entry, Mapping) and "format_version" in entry and "heldout" in entry
+    return is_ours(entry) and "heldout" in entry
 
 
 def _texts(values: Iterable[str]) -> Array:
@@ -192,10 +205,11 @@ def read(stored: Any, key: str) -> Record:
     growth = _read_predictor(entry["growth_stack"])
     predictions = [_read_prediction(part) for part in entry.get("predictions", {}).values()]  # `ad.concat` drops {}
     tests = {"fit": _unpack(Test, entry["heldout"])} | _read_tests(entry["evidence"])
+    has_scale = entry["params"]["flavor"] == "auto" and entry["package_version"] != "0.1.0"
     return Record(
         params=dict.fromkeys(OPTIONAL_PARAMS) | entry["params"],
         given=list(entry["given"]),
-        evidence=Evidence(tests, entry["spectrum"]),
+        evidence=Evidence(tests, entry["spectrum"], has_scale, max(1, len(arms["names"]))),
         singular_values=entry["singular_values"],
         model=Model(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), growth),
         arms=Arms(list(arms["names"]), bool(arms["paired"])) if len(arms["names"]) else None,
@@ -222,3 +236,57 @@ def prediction_names(entry: Mapping) -> list[str]:
         for part in entry.get("predictions", {}).values()
         if "outcome" in part
     ]
+
+
+def _shares(entry: Entry) -> dict[str, pd.DataFrame]:
+    vertices = list(entry["names"].dtype.names)
+    return {field: entry.get(NUMBERED, entry)[field].set_axis(vertices, axis=1) for field in SHARES.values()}
+
+
+def _marker_entry(ranked: dict[str, pd.DataFrame], shares: dict[str, pd.DataFrame], params: Entry) -> Entry:
+    """All tables are genes x vertices."""
+    entry = {"params": params} | {field: table.to_records(index=False) for field, table in ranked.items()}
+    vertices = ranked["names"].columns
+    if all(storable(name) == name != "_index" for name in vertices):
+        return entry | shares
+    numbers = np.arange(len(vertices)).astype(str)
+    return entry | {NUMBERED: {field: table.set_axis(numbers, axis=1) for field, table in shares.items()}}
+
+
+def write_markers(tables: dict[str, pd.DataFrame], params: Entry) -> Entry:
+    """From each vertex's table, which is in the order of rank and indexed by the gene's position."""
+    ranked = {
+        field: pd.DataFrame({vertex: table[field].to_numpy() for vertex, table in tables.items()}) for field in RANKED
+    }
+    genes = pd.Index(next(iter(tables.values()))["names"].sort_index().to_numpy(), dtype=object)
+    shares = {
+        field: pd.DataFrame({vertex: table[column].sort_index().to_numpy() for vertex, table in tables.items()}, genes)
+        for column, field in SHARES.items()
+    }
+    return _marker_entry(ranked, shares, params)
+
+
+def renamed_markers(entry: Entry, names: dict[str, str]) -> Entry:
+    ranked = {field: pd.DataFrame(entry[field]).rename(columns=names) for field in RANKED}
+    shares = {field: table.rename(columns=names) for field, table in _shares(entry).items()}
+    return _marker_entry(ranked, shares, entry["params"])
+
+
+def read_markers(entry: Entry) -> pd.DataFrame:
+    vertices, shares = entry["names"].dtype.names, _shares(entry)
+    tables = []
+    for vertex in vertices:
+        table = pd.DataFrame({"group": vertex, "names": entry["names"][vertex].astype(str)})
+        for field in RANKED[1:]:
+            table[field] = entry[field][vertex]
+        for column, field in SHARES.items():
+            table[column] = shares[field].loc[table["names"], vertex].to_numpy()
+        tables.append(table)
+    table = pd.concat(tables, ignore_index=True)
+    table["group"] = pd.Categorical(table["group"], vertices)
+    return table
+
+
+def marker_params(entry: Any) -> Entry:
+    """How the markers were found. Empty if the entry is something else."""
+    return loaded(entry.get("params", {})) if isinstance(entry, Mapping) else {}

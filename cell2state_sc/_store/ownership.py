@@ -1,13 +1,13 @@
 """Which fields of an AnnData object are a fit's own. A tool may replace or remove no others."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from .._adapter.clones import PROJECTED, ROLES, SOURCE_ROLES
-from .._adapter.columns import Labels, column, loaded
+from .._adapter.columns import Labels, column
 from .._core.compute.arrays import Array
 from . import format
 from .keys import Keys, check_name
@@ -60,7 +60,7 @@ def _recognised(adata: AnnData, keys: Keys, has_roles: bool) -> set[Field]:
     """The fields of a fit that has no list of them: it is in format 1, or `ad.concat` dropped its `uns`."""
     entry = adata.uns.get(keys.key)
     found = _fit_fields(keys) | _single_fields(keys) | {("obsm", keys("heldout"))}
-    if isinstance(entry, Mapping) and "format_version" in entry:
+    if format.is_ours(entry):
         outcomes = format.prediction_names(entry)
         found |= {(slot, keys.prediction(outcome)) for slot in ("obs", "obsm") for outcome in outcomes}
     elif has_roles or keys.key == DEFAULT_KEY:
@@ -68,8 +68,7 @@ def _recognised(adata: AnnData, keys: Keys, has_roles: bool) -> set[Field]:
     else:
         return set()
 
-    markers = adata.uns.get(keys("markers"))
-    if isinstance(markers, Mapping) and loaded(markers.get("params", {})).get("groupby") == keys("vertex"):
+    if format.marker_params(adata.uns.get(keys("markers"))).get("groupby") == keys("vertex"):
         found |= {("uns", keys("markers")), ("uns", keys("pathways"))}
     return found if has_roles else found - _source_fields(adata, keys)
 

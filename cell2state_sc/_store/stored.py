@@ -12,12 +12,15 @@ from .. import _log
 from .._adapter import nuisance, representation
 from .._adapter.clones import PROJECTED, SOURCE_ROLES, Clones
 from .._adapter.columns import Labels, column, listed, loaded, refuse_mudata
+from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
-from .._core.design.experiment import Design
+from .._core.design.futures import Futures
+from .._core.design.units import MIN_CLONES
 from .._core.learn.flavor import FLAVORS
 from .._core.model.support import MIN_SUPPORT
-from . import format, markers
+from .._core.model.target import Target
+from . import format
 from .keys import Keys
 from .ownership import fit_keys, owned
 
@@ -65,6 +68,11 @@ class Stored:
         in_sample = self.flavor.in_sample and not self.roles.mask(PROJECTED).any()
         return self.obsm(self.keys("heldout")) if in_sample else self.embedding
 
+    @property
+    def proven(self) -> Array:
+        """Its components that predict held-out clones."""
+        return self.heldout[:, : self.evidence.n_proven]
+
     @cached_property
     def roles(self) -> Labels:
         return Labels.of(self.obs("role"))
@@ -111,46 +119,51 @@ class Stored:
         return clones.in_arms(self.record.arms, labels)
 
     @cached_property
-    def design(self) -> Design:
-        design = self.clones.link(self.is_source, self.roles.mask("descendant"))
-        fold, of_clone = self.fold[design.early], np.zeros(design.n_clones, "i1")
-        of_clone[design.early_clone] = fold
-        if (fold != of_clone[design.early_clone]).any() or (fold < 0).any():
+    def futures(self) -> Futures:
+        futures = self.clones.link(self.is_source, self.roles.mask("descendant"))
+        units = futures.units
+        fold = self.fold[units.rows]
+        if (fold != units.of_clones(fold)[units.clone]).any() or (fold < 0).any():
             raise ValueError(
                 f"The clones in {self.params['clone_key']!r} are no longer those of the fit. Put the column back or "
                 "run `c2s.tl.cell2state` again, as you must after joining separately fitted samples."
             )
-        return self._with_times(design)
+        return self._with_times(futures)
 
-    def adjusted(self, covariates: Sequence[str] = ()) -> Design:
-        """The design with its source times and its covariates, and these further ones."""
+    def adjusted(self, covariates: Sequence[str] = ()) -> Futures:
+        """The futures with the covariates of the fit, and these further ones."""
         names = nuisance.names_of(self.params["covariates"])
         for name in names:
             if name not in self.adata.obs.columns:
                 raise self._missing("obs", name)
-        return nuisance.with_covariates(self.design, self.adata, nuisance.names_of([*names, *covariates]))
+        return nuisance.with_covariates(self.futures, self.adata, nuisance.names_of([*names, *covariates]))
 
-    def _with_times(self, design: Design) -> Design:
+    def target(self, question: Question, futures: Futures, minimum: int = MIN_CLONES) -> Target:
+        """What was observed in answer to the question, of at least `minimum` clones."""
+        observed = question.observe(self.adata, futures, self.record.arms)
+        return question.target(observed, self.record.arms, self.proven, minimum)
+
+    def _with_times(self, futures: Futures) -> Futures:
         time_key = self.params["time_key"]
         if len(self.params["source"]) == 1:
-            return design
+            return futures
         if time_key not in self.adata.obs.columns:
             _log.warn(f"adata.obs[{time_key!r}] is gone, so the source times are pooled and may pass for signal.")
-            return design
-        return nuisance.with_times(design, Labels.of(column(self.adata, time_key, "time_key")))
+            return futures
+        return nuisance.with_times(futures, Labels.of(column(self.adata, time_key, "time_key")))
 
     @cached_property
-    def linked(self) -> Design:
+    def linked(self) -> Futures:
         """The linked clones alone."""
-        if self.design.linked.sum() < 2:
+        if self.futures.linked.sum() < 2:
             raise ValueError(
                 f"Fewer than 2 clones still have both ancestors and descendants (see obs[{self.keys('role')!r}]). "
                 "Call this before subsetting to one time."
             )
-        return self.design.select(self.design.linked)
+        return self.futures.select(self.futures.linked)
 
     def source_weights(self) -> Array:
-        return self.design.row_weights(self.adata.n_obs) if self.has_clones else np.ones(self.adata.n_obs, "f4")
+        return self.futures.units.row_weights(self.adata.n_obs) if self.has_clones else np.ones(self.adata.n_obs, "f4")
 
     @cached_property
     def _representation(self) -> Blocks:
@@ -213,4 +226,4 @@ class Stored:
         return loaded(self.adata.uns[self.keys(field)])
 
     def markers(self) -> pd.DataFrame:
-        return markers.read(self.result("markers", "vertex_markers"))
+        return format.read_markers(self.result("markers", "vertex_markers"))

@@ -6,10 +6,10 @@ from anndata import AnnData
 
 from .._adapter.clones import cells_by_time
 from .._adapter.columns import column, text
-from .._adapter.outcomes import Outcome
 from .._adapter.question import Question
 from .._adapter.times import Times
 from .._core.compute.arrays import Array
+from .._core.model.target import Target
 from .._docs import shared_docs
 from .._store.stored import Stored
 
@@ -65,35 +65,30 @@ def clones(
     index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
 
     table = pd.DataFrame(counts, index, [f"n_cells_{time}" for time in times.names])
-    table["linked"] = np.bincount(found.codes[fit.design.late], minlength=len(table)) > 0
+    table["linked"] = np.bincount(found.codes[fit.futures.ancestors], minlength=len(table)) > 0
     if outcome is None:
         if any(argument is not None for argument in (categories, condition, control)):
             raise ValueError("`categories`, `condition` and `control` choose within an `outcome`. Pass that too.")
         return table
 
-    first, values = _values(fit, Question(outcome, categories, condition, control), len(table))
+    first, values = _values(fit, Question(outcome, categories, condition, control), member)
     parts = {"": values[0]}
     if control is not None:
         parts = {f"_{text(condition)}": values[0], f"_{text(control)}": values[1]}
-        if first.family != "survival":
-            parts[""] = np.subtract(*(np.log1p(values) if first.family == "count" else values))
+        if not first.family.saturates:
+            parts[""] = np.subtract(*(first.family.working(values)))
     tables = [pd.DataFrame(part, index, first.columns).add_suffix(suffix) for suffix, part in parts.items()]
     return pd.concat([table, *tables], axis=1)
 
 
-def _values(fit: Stored, question: Question, n_clones: int) -> tuple[Outcome, Array]:
-    """The outcome in the first arm, and arms x clones x columns. Clones without a source cell have descendants too."""
-    found, design = fit.clones, fit.design
-    if question.is_of_clones(fit.adata):
-        outcomes = question.observe(fit.adata, design, found.arms)
-        position = np.zeros(design.n_clones, int)
-        position[design.early_clone] = found.codes[design.early]
-    else:
-        late = np.flatnonzero(fit.roles.mask("descendant", "target") & (found.codes >= 0))
-        arm = np.zeros(len(late), int) if found.arm_labels is None else found.arm_labels.codes[late]
-        numbers = question.arm_numbers(found.arms)
-        outcomes = question.of_descendants(fit.adata, late, found.codes[late], arm, n_clones, numbers)
-        position = np.arange(n_clones)
-    values = np.full((len(outcomes), n_clones, len(outcomes[0].columns)), np.nan, outcomes[0].means.dtype)
-    values[:, position] = [np.where(each.counts[:, None] > 0, each.means, np.nan) for each in outcomes]
-    return outcomes[0], values
+def _values(fit: Stored, question: Question, member: Array) -> tuple[Target, Array]:
+    """The outcome in the first arm, and arms x clones x columns. `member` is the row of one cell of each clone."""
+    found, futures = fit.clones, fit.futures
+    if not question.is_of_clones(fit.adata):  # Clones without a source cell have descendants too.
+        is_member = np.bincount(member, minlength=fit.adata.n_obs) > 0
+        futures = found.link(is_member, fit.roles.mask("descendant", "target"))
+    targets = question.observe(fit.adata, futures, found.arms)
+    observed, position = [each.observed for each in targets], futures.units.of_clones(found.codes[futures.units.rows])
+    values = np.full((len(observed), len(member), len(targets[0].columns)), np.nan, observed[0].values.dtype)
+    values[:, position] = [np.where(each.is_known[:, None], each.values, np.nan) for each in observed]
+    return targets[0], values

@@ -4,9 +4,10 @@ from importlib.metadata import version
 from anndata import AnnData
 
 from .._adapter.question import Question
-from .._core.design.experiment import N_FOLDS
+from .._core.design.units import N_FOLDS
 from .._core.learn.heldout import Test
 from .._docs import shared_docs
+from .._store import format
 from .._store.stored import Stored
 
 PAPER = "Cell2State: Learning Cell State Representations From Barcoded Single-Cell Gene-Expression Transitions"
@@ -65,10 +66,10 @@ def _data(fit: Stored) -> Iterable[str]:
     source, target = (", ".join(params[name]) for name in ("source", "target"))
     times = f"early ({params['time_key']} {source}) and late ({params['time_key']} {target}) cells"
     if fit.has_clones:
-        design, n_linked = fit.design, fit.linked.n_clones  # It refuses cells of one time.
+        futures, n_linked = fit.futures, fit.linked.units.n_clones  # It refuses cells of one time.
         yield (
-            f"The {times} were linked by {n_linked:,} clones with {len(design.ancestors):,} early and "
-            f"{len(design.late):,} late cells; {(~design.linked).sum():,} more clones had no late cell."
+            f"The {times} were linked by {n_linked:,} clones with {len(futures.ancestors):,} early and "
+            f"{len(futures.late.rows):,} late cells; {(~futures.linked).sum():,} more clones had no late cell."
         )
     else:
         yield f"We projected {fit.adata.n_obs:,} cells onto a reference of {times}, fitted as follows."
@@ -107,7 +108,7 @@ def _method(fit: Stored) -> Iterable[str]:
         f"({kernel}{given}, seed {params['rng']}). The kernel's {tuned} came from leaving out clones, and each "
         "barcoded early cell was embedded by maps that had not seen its clone."
     )
-    if fit.has_clones and fit.evidence.test.n_clones < fit.design.exposed.max(1).sum():
+    if fit.has_clones and fit.evidence.test.n_clones < fit.futures.exposed.max(1).sum():
         yield f"The fit learned from a random {fit.evidence.test.n_clones:,} of the clones."
 
 
@@ -159,7 +160,7 @@ def _predictions(fit: Stored) -> Iterable[str]:
 
 def _markers(fit: Stored) -> Iterable[str]:
     if fit.has_result("markers"):
-        params = fit.result("markers", "vertex_markers")["params"]
+        params = format.marker_params(fit.result("markers", "vertex_markers"))
         test = MARKER_TESTS[params["method"]].format(units="clones" if fit.has_clones else "cells")
         yield (
             f"Markers of each meta-state against the other early cells came from {test}, for "

@@ -63,11 +63,11 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
 
 
 def _by_arm(fit: Stored, arms: list[str], mask: Array) -> dict[str, float]:
-    design = fit.design
+    futures = fit.futures
     columns: dict[str, float] = {}
-    parts = design.early_means(mask[design.early] * 1.0)
+    parts = futures.units.clone_means(mask[futures.units.rows] * 1.0)
     for i, arm in enumerate(arms):
-        survived, total = design.n_late_in(i) > 0, parts @ design.exposed[:, i]
+        survived, total = futures.amounts[:, i] > 0, parts @ futures.exposed[:, i]
         columns[f"n_clones_{arm}"] = int(np.count_nonzero(parts * survived))
         columns[f"survival_{arm}"] = parts @ survived / total if total else np.nan
     return columns
@@ -76,9 +76,12 @@ def _by_arm(fit: Stored, arms: list[str], mask: Array) -> dict[str, float]:
 def _linked(fit: Stored, mask: Array) -> dict[str, float]:
     n_early = n_late = np.zeros(0, int)
     if fit.has_clones:
-        design = fit.design
-        n_early = np.bincount(design.early_clone[mask[design.early]], minlength=design.n_clones) * design.linked
-        n_late = design.n_late * (n_early > 0)
+        futures = fit.futures
+        n_early = (
+            np.bincount(futures.units.clone[mask[futures.units.rows]], minlength=futures.units.n_clones)
+            * futures.linked
+        )
+        n_late = futures.totals * (n_early > 0)
     pairs = n_early * n_late
     return {
         "n_ancestors": n_early.sum(),

@@ -2,14 +2,14 @@ import numpy as np
 import scipy.sparse as sp
 from anndata import AnnData
 
-from .._adapter.fates import Fates
+from .._adapter.fates import FateCounts
 from .._core.compute.arrays import Array, indicator
 from .._docs import shared_docs
 from ._figure import COLUMN, Axes, Plot, Title, finish, panels
 from ._guides import color_bar, name_rows
 from ._scales import Limit, limits
 
-MAX_COLUMNS = 500  # about the dots that a printer has for them
+MAX_STRIPES = 500  # about the dots that a printer has for them
 
 
 @shared_docs
@@ -49,9 +49,9 @@ def clone_fates(
     --------
     >>> figure = c2s.pl.clone_fates(adata[adata.obs["day"] == 6], "clone", "cell_type", return_fig=True)
     """
-    fates = Fates.read(adata, clone_key, fate_key, replicate_key)
+    fates = FateCounts.read(adata, clone_key, fate_key, replicate_key)
     shares = sp.csr_array(fates.counts.multiply(1 / fates.counts.sum(1)[:, None]))
-    n_clones, n_columns = shares.shape[0], min(shares.shape[0], MAX_COLUMNS)
+    n_clones, n_columns = shares.shape[0], min(shares.shape[0], MAX_STRIPES)
     column = _ranks(shares) * n_columns // n_clones
     image = (indicator(column, n_columns, 1 / np.bincount(column)[column]) @ shares).toarray().T
 

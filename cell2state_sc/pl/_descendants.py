@@ -55,19 +55,19 @@ def descendants(
     from matplotlib.colors import to_rgba_array
 
     fit = Stored(adata, key)
-    design, points = fit.linked, layout(adata, basis)
-    groups, colors = ancestor_groups(fit, groupby, design.early)
+    futures, points = fit.linked, layout(adata, basis)
+    groups, colors = ancestor_groups(fit, groupby, futures.units.rows)
     colors = recolored(colors, palette)
-    weights = shares(groups, design.early_clone, design.n_clones, len(colors)).tocsc()
+    weights = shares(groups, futures.units.clone, futures.units.n_clones, len(colors)).tocsc()
     shown = [(i, name) for i, name in enumerate(colors) if groupby or name != "center"]
     axes = panels(ax, len(shown), panel_size(len(shown)))
     for panel, (i, name) in zip(axes, shown, strict=True):
         of_clone = weights[:, [i]].toarray()[:, 0]
-        rows = drawn(np.flatnonzero(of_clone[design.late_clone]))[:20_000]
+        rows = drawn(np.flatnonzero(of_clone[futures.late.clone]))[:20_000]
         rgba = np.repeat(to_rgba_array(colors[name]), len(rows), axis=0)
-        rgba[:, 3] = of_clone[design.late_clone[rows]].clip(max=1)
+        rgba[:, 3] = of_clone[futures.late.clone[rows]].clip(max=1)
         backdrop(panel, points)
-        dots = size or 0.7 * dot_size(len(rows) + len(design.late) // 20, panel)
-        panel.scatter(*points[design.late[rows]].T, c=rgba, s=dots, **DOTS)
+        dots = size or 0.7 * dot_size(len(rows) + len(futures.late.rows) // 20, panel)
+        panel.scatter(*points[futures.late.rows[rows]].T, c=rgba, s=dots, **DOTS)
         set_title(panel, f"{name}: {np.count_nonzero(of_clone):,} clones")
     return finish("descendants", axes, title, show, return_fig)

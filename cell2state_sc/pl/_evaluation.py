@@ -13,7 +13,7 @@ CURVES = {"cell2state": BLUE, "embedding": "#e08214"}
 COLORS = CURVES | {"linear": "#8c564b", "neighbors": "#279e68", "mlp": "#aa40fc", "constant": MIDDLE}
 METRICS = {"r2": "R²", "r": "correlation", "accuracy": "accuracy of the dominant fate", "auroc": "AUROC"}
 MAX_MARGIN = 0.3  # of a score, beyond the best and the worst
-COLUMNS = {"method", "n_comps", "gamma", "sample", "metric", "score", "low", "high"}
+SCORE_COLUMNS = {"method", "n_comps", "gamma", "sample", "metric", "score", "low", "high"}
 
 
 @shared_docs
@@ -53,7 +53,7 @@ def evaluation(
     >>> table = c2s.tl.evaluate(adata, "cell_type", n_splits=2)
     >>> figure = c2s.pl.evaluation(table, metric="accuracy", return_fig=True)
     """
-    check_table(table, COLUMNS, "evaluate(adata, outcome)")
+    check_table(table, SCORE_COLUMNS, "evaluate(adata, outcome)")
     check_choice("metric", metric, tuple(table["metric"].unique()))
     table = table[table["metric"] == metric]
     is_curve = table["method"].isin(list(CURVES))

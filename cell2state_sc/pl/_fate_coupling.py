@@ -8,7 +8,7 @@ from ._guides import color_bar, mark_missing, name_columns, name_rows
 from ._scales import DIVERGING, Limit, around_zero, limits
 from ._tables import SOLID, check_table
 
-COLUMNS = {"fate_a", "fate_b", "log2_ratio", "pvalue_adj"}
+COUPLING_COLUMNS = {"fate_a", "fate_b", "log2_ratio", "pvalue_adj"}
 
 
 @shared_docs
@@ -45,7 +45,7 @@ def fate_coupling(
     >>> table = c2s.tl.fate_coupling(adata[adata.obs["day"] == 6], "clone", "cell_type")
     >>> figure = c2s.pl.fate_coupling(table, return_fig=True)
     """
-    check_table(table, COLUMNS, "fate_coupling(adata, clone_key, fate_key)")
+    check_table(table, COUPLING_COLUMNS, "fate_coupling(adata, clone_key, fate_key)")
     (x, columns), (y, rows) = (pd.factorize(table[name], sort=True) for name in ("fate_a", "fate_b"))
     ratios, grid = table["log2_ratio"].to_numpy(float), np.full((len(rows), len(columns)), np.nan)
     grid[y, x] = ratios

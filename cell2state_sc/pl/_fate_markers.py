@@ -10,7 +10,7 @@ from ._scales import DIVERGING, Limit, around_zero, limits
 from ._tables import check_table
 from ._text import p_equals, words, wrapped
 
-COLUMNS = {"group", "names", "scores", "logfoldchanges", "pvals", "pvals_adj"}
+GENE_COLUMNS = {"group", "names", "scores", "logfoldchanges", "pvals", "pvals_adj"}
 ARM_LINES = 4  # room for two long names, as of drugs with their doses
 LARGEST = 8  # −log10 p. One overwhelming gene must not shrink the dots of all others.
 
@@ -54,7 +54,7 @@ def fate_markers(
     --------
     >>> figure = c2s.pl.fate_markers(c2s.tl.fate_markers(adata, "cell_type"), return_fig=True)
     """
-    check_table(table, COLUMNS, "fate_markers(adata, outcome)")
+    check_table(table, GENE_COLUMNS, "fate_markers(adata, outcome)")
     check_count("n_genes", n_genes, 1)
     check_range("pval_cutoff", pval_cutoff, 0, 1)
     genes = top_genes(table, n_genes, pval_cutoff)

@@ -4,9 +4,10 @@ import numpy as np
 from anndata import AnnData
 
 from .._adapter.columns import text
-from .._adapter.outcomes import Outcome
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
+from .._core.model.family import GROWTH, SURVIVAL
+from .._core.model.target import Target
 from .._core.stats.grouping import shares
 from .._docs import shared_docs
 from .._store.stored import Stored
@@ -18,8 +19,8 @@ from ._text import words
 
 # The fewest descendants in each bin, and its name and colour.
 BINS = {
-    "survival": {1: ("survived", DARK), 0: ("vanished", GREY)},
-    "count": {
+    SURVIVAL: {1: ("survived", DARK), 0: ("vanished", GREY)},
+    GROWTH: {
         10: ("10 or more", "#111111"),
         5: ("5–9", "#444444"),
         2: ("2–4", "#777777"),
@@ -80,10 +81,10 @@ def flow(
     """
     fit, question = Stored(adata, key), Question(outcome, categories, condition, control)
     of_clones = question.is_of_clones(adata)
-    design = fit.design if of_clones else fit.linked
-    observed = [_fates(adata, each) for each in question.observe(adata, design, fit.record.arms)]
-    groups, colors = _colors.ancestor_groups(fit, groupby, design.early)
-    by_group = shares(groups, design.early_clone, design.n_clones, len(colors)).T
+    futures = fit.futures if of_clones else fit.linked
+    observed = [_fates(adata, question, each) for each in question.observe(adata, futures, fit.record.arms)]
+    groups, colors = _colors.ancestor_groups(fit, groupby, futures.units.rows)
+    by_group = shares(groups, futures.units.clone, futures.units.n_clones, len(colors)).T
     flows, fates = np.array([by_group @ means for means, _ in observed]), observed[0][1]
     if not flows.any((1, 2)).all():
         raise ValueError(f"No clone has both a labelled ancestor and a descendant with a value in {outcome!r}.")
@@ -102,15 +103,16 @@ def flow(
     return finish("flow", axes, title, show, return_fig)
 
 
-def _fates(adata: AnnData, outcome: Outcome) -> tuple[Array, dict[str, str]]:
+def _fates(adata: AnnData, question: Question, target: Target) -> tuple[Array, dict[str, str]]:
     """Clones x fates, and each fate's name and colour. Survival and growth are binned."""
-    if outcome.family not in BINS:
-        outcome.require_categories()
-        colors = _colors.palette(adata, outcome.name) if outcome.name in adata.obs.columns else {}
-        return outcome.means.astype("f8"), {fate: colors.get(fate, DARK) for fate in outcome.columns}
-    bins = BINS[outcome.family]
-    place = (outcome.means >= list(bins)).argmax(1)
-    return np.eye(len(bins))[place] * (outcome.counts > 0)[:, None], dict(bins.values())
+    observed = target.observed
+    if target.family not in BINS:
+        question.require_categories(target)
+        colors = _colors.palette(adata, question.outcome) if question.outcome in adata.obs.columns else {}
+        return observed.values.astype("f8"), {fate: colors.get(fate, DARK) for fate in target.columns}
+    bins = BINS[target.family]
+    place = (observed.values >= list(bins)).argmax(1)
+    return np.eye(len(bins))[place] * observed.is_known[:, None], dict(bins.values())
 
 
 def _unlike(groups: dict[str, str], fates: dict[str, str]) -> dict[str, str]:

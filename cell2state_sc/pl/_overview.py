@@ -85,7 +85,7 @@ def overview(
         ]
         heights += [0.85 * _vertex_fates.height(fates) + 0.2]
     else:
-        questions[0].observe(adata, fit.design, fit.record.arms)  # A misspelt outcome is refused all the same.
+        questions[0].observe(adata, fit.futures, fit.record.arms)  # A misspelt outcome is refused all the same.
         reason = fit.evidence.weakness or "the fit has no vertices"
         first += [("No states", 1, partial(say, message=f"No states are drawn, as {reason}."))]
     if _has_expression(adata):

@@ -8,7 +8,7 @@ from ._figure import BLUE, COLUMN, DARK, Axes, Plot, Title, finish, panels, type
 from ._guides import legend, mark_missing
 from ._tables import check_table
 
-COLUMNS = {"n_clones", "power", "r2", "low", "high", "ceiling", "extrapolated"}
+POWER_COLUMNS = {"n_clones", "power", "r2", "low", "high", "ceiling", "extrapolated"}
 
 
 @shared_docs
@@ -44,7 +44,7 @@ def power(
     --------
     >>> figure = c2s.pl.power(c2s.tl.power(adata, "cell_type", n_clones=300), return_fig=True)
     """
-    check_table(table, COLUMNS, "power(adata, outcome)")
+    check_table(table, POWER_COLUMNS, "power(adata, outcome)")
     table = table.sort_values("n_clones")
     sizes, beyond = table["n_clones"].to_numpy(), table["extrapolated"].to_numpy(bool)
     chance, score = axes = panels(ax, 2, (COLUMN, 1.5), ncols=1)

@@ -14,7 +14,7 @@ from ._scales import Palette, recolored
 from ._tables import SOLID, check_table
 from ._text import words, wrapped
 
-COLUMNS = {"group", "outcome", "n_clones", "mean", "low", "high", "pvalue_adj"}
+FATE_COLUMNS = {"group", "outcome", "n_clones", "mean", "low", "high", "pvalue_adj"}
 HALF = 0.42  # of a column's width, the rest being the gap to the next
 
 
@@ -52,7 +52,7 @@ def vertex_fates(
     --------
     >>> figure = c2s.pl.vertex_fates(c2s.tl.vertex_fates(adata, "cell_type"), return_fig=True)
     """
-    check_table(table, COLUMNS, "vertex_fates(adata, outcome)")
+    check_table(table, FATE_COLUMNS, "vertex_fates(adata, outcome)")
     groups = table["group"]
     names = list(groups.cat.categories if isinstance(groups.dtype, pd.CategoricalDtype) else groups.unique())
     colors = default_vertex_palette(names[:-1]) if names[-1] == "center" else default_palette(names)

@@ -153,14 +153,14 @@ def cell2state(
     use_rep = representation.choose(adata, use_rep, n_pcs)
     params |= {"source": reading.source, "target": reading.target, "use_rep": use_rep}
     ownership.check_key(adata, key_added, use_rep)
-    blocks, design = representation.read(adata, use_rep, n_pcs), reading.design
+    blocks, futures = representation.read(adata, use_rep, n_pcs), reading.futures
     is_source, is_target, arms = reading.is_source, reading.is_target, reading.clones.arms
     _log_design(reading, params)
 
-    result = fit(blocks, design, settings, np.random.default_rng(seed))
+    result = fit(blocks, futures, settings, np.random.default_rng(seed))
     cells, maps, keys = result.cells, result.maps, Keys(key_added)
     familiar = is_source & (cells.support >= MIN_SUPPORT)
-    weights = design.row_weights(adata.n_obs)[familiar]
+    weights = futures.units.row_weights(adata.n_obs)[familiar]
     record = Record(
         params=params | vars(maps.settings),
         given=[name for name, value in vars(settings).items() if value is not None],
@@ -169,13 +169,15 @@ def cell2state(
         version=version("cell2state_sc"),
         singular_values=maps.singular_values,
         model=result.model,
-        growth_readout=imitate(cells.heldout[design.early], np.log(cells.growth[design.early, None]), "mean"),
+        growth_readout=imitate(
+            cells.heldout[futures.units.rows], np.log(cells.growth[futures.units.rows, None]), is_logistic=False
+        ),
         polytope=Polytope.find(cells.embedding[familiar], weights, maps.evidence.n_vertices),
         probes=result.probes,
     )
     _report(record, int(is_source.sum() - familiar.sum()))
 
-    update = write.cell_fields(keys, cells, roles(design, is_source, is_target))
+    update = write.cell_fields(keys, cells, roles(futures, is_source, is_target))
     update |= write.vertex_fields(keys, record, cells.embedding, familiar)
     if FLAVORS[flavor].in_sample:
         update.obsm[keys("heldout")] = cells.heldout
@@ -205,12 +207,12 @@ def _report(record: Record, n_unfamiliar: int) -> None:
 
 
 def _log_design(reading: Reading, params: dict[str, Any]) -> None:
-    design, clones = reading.design, reading.clones
+    futures, clones = reading.futures, reading.clones
     no_replicate = f", {np.sum(clones.replicates.codes < 0):,} without a replicate" if params["replicate_key"] else ""
     _log.info(
         f"cell2state from {listed(params['source'])} to {listed(params['target'])}, on {params['use_rep']}\n"
-        f"    linked {design.linked.sum():,} clones: {len(design.ancestors):,} ancestors, {len(design.late):,} "
-        f"descendants; {np.sum(~design.linked):,} more clones have no descendant\n"
+        f"    linked {futures.linked.sum():,} clones: {len(futures.ancestors):,} ancestors, {len(futures.late.rows):,} "
+        f"descendants; {np.sum(~futures.linked):,} more clones have no descendant\n"
         f"    left out of the fit: {np.sum(clones.barcodes.codes < 0):,} cells without a barcode, "
         f"{np.sum(reading.times.codes < 0):,} without a time{no_replicate}"
     )

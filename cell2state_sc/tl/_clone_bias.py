@@ -4,7 +4,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
-from .._adapter.fates import Fates
+from .._adapter.fates import FateCounts
 from .._core.stats.association import adjusted
 from .._docs import shared_docs
 
@@ -44,7 +44,7 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
     """
     from scipy.stats import hypergeom
 
-    fates = Fates.read(adata, clone_key, fate_key, replicate_key)
+    fates = FateCounts.read(adata, clone_key, fate_key, replicate_key)
     entries = fates.counts.tocoo()
     replicate = fates.replicate[entries.row]
     totals = sp.coo_array((entries.data, (replicate, entries.col))).toarray()  # replicates x fates
@@ -71,7 +71,7 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
     return table.sort_values("pvalue", kind="stable", ignore_index=True)
 
 
-def _warn_of_giant(fates: Fates) -> None:
+def _warn_of_giant(fates: FateCounts) -> None:
     sizes = pd.Series(fates.counts.sum(1))
     within = sizes.groupby(fates.replicate)
     shares = sizes / within.transform("sum")

@@ -54,11 +54,13 @@ def descendant_inertia(
     True
     """
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
-    design, blocks = fit.linked, fit.blocks
+    futures, blocks = fit.linked, fit.blocks
     groups = groupings.ancestor_groupings(fit, groupby, n_clusters, rng)
     centring = groupings.descendant_centring(fit)
-    by_clone = inertia.sums_in_parts(blocks, design.late, design.late_clone, *centring)
-    sums, null, pvalues = permutation_test(list(groups.values()), by_clone, design, lambda s: -inertia.ratio(s), rng)
+    by_clone = inertia.sums_in_parts(blocks, futures.late.rows, futures.late.clone, *centring)
+    sums, null, pvalues = permutation_test(
+        list(groups.values()), by_clone, futures.units, lambda s: -inertia.ratio(s), rng
+    )
     pvalues = groupings.capped_pvalues(fit, list(groups), pvalues)
     rows = {
         name: (groupings.n_groups(shares), float(inertia.within(own)), float(inertia.ratio(own)), -null[i], pvalues[i])
@@ -66,7 +68,9 @@ def descendant_inertia(
     }
 
     # These groups ignore the ancestors, so permuting clones changes nothing.
-    own = inertia.sums(blocks, design.late, groupings.descendant_clusters(fit, n_clusters, centring, rng), *centring)
+    own = inertia.sums(
+        blocks, futures.late.rows, groupings.descendant_clusters(fit, n_clusters, centring, rng), *centring
+    )
     floor = float(inertia.ratio(own))
     rows["descendants"] = (len(own), float(inertia.within(own)), floor, floor, 1.0)
     table = pd.DataFrame.from_dict(

@@ -9,13 +9,12 @@ from .. import _log
 from .._adapter.columns import as_list
 from .._adapter.question import Question
 from .._checks import check_count
-from .._core.design.experiment import MIN_CLONES
+from .._core.design.units import MIN_CLONES
 from .._core.learn.settings import MAX_COMPS
 from .._core.stats.evaluation import Experiment, half_width, split_scores
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared import transfer
-from ._shared.answers import Answer
 
 KEYS = ["method", "n_comps", "gamma", "sample", "metric"]
 
@@ -99,10 +98,10 @@ def evaluate(
         check_count("n_comps", count, 1, MAX_COMPS)
     settings = replace(settings, n_comps=max(dimensions))
     fits = [settings, *(replace(settings, gamma=g) for g in dict.fromkeys([] if gamma is None else as_list(gamma)))]
-    answer = Answer.of(fit, question)
-    answer.require_clones(2 * MIN_CLONES)
+    futures = fit.adjusted()
+    target = fit.target(question, futures, 2 * MIN_CLONES)
 
-    experiment = Experiment.gather(fit.blocks, answer.design, answer.target, rng)
+    experiment = Experiment.gather(fit.blocks, futures, target, rng)
     n_clones = np.count_nonzero(experiment.target.observed.weights)
     _log.info(f"evaluating {outcome!r} on {n_clones:,} clones, split {n_splits} times")
     baselines = ["linear", "neighbors", *["mlp"] * mlp]

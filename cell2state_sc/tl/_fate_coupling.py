@@ -3,8 +3,8 @@ import pandas as pd
 from anndata import AnnData
 
 from .._adapter.columns import only_clones
-from .._adapter.fates import Fates
-from .._core.stats.association import MIN_CLONES, adjusted
+from .._adapter.fates import FateCounts
+from .._core.stats.association import MIN_WITNESSES, adjusted
 from .._core.stats.coupling import coupling
 from .._docs import shared_docs
 
@@ -46,7 +46,7 @@ def fate_coupling(
     >>> c2s.tl.fate_coupling(adata[adata.obs["day"] == 6], "clone", "cell_type").shape
     (6, 8)
     """
-    fates = Fates.read(adata, clone_key, fate_key, replicate_key)
+    fates = FateCounts.read(adata, clone_key, fate_key, replicate_key)
     has = (fates.counts > 0).T.toarray()
     shared, expected, pvalues = coupling(has, fates.replicate, np.random.default_rng(rng))
 
@@ -55,7 +55,7 @@ def fate_coupling(
     rarer = np.where(n_clones[a] < n_clones[b], a, b)
     notes = np.full(len(a), "", object)
     notes[np.isnan(pvalues[a, b])] = "too few fates, or clones with several, for chance to differ"
-    for i in np.flatnonzero(n_clones < MIN_CLONES):
+    for i in np.flatnonzero(n_clones < MIN_WITNESSES):
         notes[rarer == i] = f"{only_clones(n_clones[i])} made {fates.names[i]}"
 
     names = pd.Index(fates.names, dtype=object)

@@ -11,18 +11,18 @@ from .._adapter import nuisance
 from .._adapter.columns import text
 from .._adapter.expression import COUNTS, LOGGED, SCALED, Expression
 from .._adapter.question import Question
-from .._core.compute.arrays import Array, indicator
-from .._core.design.observed import Observed
+from .._core.compute.arrays import Array
+from .._core.design.units import Units
 from .._core.learn.evidence import SIGNIFICANT
 from .._core.model.target import Target
-from .._core.stats.association import MIN_CLONES, Association, adjusted, adjusted_by_side, associate
+from .._core.stats.association import MIN_WITNESSES, Association, adjusted, adjusted_by_side, associate
 from .._docs import shared_docs
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
 from .._store.stored import Stored
-from ._shared.answers import Answer
+from ._shared.notes import column_notes
 
-MAX_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
+GENE_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
 FEWEST_CELLS = 2  # of a clone that has them. For the same cells, more clones give more power.
 MIN_SET_SIZE = 3
 FITNESS_GENES, FITNESS_ROUNDS = 10, 5  # Ten genes average out the noise of single ones, and few states are fit.
@@ -88,29 +88,28 @@ def fate_markers(
     True
     """
     fit = Stored(adata, key)
-    answer = Answer.of(fit, Question(outcome, categories, condition, control), nuisance.names_of(covariates))
-    answer.require_clones()
+    whole = fit.target(Question(outcome, categories, condition, control), fit.adjusted(nuisance.names_of(covariates)))
     expression = Expression.unscaled(adata, layer)
     expression.require_unique_genes()
     if expression.scale == SCALED:
         raise ValueError(f"{expression.name} holds scaled values. Pass the `layer` with counts or log expression.")
     sets = None if gene_sets is None else reader.matched(gene_sets, expression.genes, MIN_SET_SIZE)
 
-    target, clones, cells = answer.target.sample(MAX_CELLS, np.random.default_rng(0), FEWEST_CELLS)
-    X, depth = _clone_means(expression, answer.design.early[cells], target.observed)
+    target, _ = whole.sample(GENE_CELLS, np.random.default_rng(0), FEWEST_CELLS)
+    X, depth = _clone_means(expression, target.units)
     names = expression.genes.to_numpy(object)
     if sets is not None:
         X, names = X @ _averaging(sets, expression.genes), np.array(list(sets), dtype=object)
     _log.info(f"fate markers from the {expression.scale} in {expression.name}: {X.shape[0]:,} clones")
-    if target.contrast is not None and target.contrast.family == "survival":
+    if target.mistakes_fitness:
         target = _sharing_fitness(X, target, depth)
     found = _associate(X, target, depth)
 
-    is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_CLONES
-    gene_notes = np.where(is_seen, "", f"detected in fewer than {MIN_CLONES} clones").astype(object)
+    is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_WITNESSES
+    gene_notes = np.where(is_seen, "", f"detected in fewer than {MIN_WITNESSES} clones").astype(object)
     pvalues, changes = found.pvalues(), _fold_changes(found, target, X.max(axis=0).toarray().ravel())
     tables = []
-    for i, (group, group_note) in enumerate(zip(answer.columns, answer.notes(clones), strict=True)):
+    for i, (group, group_note) in enumerate(zip(target.columns, column_notes(target), strict=True)):
         notes = np.full(len(names), group_note, object) if group_note else gene_notes.copy()
         notes[(notes == "") & np.isnan(found.scores[i])] = "does not vary once the covariates are taken out"
         numbers = {"scores": found.scores, "logfoldchanges": changes, "correlation": found.correlations}
@@ -124,11 +123,11 @@ def fate_markers(
         tables.append(table.iloc[np.lexsort((-table["scores"], evidence))])
     table = pd.concat(tables, ignore_index=True)
     arms = {name: text(arm) for name, arm in (("condition", condition), ("control", control)) if arm is not None}
-    return table.assign(group=pd.Categorical(table["group"], answer.columns), **arms)
+    return table.assign(group=pd.Categorical(table["group"], target.columns), **arms)
 
 
 def _associate(X: sp.csr_array, target: Target, depth: Array) -> Association:
-    observed = replace(target.working, covariates=np.column_stack([target.observed.covariates, depth]))
+    observed = replace(target.working, units=target.units.with_covariates(depth))
     return associate(X, observed, target.information)
 
 
@@ -147,10 +146,10 @@ def _sharing_fitness(X: sp.csr_array, target: Target, depth: Array) -> Target:
     return target
 
 
-def _clone_means(expression: Expression, rows: Array, observed: Observed) -> tuple[sp.csr_array, Array]:
+def _clone_means(expression: Expression, units: Units) -> tuple[sp.csr_array, Array]:
     """Clones x genes of mean log expression, and each clone's mean log number of detected genes."""
-    parts, detected = [], np.empty(len(rows))
-    for part, block in expression.chunks(rows):
+    parts, detected = [], np.empty(len(units.rows))
+    for part, block in expression.chunks(units.rows):
         block.eliminate_zeros()
         detected[part] = np.diff(block.indptr)
         if expression.scale == COUNTS:  # to a usual cell's total, as scanpy does
@@ -161,9 +160,7 @@ def _clone_means(expression: Expression, rows: Array, observed: Observed) -> tup
         else:
             block.data *= expression.log_unit
         parts.append(block)
-    clone = observed.clone
-    averaging = indicator(clone, len(observed.weights), (1 / observed.n_cells[clone]).astype("f4")).tocsr()
-    return averaging @ sp.vstack(parts, format="csr"), observed.clone_means(np.log1p(detected))
+    return units.averaging @ sp.vstack(parts, format="csr"), units.clone_means(np.log1p(detected))
 
 
 def _averaging(sets: dict[str, set[str]], genes: pd.Index) -> sp.csc_array:
@@ -178,7 +175,7 @@ def _averaging(sets: dict[str, set[str]], genes: pd.Index) -> sp.csc_array:
 def _fold_changes(found: Association, target: Target, largest: Array) -> Array:
     """Outcomes x genes, from mean logs as in scanpy. The line stops at each gene's `largest` mean in a clone."""
     observed = target.working
-    if target.family in ("shares", "survival"):
+    if target.family.is_probability:
         below = (observed.shares @ observed.values)[:, None]
         above = 1 - below
     else:

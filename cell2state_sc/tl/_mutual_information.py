@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import entr
 
-from .._adapter.outcomes import Outcome
+from .._adapter.question import Question
 from .._checks import check_count
 from .._core.compute.arrays import Array
 from .._core.stats.grouping import MAX_GROUPS, permutation_test, shares
@@ -58,18 +58,21 @@ def mutual_information(
     True
     """
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
-    design = fit.linked
+    futures = fit.linked
     if outcome is None:
         check_count("n_states", n_states, 2, MAX_GROUPS)
         clusters = groupings.descendant_clusters(fit, n_states, groupings.descendant_centring(fit), rng)
-        states = shares(clusters, design.late_clone, design.n_clones).toarray()
+        states = shares(clusters, futures.late.clone, futures.units.n_clones).toarray()
     else:
-        observed = Outcome.of(adata, design.late, design.late_clone, design.n_clones, outcome)
-        observed.require_categories()
-        states = observed.means.astype("f8")
+        question = Question(outcome)
+        (target,) = question.of_descendants(adata, futures.pooled(), [0])
+        question.require_categories(target)
+        states = target.observed.values.astype("f8")
     known = states.any(1)
     groups = {name: rows[known] for name, rows in groupings.ancestor_groupings(fit, groupby, n_clusters, rng).items()}
-    joints, null, pvalues = permutation_test(list(groups.values()), [states[known]], design.select(known), _bits, rng)
+    joints, null, pvalues = permutation_test(
+        list(groups.values()), [states[known]], futures.units.select(known), _bits, rng
+    )
     raw = np.array([_bits(joint) for joint in joints])
     return pd.DataFrame(
         {

@@ -8,12 +8,12 @@ from .. import _log
 from .._adapter.columns import as_list
 from .._adapter.question import Question
 from .._checks import check_count
-from .._core.design.experiment import MIN_CLONES
+from .._core.design.observed import Observed
+from .._core.design.units import MIN_CLONES
 from .._core.stats import power as core
 from .._core.stats.evaluation import Experiment
 from .._docs import shared_docs
 from .._store.stored import Stored
-from ._shared.answers import Answer
 
 USUAL_SIZES = (25, 50, 100, 200, 500, 1000)
 MAX_SIZES = 20  # Each takes seconds.
@@ -73,16 +73,16 @@ def power(
         check_count("n_clones", size, MIN_CLONES)
     if len(sizes := sorted(set(sizes))) > MAX_SIZES:
         raise ValueError(f"`n_clones` lists {len(sizes):,} sizes, and the limit is {MAX_SIZES}.")
-    answer = Answer.of(fit, Question(outcome, categories, condition, control))
-    answer.require_clones(2 * MIN_CLONES)
-    observed = answer.target.observed
+    futures = fit.adjusted()
+    target = fit.target(Question(outcome, categories, condition, control), futures, 2 * MIN_CLONES)
+    observed = target.observed
     if observed.shares @ np.square(observed.residuals).sum(1) <= 1e-12 * observed.values.var(0).sum():
         raise ValueError(f"The replicates, source times or covariates fix {outcome!r}, so nothing is left to predict.")
-    n_pilot = int(np.count_nonzero(answer.design.linked * observed.weights))
+    n_pilot = int(np.count_nonzero(futures.linked * observed.weights))
     if n_clones is not None and sizes[-1] > n_pilot:
         _log.warn(f"The pilot has {n_pilot:,} such clones. For more, the table extrapolates: take it as a guess.")
 
-    pilot = Experiment.gather(fit.blocks, answer.design, answer.target, rng)
+    pilot = Experiment.gather(fit.blocks, futures, target, rng)
     largest = int(core.DRAWN_SHARE * pilot.informative.sum())
     anchors = [max(MIN_CLONES, largest // 3), largest] if sizes[-1] > largest else []
     drawn: dict[int, list] = {size: [] for size in (*sizes, *anchors) if size <= largest}
@@ -93,7 +93,7 @@ def power(
     found = {size: core.summarise(size, np.array(draws), n_pilot) for size, draws in drawn.items()}
 
     # With few descendants the noise is itself uncertain, and what was reached is a bound too.
-    ceiling = float(np.max([_ceiling(answer), *(estimate.r2 for estimate in found.values())]))
+    ceiling = float(np.max([_ceiling(target.working), *(estimate.r2 for estimate in found.values())]))
     for size in sizes:
         if size > largest and found[largest].z * np.sqrt(n_pilot / largest) > core.CRITICAL:
             found[size] = core.extrapolate(size, found[anchors[0]], found[largest], np.nan_to_num(ceiling, nan=1))
@@ -103,19 +103,6 @@ def power(
     return table.assign(ceiling=ceiling, extrapolated=table["n_clones"] > n_pilot, note=notes.astype(object))
 
 
-def _ceiling(answer: Answer) -> float:
-    if len(answer.outcomes) > 1:
-        return np.nan
-    (outcome,), observed = answer.outcomes, answer.target.working
-    known = observed.weights > 0
-    variance = np.square(observed.residuals[known]).sum(1).mean()
-    if outcome.family in ("survival", "count"):
-        noise = core.count_noise(outcome.spread[known], outcome.family == "survival").mean()
-    else:
-        counts, squares = outcome.counts[known], outcome.spread[known]
-        if counts.max() < 2:
-            return np.nan
-        within = squares / (counts - 1).clip(1)
-        usual = np.average(within[counts > 1], weights=1 / counts[counts > 1])  # Small clones are most like singletons.
-        noise = np.mean(np.where(counts > 1, within, usual) / counts)
-    return float(np.clip(1 - noise / variance, 0, 1))
+def _ceiling(observed: Observed) -> float:
+    variance = np.square(observed.residuals[observed.is_known]).sum(1).mean()
+    return float(np.clip(1 - observed.noise / variance, 0, 1))

@@ -16,7 +16,6 @@ from .._store import predictions
 from .._store.record import Prediction
 from .._store.stored import Stored
 from .._store.write import save
-from ._shared.answers import Answer
 
 
 @shared_docs
@@ -73,17 +72,15 @@ def predict(
     """
     fit = Stored(adata, key)
     question = Question(outcome, categories, condition, control)
-    answer = Answer.of(fit, question)
-    answer.require_clones()
+    target = fit.target(question, fit.adjusted())
     name = question.name if key_added is None else key_added
     if not isinstance(name, str) or not name:
         raise ValueError(f"`key_added` must be a name, not {name!r}.")
-    design, target = answer.design, answer.target
-    if len(np.unique(fit.fold[design.early[target.observed.cell_weights > 0]])) < 2:
+    if len(np.unique(fit.fold[target.units.rows[target.observed.cell_weights > 0]])) < 2:
         raise ValueError(f"The clones with a value in {outcome!r} all lie in one fold. Use more of the cells.")
     blocks = _representation(fit)
     _log.info(f"predicting {name!r} from {np.count_nonzero(target.observed.weights):,} clones")
-    predictors, test = predictor.cross_fit(target, blocks, design.early, fit.heldout, fit.evidence.n_proven, fit.fold)
+    predictors, test = predictor.cross_fit(target, blocks, fit.heldout, fit.evidence.n_proven, fit.fold)
     if test.pvalue >= SIGNIFICANT:
         _log.warn(
             f"Early state does not predict {question.name!r} for held-out clones (p = {test.pvalue:.2g}, "
@@ -102,9 +99,9 @@ def predict(
         outcome=outcome,
         condition=None if condition is None else text(condition),
         control=None if control is None else text(control),
-        categories=answer.columns if answer.outcomes[0].family == "shares" else [],
+        categories=list(target.columns) if target.arms[0].family.is_categorical else [],
         predictor=predictors[-1],
-        readout=imitate(fit.heldout[cells], predicted[:, 0], "shares" if target.family == "shares" else "mean"),
+        readout=imitate(fit.heldout[cells], predicted[:, 0], is_logistic=target.family.is_categorical),
         test=test,
     )
     record = replace(fit.record, predictions=fit.record.predictions | {name: prediction})

@@ -11,11 +11,10 @@ from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.learn.evidence import SIGNIFICANT
 from .._docs import shared_docs
-from .._store import markers
+from .._store import format
 from .._store.colors import palette, vertex_colors, vertex_palette
 from .._store.stored import Stored
 from .._store.write import Update, save
-from ._shared.answers import Answer
 from ._vertex_fates import vertex_fates
 
 RESERVED = ("center", "all")  # rows of `get.summary`
@@ -62,7 +61,7 @@ def rename_vertices(
     colors = _colors(fit, new, palette(adata, names) if isinstance(names, str) else {})
     update = Update(obs={fit.keys("vertex"): labels.categorical()}, uns={fit.keys("vertex_colors"): colors})
     if fit.has_result("markers"):
-        update.uns[fit.keys("markers")] = markers.renamed(fit.result("markers", "vertex_markers"), mapping)
+        update.uns[fit.keys("markers")] = format.renamed_markers(fit.result("markers", "vertex_markers"), mapping)
     if fit.has_result("pathways"):
         table = fit.result("pathways", "vertex_pathways")
         update.uns[fit.keys("pathways")] = table.assign(group=table["group"].astype(object).map(mapping).astype(object))
@@ -102,9 +101,10 @@ def _by_fate(fit: Stored, outcome: str) -> dict[str, str]:
             "The fit has arms, and a vertex may have another fate in each. Look at `c2s.tl.vertex_fates` with a "
             "`condition`, and pass `names` as a mapping."
         )
-    (observed,) = Answer.of(fit, Question(outcome)).outcomes
-    observed.require_categories()
-    overall = dict(zip(observed.columns, observed.means[observed.counts > 0].mean(0), strict=True))
+    question = Question(outcome)
+    (target,) = question.observe(fit.adata, fit.futures, None)
+    question.require_categories(target)
+    overall = dict(zip(target.columns, target.observed.values[target.observed.is_known].mean(0), strict=True))
     table = vertex_fates(fit.adata, outcome, key=fit.keys.key)
     usual = table["outcome"].map(overall)
     table = table.assign(enrichment=table["low"] / usual)[(table["pvalue_adj"] < SIGNIFICANT) & (table["mean"] > usual)]

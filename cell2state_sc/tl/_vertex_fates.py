@@ -9,14 +9,15 @@ from .._adapter.columns import Labels, as_list, only_clones, text
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.learn.heldout import MUTUAL
-from .._core.stats import intervals
-from .._core.stats.association import MIN_CLONES, adjusted, associate
+from .._core.model.target import Target
+from .._core.stats.association import MIN_WITNESSES, adjusted, associate
 from .._core.stats.grouping import shares
+from .._core.stats.intervals import group_intervals
 from .._docs import shared_docs
 from .._store.colors import vertex_palette
 from .._store.stored import Stored
-from ._shared.answers import Answer
 from ._shared.groupings import of_column
+from ._shared.notes import column_notes
 from ._shared.provenance import makers
 
 IN_SAMPLE = "these groups come from flavor='paper', which saw the descendants"
@@ -70,15 +71,14 @@ def vertex_fates(
     """
     fit = Stored(adata, key)
     conditions = [None] if condition is None else list(dict.fromkeys(as_list(condition))) or [None]
-    answers = [Answer.of(fit, Question(outcome, categories, arm, control)) for arm in conditions]
+    futures = fit.adjusted()
+    targets = [fit.target(Question(outcome, categories, arm, control), futures) for arm in conditions]
     groups, sources = _groups(fit, groupby)
-    design = fit.design
-    by_clone = shares(groups.codes, design.early_clone, design.n_clones, len(groups.names))
+    by_clone = shares(groups.codes, futures.units.clone, futures.units.n_clones, len(groups.names))
 
     tables = []
-    for arm, answer in zip(conditions, answers, strict=True):
-        answer.require_clones()
-        table = _table(answer, by_clone, groups.names, MUTUAL if sources else 1)
+    for arm, target in zip(conditions, targets, strict=True):
+        table = _table(target, by_clone, groups.names, MUTUAL if sources else 1)
         arms = {"condition": arm, "control": control}
         tables.append(table.assign(**{name: text(value) for name, value in arms.items() if value is not None}))
     table = pd.concat(tables, ignore_index=True)
@@ -98,7 +98,7 @@ def vertex_fates(
 
 def _groups(fit: Stored, groupby: str | None) -> tuple[Labels, list[Stored]]:
     """The early cells' groups, and the fits that made them."""
-    early = fit.design.early
+    early = fit.futures.units.rows
     if groupby is not None and groupby != fit.keys("vertex"):
         return of_column(fit, groupby, early), makers(fit, groupby)
     fit.require_vertices()
@@ -109,14 +109,9 @@ def _groups(fit: Stored, groupby: str | None) -> tuple[Labels, list[Stored]]:
     return Labels(codes, vertices.names), [fit]
 
 
-def _table(answer: Answer, by_clone: sp.csr_array, names: Array, inflation: float) -> pd.DataFrame:
-    target, family = answer.target, answer.outcomes[0].family
-    known = target.observed.weights > 0
-    means = [intervals.Means.of(by_clone, each.means, known & (each.counts > 0)) for each in answer.outcomes]
-    if len(means) == 1:
-        mean, low, high = intervals.interval(means[0], family)
-    else:
-        mean, low, high = intervals.difference(means[0], means[1], family)
+def _table(target: Target, by_clone: sp.csr_array, names: Array, inflation: float) -> pd.DataFrame:
+    known = target.observed.is_known
+    mean, low, high = group_intervals(target, by_clone)
 
     grouped = known & (by_clone.sum(1) > 0)
     pvalues = np.full(mean.shape, np.nan)
@@ -125,16 +120,16 @@ def _table(answer: Answer, by_clone: sp.csr_array, names: Array, inflation: floa
         tested = target.select(grouped).sharing(parts)
         pvalues = associate(parts, tested.working, tested.information).pvalues(inflation).T
 
-    fewest = np.min([(each.parts > 0).sum(1) for each in means], axis=0)
-    is_small = fewest < MIN_CLONES
-    notes = np.tile(np.array(answer.notes(grouped), dtype=object), (len(names), 1))
+    fewest = np.min([(by_clone[known & arm.observed.is_known] > 0).sum(0) for arm in target.arms], axis=0)
+    is_small = fewest < MIN_WITNESSES
+    notes = np.tile(np.array(column_notes(target, grouped), dtype=object), (len(names), 1))
     notes[is_small] = np.array([f"{only_clones(count)} in this group" for count in fewest[is_small]], object)[:, None]
     notes[(notes == "") & np.isnan(pvalues)] = "nothing to compare with, within replicates and covariates"
     low[is_small] = high[is_small] = np.nan
     columns = {
-        "group": np.repeat(names, len(answer.columns)),
-        "outcome": np.tile(np.array(answer.columns, dtype=object), len(names)),
-        "n_clones": np.repeat((by_clone[known] > 0).sum(0), len(answer.columns)),
+        "group": np.repeat(names, len(target.columns)),
+        "outcome": np.tile(np.array(target.columns, dtype=object), len(names)),
+        "n_clones": np.repeat((by_clone[known] > 0).sum(0), len(target.columns)),
     }
     numbers = {"mean": mean, "low": low, "high": high, "pvalue": pvalues, "note": notes}
     return pd.DataFrame(columns | {name: values.ravel() for name, values in numbers.items()})

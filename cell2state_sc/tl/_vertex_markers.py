@@ -14,7 +14,7 @@ from .._core.stats import differential
 from .._core.stats.association import adjusted_by_side
 from .._core.stats.samples import Samples, for_ranking, pools, units
 from .._docs import shared_docs
-from .._store import markers
+from .._store import format
 from .._store.stored import Stored
 from .._store.write import Update, save
 
@@ -135,7 +135,7 @@ def vertex_markers(
         "min_pct": min_pct,
         "min_logfc": min_logfc,
     }
-    update = Update(uns={fit.keys("markers"): markers.write(tables, params), fit.keys("pathways"): None})
+    update = Update(uns={fit.keys("markers"): format.write_markers(tables, params), fit.keys("pathways"): None})
     return save(adata, key, fit.record, update, copy=copy)
 
 

@@ -5,10 +5,10 @@ from anndata import AnnData
 from .. import _log
 from .._checks import check_count, check_range
 from .._core.stats.association import adjusted
+from .._core.stats.differential import significant
 from .._docs import shared_docs
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
-from .._store.markers import significant
 from .._store.stored import Stored
 from .._store.write import Update, save
 

@@ -1,1 +1,1 @@
-"""The experiment: clones, times and arms, and the folds, weights and permutations that follow."""
+"""The experiment: its independent units, what became of each clone, and samples of them."""

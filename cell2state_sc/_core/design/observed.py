@@ -7,15 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..compute.arrays import Array, indicator
+from .units import Units
 
 KNOTS = (0.05, 0.35, 0.65, 0.95)  # quantiles; four knots bend enough for a logarithm or a square
 MAX_LEVERAGE = 0.999  # A clone alone in its stratum has 1.
-FULL_SIZE = 16  # More early cells tell little more about one clone, whose own luck remains.
-
-
-def worth_of(n_cells: Array) -> Array:
-    """What a clone's early cells weigh together. It grows slowly, so a giant clone cannot own a result."""
-    return np.sqrt(n_cells.clip(max=FULL_SIZE))
 
 
 def spline(values: Array) -> Array:
@@ -32,76 +27,63 @@ def spline(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class Observed:
-    """Strata and covariates together are the nuisance. It is fitted by weighted least squares."""
+    """The units' nuisance is fitted by weighted least squares."""
 
     values: Array  # clones x columns
     weights: Array  # of each clone; 0 where the values are unknown
-    stratum: Array  # of each clone
-    covariates: Array  # clones x columns
-    clone: Array  # of each early cell
+    units: Units
+    noise: float = np.nan  # the variance that sampling descendants gives a clone, on the scale where it is regressed
 
     def select(self, clones: Array) -> "Observed":
-        """The clones in a mask. Their cells are `clones[self.clone]`."""
-        number = np.cumsum(clones) - 1
-        clone = number[self.clone[clones[self.clone]]]
-        return Observed(self.values[clones], self.weights[clones], self.stratum[clones], self.covariates[clones], clone)
+        return Observed(self.values[clones], self.weights[clones], self.units.select(clones))
 
     def weighted(self, factor: Array) -> "Observed":
         return replace(self, weights=self.weights * factor)
 
     def thinned(self, cells: Array) -> "Observed":
         """With only these cells, among them one of every clone. The clones weigh what those are worth."""
-        fewer = replace(self, clone=self.clone[cells])
-        return fewer.weighted(worth_of(fewer.n_cells) / worth_of(self.n_cells))
+        fewer = self.units.thinned(cells)
+        return Observed(self.values, self.weights * (fewer.worth / self.units.worth), fewer)
+
+    @property
+    def is_known(self) -> Array:
+        return self.weights > 0
 
     @cached_property
     def known(self) -> tuple[Array, "Observed"]:
         """The cells of the clones that have weight, and those clones."""
-        clones = self.weights > 0
-        return np.flatnonzero(clones[self.clone]), self.select(clones)
-
-    @cached_property
-    def n_cells(self) -> Array:
-        return np.bincount(self.clone, minlength=len(self.weights))
+        return np.flatnonzero(self.is_known[self.units.clone]), self.select(self.is_known)
 
     @cached_property
     def cell_weights(self) -> Array:
-        return (self.weights / self.n_cells)[self.clone]
+        return (self.weights / self.units.n_cells)[self.units.clone]
 
     @cached_property
     def shares(self) -> Array:
         return self.weights / (self.weights.sum() or 1)
 
     @cached_property
-    def _averaging(self) -> sp.csr_array:
-        return indicator(self.clone, len(self.weights), (1 / self.n_cells[self.clone]).astype("f4")).tocsr()
-
-    def clone_means(self, values: Array) -> Array:
-        """From a row for each cell to one for each clone."""
-        return self._averaging @ values
-
-    @cached_property
     def _stratum_shares(self) -> Array:
-        totals = np.bincount(self.stratum, self.weights)[self.stratum]
+        totals = np.bincount(self.units.stratum, self.weights)[self.units.stratum]
         return self.weights / np.where(totals > 0, totals, 1)
 
     @cached_property
     def _stratum_averaging(self) -> sp.csr_array:
-        return indicator(self.stratum, self.stratum.max(initial=0) + 1, self._stratum_shares).tocsr()
+        return indicator(self.units.stratum, self.units.stratum.max(initial=0) + 1, self._stratum_shares).tocsr()
 
     def _stratum_means(self, values: Array) -> Array:
         """For each clone, or one row for all. A stratum without weight gets the mean of all."""
         overall = self.shares.astype(values.dtype) @ values
-        if not self.stratum.any():
+        if not self.units.stratum.any():
             return overall[None]
         means = (self._stratum_averaging @ values).astype(values.dtype)
         means[self._stratum_averaging.sum(1) == 0] = overall
-        return means[self.stratum]
+        return means[self.units.stratum]
 
     @cached_property
     def basis(self) -> Array:
         """Clones x rank: the covariates, centred within strata and orthonormal under the weights."""
-        scaled = self.covariates.astype("f8") / np.abs(self.covariates).max(0, initial=0).clip(1e-30)
+        scaled = self.units.covariates.astype("f8") / np.abs(self.units.covariates).max(0, initial=0).clip(1e-30)
         centred = scaled - self._stratum_means(scaled)
         values, vectors = np.linalg.eigh(centred.T * self.weights @ centred)
         kept = values > 1e-10 * self.weights.sum()  # above the rounding of float32 columns

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..compute.arrays import Array, sample_within
-from .observed import FULL_SIZE
+from .units import FULL_SIZE
 
 CELLS_PER_CLONE = 2 * FULL_SIZE
 COMMON_SHARE = 0.25  # of the cells, is kept for the common clones if the precious ones could fill the sample

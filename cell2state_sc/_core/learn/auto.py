@@ -8,11 +8,11 @@ from ... import _log
 from ..compute.arrays import Array, descending_eigh, even_sample, frame, weighted_draw, with_width
 from ..compute.blocks import Blocks, total
 from ..compute.threads import single_blas_thread, thread_map
-from ..design.experiment import N_FOLDS, Design
+from ..design.futures import Futures
 from ..design.sampling import cells_per_clone, draw_cells, draw_clones
-from . import futures
+from ..design.units import N_FOLDS
+from .channels import Sample, growth, states
 from .evidence import Evidence
-from .futures import Sample
 from .heldout import Agreement, Test
 from .kernel import N_LANDMARKS, KernelMap
 from .maps import Maps
@@ -20,9 +20,9 @@ from .member import Member, fit_member, make_features
 from .settings import Settings
 
 N_FOURIER = 512  # Random features need about four for each landmark.
-N_BASIS = 16  # Further components of the descendants are mostly noise.
+AUTO_BASIS = 16  # Further components of the descendants are mostly noise.
 DESCENDANT_RIDGE = 0.1  # relative to the leading component's variance
-TRAINING_CELLS = 24_000  # A map of 128 features has then stopped gaining.
+MAP_CELLS = 24_000  # A map of 128 features has then stopped gaining.
 MERGING_CELLS = 4000  # some thirty for each feature of the merged map
 # Repeats times linked clones. Two repeats hide the folds from a neighbour graph, and eight outweigh the seed.
 REPEATED_CLONES, MIN_REPEATS, MAX_REPEATS = 1200, 2, 8
@@ -31,25 +31,25 @@ CHEAP_FEATURES = 512  # With more, each map takes seconds.
 
 
 def _sample(
-    blocks: Blocks, design: Design, factor: Array, limit: int, settings: Settings, rng: np.random.Generator
+    blocks: Blocks, futures: Futures, factor: Array, limit: int, settings: Settings, rng: np.random.Generator
 ) -> Sample:
     ridge = DESCENDANT_RIDGE if settings.ridge is None else settings.ridge[1]
-    channels = futures.states(blocks, design, settings.n_basis or 0, ridge, rng)
-    channels += [futures.growth(design, arm, factor) for arm in range(design.n_arms)]
-    cells = draw_cells(design.early_clone, limit, rng)
-    X = blocks.take(design.early[cells])
+    channels = states(blocks, futures, settings.n_basis or 0, ridge, rng)
+    channels += [growth(futures, arm, factor) for arm in range(futures.n_arms)]
+    cells = draw_cells(futures.units.clone, limit, rng)
+    X = blocks.take(futures.units.rows[cells])
     if not np.ptp(X, axis=0).any():
         raise ValueError(f"{blocks.name} is the same for all barcoded source cells. Pass another `use_rep`.")
-    channels = [replace(channel.weighted(factor), clone=design.early_clone[cells]) for channel in channels]
-    return Sample(X, channels, design.linked)
+    channels = [replace(channel.weighted(factor), units=channel.units.thinned(cells)) for channel in channels]
+    return Sample(X, channels, futures.linked)
 
 
-def _n_repeats(design: Design, whole: Design, settings: Settings) -> int:
-    if design.n_clones < RARE_SHARE * whole.n_clones:
+def _n_repeats(futures: Futures, whole: Futures, settings: Settings) -> int:
+    if futures.units.n_clones < RARE_SHARE * whole.units.n_clones:
         return 1
     if (settings.n_features or 0) > CHEAP_FEATURES:
         return MIN_REPEATS
-    return int(np.clip(round(REPEATED_CLONES / design.linked.sum()), MIN_REPEATS, MAX_REPEATS))
+    return int(np.clip(round(REPEATED_CLONES / futures.linked.sum()), MIN_REPEATS, MAX_REPEATS))
 
 
 def _shared(
@@ -89,24 +89,24 @@ def _tests(sample: Sample, predicted: Array) -> dict[str, Test]:
 
 @single_blas_thread()  # Rounding, too, is then the same on any number of cores.
 def fit_maps(
-    blocks: Blocks, whole: Design, fold: Array, given: Settings, rng: np.random.Generator, quick: bool
+    blocks: Blocks, whole: Futures, fold: Array, given: Settings, rng: np.random.Generator, quick: bool
 ) -> Maps:
-    given.check_exact(len(whole.early), "barcoded source cells")
+    given.check_exact(len(whole.units.rows), "barcoded source cells")
     kind = given.features or "nystroem"
     n_features = given.n_features or (N_FOURIER if kind == "fourier" else N_LANDMARKS)
-    n_features = len(whole.early) if kind == "exact" else n_features
+    n_features = len(whole.units.rows) if kind == "exact" else n_features
     settings = replace(
-        given, features=kind, n_features=n_features, n_basis=given.n_basis or max(N_BASIS, given.n_comps)
+        given, features=kind, n_features=n_features, n_basis=given.n_basis or max(AUTO_BASIS, given.n_comps)
     )
 
-    limit = cells_per_clone(whole.n_early, whole.linked, TRAINING_CELLS)
-    factor = draw_clones(whole.n_early.clip(max=limit), whole.linked, TRAINING_CELLS, rng)
+    limit = cells_per_clone(whole.units.n_cells, whole.linked, MAP_CELLS)
+    factor = draw_clones(whole.units.n_cells.clip(max=limit), whole.linked, MAP_CELLS, rng)
     drawn = factor > 0
-    design = whole.select(drawn)
-    sample = _sample(blocks, design, factor[drawn], limit, settings, rng)
+    futures = whole.select(drawn)
+    sample = _sample(blocks, futures, factor[drawn], limit, settings, rng)
     center, axes = frame(sample.X)
-    n_repeats = 1 if quick else _n_repeats(design, whole, settings)
-    folds = [fold[drawn], *(design.deal(N_FOLDS, rng) for _ in range(n_repeats - 1))]
+    n_repeats = 1 if quick else _n_repeats(futures, whole, settings)
+    folds = [fold[drawn], *(futures.units.deal(futures.linked, rng) for _ in range(n_repeats - 1))]
     held_out = [dealt == i for dealt in folds for i in range(N_FOLDS)]
 
     jobs = zip(held_out, rng.spawn(len(held_out)), strict=True)
@@ -128,7 +128,7 @@ def fit_maps(
     directions = with_width(directions, settings.n_comps)
     turned = [features.then(own @ directions) for own in to_targets]
 
-    all_folds = np.full((len(folds), whole.n_clones), -1, "i1")
+    all_folds = np.full((len(folds), whole.units.n_clones), -1, "i1")
     all_folds[:, drawn] = folds
     typical_ridge = float(np.median([member.ridge for member in members]))
     chosen = replace(
@@ -142,7 +142,7 @@ def fit_maps(
         full=merged.then(directions),
         crossed=[turned[start : start + N_FOLDS] for start in range(0, len(turned), N_FOLDS)],
         folds=all_folds,
-        evidence=Evidence(_tests(sample, predicted), gains / max(variance, 1e-30)),
+        evidence=Evidence(_tests(sample, predicted), gains / max(variance, 1e-30), has_scale=True, n_arms=whole.n_arms),
         singular_values=with_width(np.sqrt(variances)[None], settings.n_comps)[0],
         cells=cells,
         axes=axes,

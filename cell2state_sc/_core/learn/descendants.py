@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compute.arrays import Array, indicator
 from ..compute.blocks import Blocks, Held
-from ..design.experiment import Design
+from ..design.futures import Futures
 from .kernel import KernelMap
 
 
@@ -22,20 +22,15 @@ def sample_means(blocks: Blocks, rows: Array, sample: Array, weights: Array) -> 
     return sums / np.where(totals > 0, totals, 1)[:, None], sums.sum(0) / totals.sum()
 
 
-def late_sample(design: Design) -> Array:
-    """For each late cell, its stratum and arm as one number."""
-    return design.stratum[design.late_clone] * design.n_arms + design.late_arm
-
-
-def sample_shifts(blocks: Blocks, design: Design, weights: Array) -> Array:
+def sample_shifts(blocks: Blocks, futures: Futures, weights: Array) -> Array:
     """How far the descendants of each stratum and arm lie from the mean of all.
 
     Moved together, one fate looks alike in all samples, and no kernel component is spent on telling them apart.
     """
-    sample = late_sample(design)
+    sample = futures.late_sample
     if not sample.any():
         return np.zeros((1, blocks.n_columns), "f4")
-    means, overall = sample_means(blocks, design.late, sample, weights)
+    means, overall = sample_means(blocks, futures.late.rows, sample, weights)
     return (means - overall).astype("f4")
 
 
@@ -43,13 +38,13 @@ def _describe(block: Array, sample: Array, describe: KernelMap, shifts: Array) -
     return describe(block - shifts[sample] if len(shifts) > 1 else block)
 
 
-def descendant_sums(blocks: Blocks, design: Design, describe: KernelMap, shifts: Array) -> Held:
+def descendant_sums(blocks: Blocks, futures: Futures, describe: KernelMap, shifts: Array) -> Held:
     """(Clones x arms) x features: the sum over each clone's descendants in each arm."""
     return blocks.clone_sums(
         partial(_describe, describe=describe, shifts=shifts),
-        design.late,
-        design.late_clone * design.n_arms + design.late_arm,
-        late_sample(design),
-        shape=(design.n_clones * design.n_arms, describe.width),
+        futures.late.rows,
+        futures.late.clone * futures.n_arms + futures.late.arm,
+        futures.late_sample,
+        shape=(futures.units.n_clones * futures.n_arms, describe.width),
         dtype=describe.metric.dtype,
     )

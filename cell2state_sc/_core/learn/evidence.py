@@ -1,6 +1,6 @@
 """What held-out clones say of a fit, and how many vertices that supports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,20 +17,17 @@ LUCKY_CLONES = 2  # What so many clones hold of the variance, a component can ex
 class Evidence:
     tests: dict[str, Test]  # "fit" first
     spectrum: Array  # the share of the held-out variance that each component explains
+    has_scale: bool  # The paper flavor spreads its variance over hundreds of targets, so all of its shares are tiny.
+    n_arms: int
 
     def named(self, arms: list[str]) -> "Evidence":
         """With the arms' names in place of their numbers."""
         names = {f"fit:growth:{i}": f"fit:growth:{arm}" for i, arm in enumerate(arms)}
-        return Evidence({names.get(name, name): test for name, test in self.tests.items()}, self.spectrum)
+        return replace(self, tests={names.get(name, name): test for name, test in self.tests.items()})
 
     @property
     def test(self) -> Test:
         return self.tests["fit"]
-
-    @property
-    def _has_scale(self) -> bool:
-        """The paper flavor spreads its variance over hundreds of targets, so all of its shares are tiny."""
-        return "fit:state" in self.tests
 
     @property
     def _worthy(self) -> float:
@@ -38,7 +35,7 @@ class Evidence:
 
     @property
     def _luck(self) -> float:
-        return LUCKY_CLONES / self.test.n_clones if self._has_scale else self._worthy
+        return LUCKY_CLONES / self.test.n_clones if self.has_scale else self._worthy
 
     @property
     def line(self) -> float:
@@ -57,17 +54,16 @@ class Evidence:
     @property
     def n_scored(self) -> int:
         """The components on which scores group the cells. Averaged maps agree on their noise, so that is left out."""
-        return max(self.n_proven, self.n_vertices - 1) if self._has_scale else len(self.spectrum)
+        return max(self.n_proven, self.n_vertices - 1) if self.has_scale else len(self.spectrum)
 
     @property
     def weakness(self) -> str:
         """Why the fit deserves no vertices. Empty if it does."""
         test = self.test
-        # One arm's signal is a smaller share of several. Traits that show in all arms are not, hence only the root.
-        n_arms = max(1, sum(name.startswith("fit:growth:") for name in self.tests))
         if test.pvalue >= SIGNIFICANT:
             return f"early state does not predict the future of held-out clones (p = {test.pvalue:.2g})"
-        if self._has_scale and self.spectrum.max() < MIN_EXPLAINED / np.sqrt(n_arms):
+        # One arm's signal is a smaller share of several. Traits that show in all arms are not, hence only the root.
+        if self.has_scale and self.spectrum.max() < MIN_EXPLAINED / np.sqrt(self.n_arms):
             return (
                 f"early state predicts too little of held-out clones (R² = {test.r2:.2g}, p = {test.pvalue:.2g}), "
                 "as when clone mates merely share neutral traits"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.blocks import Blocks
-from ..design.experiment import Design
+from ..design.futures import Futures
 from . import auto, paper
 from .maps import Maps
 from .settings import Settings
@@ -15,7 +15,7 @@ from .settings import Settings
 @dataclass(frozen=True)
 class Flavor:
     # Takes each clone's fold, and last whether to skip what only makes the result steadier.
-    fit_maps: Callable[[Blocks, Design, np.ndarray, Settings, np.random.Generator, bool], Maps]
+    fit_maps: Callable[[Blocks, Futures, np.ndarray, Settings, np.random.Generator, bool], Maps]
     takes_arms: bool
     in_sample: bool  # Its embedding saw each cell's own descendants, so the held-out rows are kept apart.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..compute.arrays import Array, slices
 
-CHUNK_VALUES = 2**17  # Half a megabyte of float32 features stays in the cache between steps.
+CACHED_VALUES = 2**17  # Half a megabyte of float32 features stays in the cache between steps.
 MIN_CHUNK_ROWS = 512  # Fewer rows make a slow matrix product.
 N_LANDMARKS = 128  # They span the linear functions of 50 components, and leave as many again for bends.
 
@@ -34,7 +34,7 @@ class KernelMap:
 
     @property
     def chunk_rows(self) -> int:
-        return max(MIN_CHUNK_ROWS, CHUNK_VALUES // len(self.points))
+        return max(MIN_CHUNK_ROWS, CACHED_VALUES // len(self.points))
 
     def locate(self, X: Array) -> Array:
         """Coordinates in the space where the kernel is round."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compute.arrays import Array, weighted_draw
 from ..design.sampling import draw_clones
-from .futures import Sample
+from .channels import Sample
 from .kernel import N_LANDMARKS, KernelMap, fourier, nystroem
 from .operator import regress, solve
 from .settings import Settings
@@ -38,9 +38,9 @@ def _gains(sample: Sample, held_out: Array, rows: Array, directions: Array) -> A
     gains = np.zeros(rows.shape[1])
     for channel, columns in zip(sample.channels, sample.columns, strict=True):
         weights = channel.weights * held_out
-        means = channel.clone_means(rows)
+        means = channel.units.clone_means(rows)
         adjusted = channel.adjust(means)
-        squares = np.square(adjusted) + channel.clone_means(np.square(rows)) - np.square(means)
+        squares = np.square(adjusted) + channel.units.clone_means(np.square(rows)) - np.square(means)
         products = adjusted * (channel.residuals @ directions[columns])
         gains += weights @ (2 * products - squares * np.square(directions[columns]).sum(0))
     return gains
@@ -51,7 +51,7 @@ def fit_member(
 ) -> Member:
     """`settings` has the kind and the number of features filled in."""
     seen = sample.weighted(~held_out)
-    tuning = seen.weighted(draw_clones(seen.channels[0].n_cells, seen.linked, TUNING_CELLS, rng))
+    tuning = seen.weighted(draw_clones(seen.channels[0].units.n_cells, seen.linked, TUNING_CELLS, rng))
     landmarks = weighted_draw(seen.X, seen.cell_weights, max(settings.n_features or 0, N_LANDMARKS), rng)
     best = tune(tuning, center, axes, landmarks[:N_LANDMARKS], settings, rng)
 

@@ -6,7 +6,7 @@ from ..compute.arrays import Array, descending_eigh
 from .kernel import KernelMap, gaussian
 from .operator import Operator
 
-N_CELLS = 400  # at which gradients are taken
+GRADIENT_CELLS = 400  # at which gradients are taken
 MIN_VARIANCE = 0.03  # of the leading component; smaller ones add only noise to the gradients
 FLOOR = 0.003  # No direction is dropped for good: it keeps this share of the best one's weight.
 FULL_MARGIN, DIAGONAL_MARGIN = 1.25, 2.0  # Gradients count beyond this multiple of those that noise gives.
@@ -35,7 +35,7 @@ def stretch(X: Array, features: KernelMap, operator: Operator) -> Array:
     A diagonal matrix has far less to learn, and wins when the signal lies along a few axes. It fails when the
     signal is turned off them, which shows as little of the gradient product lying on its diagonal.
     """
-    Z = features.locate(X[:: 1 + len(X) // N_CELLS])
+    Z = features.locate(X[:: 1 + len(X) // GRADIENT_CELLS])
     kernel = gaussian(Z, features.points)
     leading = operator.variance >= MIN_VARIANCE * operator.variance.max()
     signal, *noise = (

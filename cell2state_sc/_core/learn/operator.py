@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array, descending_eigh, with_width
-from .futures import Sample
+from .channels import Sample
 from .ridge import Ridge
 
 N_FLIPS = 3  # copies without signal; the mean over maps evens out what so few leave to chance
@@ -26,7 +26,7 @@ class Operator:
 def _slopes(regression: Ridge, ridge: float, rng: np.random.Generator) -> Array:
     """(1 + flips) x features x targets: the solution, and those with the sign of random clones' targets flipped."""
     Y = regression.observed.residuals
-    signs = rng.choice([-1.0, 1.0], (len(Y), 1 + N_FLIPS))
+    signs = regression.observed.units.signs(1 + N_FLIPS, rng)
     signs[:, 0] = 1
     copies = (signs[:, :, None] * Y[:, None, :]).reshape(len(Y), (1 + N_FLIPS) * Y.shape[1])
     slopes = regression.slopes(copies.astype("f4"), np.array([ridge]))

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..compute.arrays import Array, descending_eigh, even_sample, group_means, slices, with_width
 from ..compute.blocks import Blocks
-from ..design.experiment import N_FOLDS, Design
+from ..design.futures import Futures
+from ..design.units import N_FOLDS
 from .descendants import descendant_sums, sample_shifts
 from .evidence import Evidence
 from .kernel import KernelMap, fourier, nystroem
@@ -17,7 +18,7 @@ from .settings import Settings
 
 # As in the paper.
 N_FEATURES = 2000
-N_BASIS = 900
+PAPER_BASIS = 900
 RIDGE = (0.1, 0.0)
 
 
@@ -73,18 +74,23 @@ def _rotation(directions: Array, onto: Array) -> Array:
 
 
 def fit_maps(
-    blocks: Blocks, whole: Design, whole_fold: Array, settings: Settings, rng: np.random.Generator, quick: bool
+    blocks: Blocks, whole: Futures, whole_fold: Array, settings: Settings, rng: np.random.Generator, quick: bool
 ) -> Maps:
-    design, fold = whole.select(whole.linked), whole_fold[whole.linked]
-    n_cells = len(design.early) + len(design.late)
+    futures, fold = whole.select(whole.linked), whole_fold[whole.linked]
+    n_cells = len(futures.units.rows) + len(futures.late.rows)
     settings.check_exact(n_cells, "linked cells")
     kind, ridge = settings.features or "fourier", settings.ridge or RIDGE
     n_features = n_cells if kind == "exact" else settings.n_features or N_FEATURES
 
     # The last row, of zeros, is the shift of early cells.
-    shifts = np.vstack([sample_shifts(blocks, design, np.ones(len(design.late))), np.zeros(blocks.n_columns)])
-    sides = ((design.early, np.full(len(design.early), -1)), (design.late, design.stratum[design.late_clone]))
-    cells = blocks.take(design.early[even_sample(1 / np.sqrt(design.n_early)[design.early_clone], 4000)[0]])
+    shifts = np.vstack([sample_shifts(blocks, futures, np.ones(len(futures.late.rows))), np.zeros(blocks.n_columns)])
+    sides = (
+        (futures.units.rows, np.full(len(futures.units.rows), -1)),
+        (futures.late.rows, futures.units.stratum[futures.late.clone]),
+    )
+    cells = blocks.take(
+        futures.units.rows[even_sample(1 / np.sqrt(futures.units.n_cells)[futures.units.clone], 4000)[0]]
+    )
     origin = cells.mean(0, dtype="f8")
     if not np.ptp(cells, axis=0).any():
         raise ValueError(f"{blocks.name} is the same for all ancestors. Pass another `use_rep`.")
@@ -101,26 +107,28 @@ def fit_maps(
         features = nystroem(center, metric, blocks.take(rows) - shifts[shift])
     early, late = (blocks.sum(partial(_scatter, shifts=shifts, features=features), *side) for side in sides)
     mean, scatter = _centred(early + late)
-    n_basis = min(settings.n_basis or min(N_BASIS, len(design.early), len(design.late)), features.width)
+    n_basis = min(settings.n_basis or min(PAPER_BASIS, len(futures.units.rows), len(futures.late.rows)), features.width)
     basis = descending_eigh(scatter)[1][:, :n_basis]
     n_features, features = features.width, features.then(basis, mean @ basis)
 
     centring = np.vstack([-mean @ basis, basis])
     describe = features.then(_whitening(centring.T @ late @ centring, ridge[1]))
-    sums = descendant_sums(blocks, design, describe, shifts[:-1])
-    targets = blocks.derive(_targets, sums, design.n_early, design.stratum)
-    clone = design.early_clone
-    by_fold = blocks.sum(partial(_fold_moments, features=features), design.early, clone, fold[clone], table=targets)
+    sums = descendant_sums(blocks, futures, describe, shifts[:-1])
+    targets = blocks.derive(_targets, sums, futures.units.n_cells, futures.units.stratum)
+    clone = futures.units.clone
+    by_fold = blocks.sum(
+        partial(_fold_moments, features=features), futures.units.rows, clone, fold[clone], table=targets
+    )
     total = by_fold.sum(0)
     solutions = [_reduce(total - left_out, ridge[0], settings.n_comps) for left_out in (*by_fold, 0)]
     maps = [features.then(weights) for weights, _, _ in solutions]
     directions = [found for _, found, _ in solutions]
-    test, spectrum = score(blocks, design, fold, maps, directions, targets)
+    test, spectrum = score(blocks, futures, fold, maps, directions, targets)
     return Maps(
         full=maps[-1],
         crossed=[[maps[i].then(_rotation(directions[i], directions[-1])) for i in range(N_FOLDS)]],
         folds=np.where(whole.linked, whole_fold, -1)[None],
-        evidence=Evidence({"fit": test}, spectrum),
+        evidence=Evidence({"fit": test}, spectrum, has_scale=False, n_arms=1),
         singular_values=solutions[-1][2],
         cells=cells,
         axes=np.eye(blocks.n_columns, dtype="f4"),

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..compute.arrays import Array, slices
 from ..compute.blocks import Blocks, Held
-from ..design.experiment import N_FOLDS, Design
+from ..design.futures import Futures
+from ..design.units import N_FOLDS
 from .heldout import Agreement, Test
 from .kernel import KernelMap, by_fold
 
@@ -25,24 +26,25 @@ def _observe(targets: Array, n_early: Array, fold: Array, directions: list[Array
 
 
 def score(
-    blocks: Blocks, design: Design, fold: Array, maps: list[KernelMap], directions: list[Array], targets: Held
+    blocks: Blocks, futures: Futures, fold: Array, maps: list[KernelMap], directions: list[Array], targets: Held
 ) -> tuple[Test, Array]:
     """The test and the spectrum. Each fold has a frame of its own, so the nuisance is fitted within it."""
-    values, total = blocks.fetch(blocks.derive(_observe, targets, design.n_early, fold, directions))
-    predicted = blocks.stack(by_fold(maps), design.early, fold[design.early_clone]).astype("f8")
-    observed = replace(design.of_descendants(values, design.n_late), weights=design.n_early.astype("f8"))
+    values, total = blocks.fetch(blocks.derive(_observe, targets, futures.units.n_cells, fold, directions))
+    predicted = blocks.stack(by_fold(maps), futures.units.rows, fold[futures.units.clone]).astype("f8")
+    observed = replace(futures.of_descendants(values, futures.totals), weights=futures.units.n_cells.astype("f8"))
 
-    means = observed.clone_means(predicted)
-    within = np.square(predicted - means[design.early_clone]).sum(0)
+    means = observed.units.clone_means(predicted)
+    within = np.square(predicted - means[futures.units.clone]).sum(0)
     for i in range(N_FOLDS):
         own = fold == i
-        in_fold = replace(observed.select(own), stratum=np.zeros(own.sum(), int))
+        in_fold = observed.select(own)
+        in_fold = replace(in_fold, units=in_fold.units.unstratified())
         means[own] = in_fold.adjust(means[own])
     products = observed.weights[:, None] * means * values  # clones x components
     squares = observed.weights @ np.square(means) + within
     if total < 1e-6:  # The clones' futures differ by rounding at most.
-        return Test(design.n_clones, 0.0, 1.0), np.zeros(len(squares))
+        return Test(futures.units.n_clones, 0.0, 1.0), np.zeros(len(squares))
 
     # An untuned map overshoots, which would hide a real component: give each its best scale.
     spectrum = products.sum(0).clip(0) ** 2 / squares.clip(1e-300) / total
-    return Agreement(products.sum(1), design.linked, squares.sum(), total).test(), spectrum
+    return Agreement(futures.units, products.sum(1), futures.linked, squares.sum(), total).test(), spectrum

@@ -23,10 +23,10 @@ class Ridge:
     def __init__(self, features: Array, observed: Observed) -> None:
         """`features` has a row for each cell of `observed`. Clones without weight are left out of all results."""
         cells, self.observed = observed.known
-        weights, clone = self.observed.weights.astype("f4"), self.observed.clone
+        weights, clone = self.observed.weights.astype("f4"), self.observed.units.clone
         scaled = features[cells].astype("f4", copy=False)
 
-        means = self.observed.clone_means(scaled)
+        means = self.observed.units.clone_means(scaled)
         adjusted = self.observed.adjust(means)
         self.center = self.observed.shares.astype("f4") @ means
         means -= adjusted
@@ -87,8 +87,8 @@ class Ridge:
 
         A deviation is left out by its own leverage, so this is exact for clones of one cell and close for others.
         """
-        observed, clone = self.observed, self.observed.clone
-        Y, size = observed.residuals.astype("f4"), observed.n_cells[clone]
+        observed, clone = self.observed, self.observed.units.clone
+        Y, size = observed.residuals.astype("f4"), observed.units.n_cells[clone]
         inverse, cross = self._inverse(ridges), self._weighted.T @ Y
         deviations = self._scaled @ self.vectors / self._roots - self._means[clone]
         own_weight = (observed.cell_weights * size / (size - 1).clip(1)).astype("f4")

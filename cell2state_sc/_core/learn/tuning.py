@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array
-from .futures import Sample
+from .channels import Sample
 from .kernel import KernelMap, mean_squared_distance, nystroem
 from .metric import stretch
 from .operator import regress, solve

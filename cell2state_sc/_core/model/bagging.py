@@ -3,13 +3,14 @@
 import numpy as np
 
 from ..compute.arrays import Array
+from ..design.observed import Observed
 
-N_RESAMPLES = 32  # The shares of a vote are then good to a tenth.
+N_VOTES = 32  # The shares of a vote are then good to a tenth.
 
 
-def resample(weights: Array, rng: np.random.Generator) -> Array:
+def resample(observed: Observed, rng: np.random.Generator) -> Array:
     """Resamples x clones: the weights of a Bayesian bootstrap."""
-    return rng.standard_exponential((N_RESAMPLES, len(weights)), "f4") * weights.astype("f4")
+    return observed.units.resamples(N_VOTES, rng) * observed.weights.astype("f4")
 
 
 def vote(losses: Array, resamples: Array) -> Array:

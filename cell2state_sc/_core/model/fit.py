@@ -1,17 +1,18 @@
-"""From the representation and the design to the embedding of every cell."""
+"""From the representation and the futures to the embedding of every cell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from ..compute.arrays import Array, even_sample
 from ..compute.blocks import Blocks
-from ..design.experiment import N_FOLDS, Design
+from ..design.futures import Futures
 from ..learn.flavor import FLAVORS
 from ..learn.kernel import KernelMap, by_fold
 from ..learn.maps import Maps
 from ..learn.settings import Settings
+from .family import GROWTH
 from .predictor import Predictor, cross_fit, predict
 from .support import Support
 from .target import Target
@@ -70,38 +71,37 @@ def _crossed(block: Array, folds: Array, maps: list[list[KernelMap]]) -> Array:
     return np.mean([by_fold(repeat)(block, fold) for repeat, fold in zip(maps, folds.T, strict=True)], axis=0)
 
 
-def held_out_rows(blocks: Blocks, design: Design, maps: Maps) -> tuple[Array, Array]:
+def held_out_rows(blocks: Blocks, futures: Futures, maps: Maps) -> tuple[Array, Array]:
     """The early cells of the clones that the full map saw, and their mean rows from the maps that did not."""
-    seen = (maps.folds[0] >= 0)[design.early_clone]
-    folds = maps.folds.T[design.early_clone[seen]]
-    return design.early[seen], blocks.stack(partial(_crossed, maps=maps.crossed), design.early[seen], folds)
+    seen = (maps.folds[0] >= 0)[futures.units.clone]
+    folds = maps.folds.T[futures.units.clone[seen]]
+    return futures.units.rows[seen], blocks.stack(partial(_crossed, maps=maps.crossed), futures.units.rows[seen], folds)
 
 
 def learn(
-    blocks: Blocks, design: Design, settings: Settings, rng: np.random.Generator, *, quick: bool = False
+    blocks: Blocks, futures: Futures, settings: Settings, rng: np.random.Generator, *, quick: bool = False
 ) -> tuple[Maps, Array]:
     """The maps, and each clone's fold."""
-    fold = design.deal(N_FOLDS, rng)
-    return FLAVORS[settings.flavor].fit_maps(blocks, design, fold, settings, rng, quick), fold
+    fold = futures.units.deal(futures.linked, rng)
+    return FLAVORS[settings.flavor].fit_maps(blocks, futures, fold, settings, rng, quick), fold
 
 
 def _growth(predictors: list[Predictor], embedding: Array, fold: Array) -> Array:
     return predict(predictors, Blocks(embedding), np.arange(len(fold)), embedding, fold)[:, 0, 0]
 
 
-def fit(blocks: Blocks, design: Design, settings: Settings, rng: np.random.Generator) -> Fit:
-    maps, clone_fold = learn(blocks, design, settings, rng)
+def fit(blocks: Blocks, futures: Futures, settings: Settings, rng: np.random.Generator) -> Fit:
+    maps, clone_fold = learn(blocks, futures, settings, rng)
     fold = np.full(blocks.n_rows, -1, "i1")
-    fold[design.early] = clone_fold[design.early_clone]
+    fold[futures.units.rows] = clone_fold[futures.units.clone]
     support = Support.learn(maps.cells, maps.full.center, maps.axes, maps.full.metric)
     embedding, supports = _embed_all(blocks, maps.full, support)
     heldout = embedding.copy() if FLAVORS[settings.flavor].in_sample else embedding
-    rows, crossed = held_out_rows(blocks, design, maps)
+    rows, crossed = held_out_rows(blocks, futures, maps)
     heldout[rows] = crossed
 
-    counts = design.of_clones(design.n_late[:, None].astype("f8"), design.exposed.max(1))
-    target = Target.of(counts, "count", design.n_early)
-    growth, _ = cross_fit(target, None, design.early, heldout, maps.evidence.n_proven, fold)
+    target = replace(Target.of(futures.pooled().growth(0), GROWTH), n_parents=futures.units.n_cells)
+    growth, _ = cross_fit(target, None, heldout, maps.evidence.n_proven, fold)
     cells = Cells(embedding, heldout, supports, _growth(growth, heldout, fold), fold)
 
     probes = maps.cells[even_sample(np.ones(len(maps.cells)), N_PROBES)[0]]

@@ -10,7 +10,7 @@ import numpy as np
 from ..compute.arrays import Array, frame, weighted_draw
 from ..learn.kernel import mean_squared_distance, negative_distances
 
-N_LANDMARKS = 256  # Up to this many cells the kernel is exact.
+DISTANCE_LANDMARKS = 256  # Up to this many cells the kernel is exact.
 
 
 def _distances(Z: Array, points: Array) -> Array:
@@ -31,7 +31,7 @@ class Geometry:
         center, axes = frame(X)
         Z = (X - center).astype("f4") @ axes
         scale = np.float32(np.sqrt(mean_squared_distance(Z)))
-        return cls(center, axes / scale, weighted_draw(Z, weights, N_LANDMARKS, rng) / scale)
+        return cls(center, axes / scale, weighted_draw(Z, weights, DISTANCE_LANDMARKS, rng) / scale)
 
     def __call__(self, X: Array) -> list[Array]:
         """The coordinates, and the distances to the landmarks."""

@@ -7,7 +7,6 @@ import numpy as np
 from ..compute.arrays import Array
 from ..design.observed import Observed
 from .bagging import vote
-from .target import Target
 
 POWERS = np.array([0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4])  # from flattening shares to nearly picking the largest
 FLOORS = np.array([0, 0.05, 0.1, 0.2, 0.3])  # the part of the descendants whose fate ignores the state
@@ -85,13 +84,15 @@ def fit_shares(index: Array, observed: Observed, resamples: Array) -> Shares:
 
     A power alone would drive the extremes to 0 and 1, also where no state makes a fate certain. The floor stops that.
     """
-    truth, mean = observed.values[observed.clone].T.astype("f4"), (observed.shares @ observed.values).astype("f4")
+    truth, mean = observed.values[observed.units.clone].T.astype("f4"), (observed.shares @ observed.values).astype("f4")
     losses = []
     for power in POWERS:
         shares = _with_power(power, index, observed)[1]
         error, step = shares - truth, mean[:, None] - shares
         terms = np.column_stack([np.sum(a * b, axis=0) for a, b in ((error, error), (2 * error, step), (step, step))])
-        losses.append(observed.clone_means(terms) @ np.vander(FLOORS, 3, increasing=True).T)  # |error + floor step|^2
+        losses.append(
+            observed.units.clone_means(terms) @ np.vander(FLOORS, 3, increasing=True).T
+        )  # |error + floor step|^2
     votes = vote(np.hstack(losses), resamples).reshape(len(POWERS), len(FLOORS))
     link = _with_power(float(votes.sum(1) @ POWERS), index, observed)[0]
     floor = max(votes.sum(0) @ FLOORS, 0.5 / len(observed.weights))  # No number of clones rules a fate out.
@@ -121,31 +122,36 @@ def _exposure(index: Array, counts: Array, observed: Observed) -> Array:
     return np.exp(linear - slope * index)
 
 
-def fit_counts(index: Array, target: Target) -> Curve:
-    """A rising curve through the mean counts of bins of cells, each count divided among its clone's units.
+def tamed(observed: Observed) -> Array:
+    """The counts, with the largest cut to the next ones so that one giant clone does not decide."""
+    counts = observed.values[:, 0]
+    return counts.clip(max=max(1, np.sort(counts[observed.is_known])[-3:][0]))
 
-    The largest counts are cut to the next ones, so one giant clone lifts the whole curve rather than its own bin.
+
+def fit_counts(index: Array, observed: Observed, n_parents: Array, factor: Array) -> Curve:
+    """A rising curve through the mean counts of bins of cells, each count divided among its clone's `n_parents`.
+
+    Each clone stands for `factor` clones. A giant clone lifts the whole curve rather than its own bin.
     """
     from scipy.optimize import isotonic_regression
 
-    observed, units = target.observed, target.units
     counts = observed.values[:, 0]
     if not counts.any():
         return Curve(np.zeros(1), np.zeros(1))
-    clone, weights = observed.clone, observed.cell_weights
-    tamed = counts.clip(max=max(1, np.sort(counts)[-min(3, len(counts))]))
-    exposure = _exposure(observed.clone_means(index), tamed, observed)
+    clone, weights = observed.units.clone, observed.cell_weights
+    cut = tamed(observed)
+    exposure = _exposure(observed.units.clone_means(index), cut, observed)
 
     order = np.argsort(index, kind="stable")
     n_bins = max(1, len(counts) // max(MIN_BIN, int(np.sqrt(len(counts)))))
     bins = np.empty(len(index), int)
     bins[order] = np.unique(np.cumsum(weights[order]) * (n_bins - 1e-9) // weights.sum(), return_inverse=True)[1]
     mass, knots, seen, expected = (
-        np.bincount(bins, weights * values) for values in (1, index, tamed[clone], exposure[clone])
+        np.bincount(bins, weights * values) for values in (1, index, cut[clone], exposure[clone])
     )
     prior = 0.5 / len(counts) * mass.sum()  # Half a clone's count keeps a bin without survivors above zero.
     rates = isotonic_regression((seen + prior * seen.sum() / mass.sum()) / expected, weights=expected).x
 
     curve = Curve(knots / mass, np.log(rates), log=True)
-    level = target.factor @ counts / (target.factor * units @ observed.clone_means(curve(index)))
-    return Curve(curve.knots, np.log((level * rates).clip(max=np.max(counts / units))), log=True)
+    level = factor @ counts / (factor * n_parents @ observed.units.clone_means(curve(index)))
+    return Curve(curve.knots, np.log((level * rates).clip(max=np.max(counts / n_parents))), log=True)

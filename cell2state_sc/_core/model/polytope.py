@@ -7,7 +7,7 @@ import numpy as np
 from ..compute.arrays import Array, principal_axes, slices, sorted_sample
 from ..compute.threads import thread_map
 
-N_CELLS = 2000  # among which the corners are sought
+SEARCHED_CELLS = 2000  # among which the corners are sought
 N_STARTS = 8
 # A vertex is the median of the cells that reach farthest: so many that outliers do not move it, and so few that a
 # rare state fills them. Of few cells they are at most a share divided among the vertices.
@@ -80,8 +80,8 @@ class Polytope:
         if n_vertices == 0:
             return cls(np.empty((0, embedding.shape[1])), np.empty(0))
         # Repeats stand for weight, which the medians would otherwise ignore.
-        picked, picked_weights = sorted_sample(embedding[:, 0], weights, N_CELLS)
-        steps = np.round(np.r_[0, np.cumsum(picked_weights)] * N_CELLS / picked_weights.sum())
+        picked, picked_weights = sorted_sample(embedding[:, 0], weights, SEARCHED_CELLS)
+        steps = np.round(np.r_[0, np.cumsum(picked_weights)] * SEARCHED_CELLS / picked_weights.sum())
         points = np.repeat(embedding[picked].astype("f8"), np.diff(steps).astype(int), axis=0)
         tip = max(3, round(min(TIP_CELLS / len(picked), TIP_SHARE / n_vertices) * len(points)))
         positions = _corners(points, n_vertices, tip, np.random.default_rng(0))

@@ -8,13 +8,15 @@ import numpy as np
 from ..compute.arrays import Array, slices, with_width
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread, thread_map
-from ..design.experiment import FOLDS
+from ..design.observed import Observed
+from ..design.units import FOLDS
 from ..learn.heldout import Agreement, Test
+from .bagging import resample
 from .geometry import Geometry
-from .stack import Learner, Problem, Stack, joined
+from .stack import Learner, Stack, joined
 from .target import Target
 
-TRAINING_CELLS = 10_000  # More hardly move a stack, and the embedding brings in what more clones tell.
+STACK_CELLS = 10_000  # More hardly move a stack, and the embedding brings in what more clones tell.
 N_DRAWS = 16  # A cell's standard error is then good to a sixth.
 CHUNK_ROWS = 2048  # Their features stay in the cache.
 
@@ -74,7 +76,7 @@ def predict(predictors: list[Predictor], blocks: Blocks, cells: Array, embedding
     return blocks.stack(partial(_predict, predictors=predictors), cells, rows, fold[cells])
 
 
-class Training:
+class Features:
     """The features of some cells, prepared once for all folds."""
 
     def __init__(self, X: Array | None, weights: Array, rng: np.random.Generator) -> None:
@@ -91,8 +93,7 @@ class Training:
         split = len(coefficients) - self.whitening.shape[1]
         return np.vstack([coefficients[:split], self.whitening @ coefficients[split:]]).astype("f4")
 
-    def predictor(self, problem: Problem, learners: list[Learner], features: list[Array]) -> Predictor:
-        stack = problem.stack(learners, np.hstack(features))
+    def predictor(self, stack: Stack) -> Predictor:
         return Predictor(replace(stack, coefficients=self.unwhitened(stack.coefficients)), self.geometry)
 
 
@@ -101,15 +102,14 @@ def proven(rows: Array, n_proven: int) -> Array:
     return with_width(rows[:, :n_proven], rows.shape[1])
 
 
-def _draws(problem: Problem, learners: list[Learner], mix: Array, rng: np.random.Generator) -> Array:
+def _draws(observed: Observed, learners: list[Learner], mix: Array, rng: np.random.Generator) -> Array:
     """A wild bootstrap by clone: the coefficients that left-out errors give with random signs.
 
     The embedding was itself learned from these clones, which its few coefficients do not show. So its share of the
     errors is taken to be that of the distance kernel, which learns as freely.
     """
-    observed = problem.observed
-    errors = observed.clone_means(np.tensordot(mix, [learner.errors for learner in learners], 1))
-    signs = rng.choice([-1.0, 1.0], (len(errors), 1, N_DRAWS))
+    errors = observed.units.clone_means(np.tensordot(mix, [learner.errors for learner in learners], 1))
+    signs = observed.units.signs(N_DRAWS, rng)[:, None]
     flipped = (errors[:, :, None] * signs).reshape(len(errors), -1).astype("f4")
     shares = np.array([0, mix[1], mix[0] * learners[0].regression.values.any() + mix[2]])
     draws = joined([learner.coefficients(flipped) for learner in learners], shares)
@@ -119,39 +119,38 @@ def _draws(problem: Problem, learners: list[Learner], mix: Array, rng: np.random
 
 @single_blas_thread()
 def cross_fit(
-    whole: Target, blocks: Blocks | None, cells: Array, embedding: Array, n_proven: int, fold: Array
+    whole: Target, blocks: Blocks | None, embedding: Array, n_proven: int, fold: Array
 ) -> tuple[list[Predictor], Test]:
     """A predictor without each fold, last the one from all clones, and the test of the former on their folds.
 
-    `cells` are the rows of the target's cells in the other arguments. Without `blocks` only the embedding is used.
+    `embedding` and `fold` have a row for every cell. Without `blocks` only the embedding is used.
     """
     rng = np.random.default_rng(0)
-    target, _, picked = whole.sample(TRAINING_CELLS, rng)
-    cells, observed = cells[picked], target.working
-    X = None if blocks is None else blocks.take(cells)
-    training = Training(X, observed.cell_weights, rng)
-    features = [proven(embedding[cells], n_proven), *training.plain]
-    clone_fold = np.zeros(len(observed.weights), "i1")
-    clone_fold[observed.clone] = fold[cells]
+    target, _ = whole.sample(STACK_CELLS, rng)
+    units, observed = target.units, target.working
+    X = None if blocks is None else blocks.take(units.rows)
+    rows, fold = embedding[units.rows], fold[units.rows]
+    prepared = Features(X, observed.cell_weights, rng)
+    features = [proven(rows, n_proven), *prepared.plain]
 
     def fit_without(job: tuple[int, np.random.Generator]) -> Predictor:
         left_out, rng = job
-        seen = clone_fold != left_out
-        problem = Problem(target.select(seen), rng)
-        parts = [part[seen[observed.clone]] for part in features]
-        learners = [problem.learner(part) for part in parts]
-        predictor = training.predictor(problem, learners, parts)
+        part = target.select(units.of_clones(fold) != left_out).refitted()
+        resamples = resample(part.working, rng)
+        seen = [each[fold != left_out] for each in features]
+        learners = [Learner.fit(each, part.working, resamples) for each in seen]
+        predictor = prepared.predictor(Stack.fit(part, learners, np.hstack(seen), resamples))
         if left_out >= 0 or blocks is None:
             return predictor
-        return replace(predictor, draws=training.unwhitened(_draws(problem, learners, predictor.stack.mix, rng)))
+        return replace(predictor, draws=prepared.unwhitened(_draws(part.working, learners, predictor.stack.mix, rng)))
 
     predictors = list(thread_map(fit_without, zip(FOLDS, rng.spawn(len(FOLDS)), strict=True)))
-    parts = predictors[-1].features(X, embedding[cells])
-    held_out = np.empty((len(cells), observed.values.shape[1]))
-    for i in np.unique(clone_fold):
-        own = fold[cells] == i
+    parts = predictors[-1].features(X, rows)
+    held_out = np.empty((len(rows), observed.values.shape[1]))
+    for i in np.unique(fold):
+        own = fold == i
         index = predictors[i].index([part[own] for part in parts])
         stack = predictors[i].stack
         # A fold's mean is high where that of the others is low, so the mean is no part of the test.
-        held_out[own] = (index if target.family == "count" else stack.link(index)).T - stack.mean
+        held_out[own] = target.family.scored(index, stack.link).T - stack.mean
     return predictors, Agreement.of(observed, held_out).test()

@@ -11,7 +11,7 @@ from ..learn.kernel import negative_distances
 N_POINTS = 128  # They cover all but rare states, which get points of their own.
 MIN_NEIGHBORS = 2  # A lone cell or a doublet is an outlier, not a state.
 MIN_SUPPORT = 0.05  # Twice as far beyond the typical distance as all but 1% of the training cells.
-CHUNK_ROWS = 1024  # Their distances stay in the cache.
+DISTANCE_ROWS = 1024  # Their distances stay in the cache.
 
 
 def _rare(Z: Array, nearest: Array, near: float, far: float) -> list[int]:
@@ -73,8 +73,8 @@ class Support:
     def __call__(self, X: Array) -> Array:
         """1 up to the typical distance, 1/2 at the far one, and `MIN_SUPPORT` about as far beyond it."""
         squares = np.empty((2, len(X)), "f4")
-        buffer = np.ones((CHUNK_ROWS, X.shape[1] + 1), "f4")
-        for rows in slices(len(X), CHUNK_ROWS):
+        buffer = np.ones((DISTANCE_ROWS, X.shape[1] + 1), "f4")
+        for rows in slices(len(X), DISTANCE_ROWS):
             extended = buffer[: len(X[rows])]
             centred = np.subtract(X[rows], self.center, out=extended[:, :-1], casting="same_kind")
             for i, (space, probe) in enumerate(self._probes):

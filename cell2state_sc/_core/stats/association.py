@@ -4,16 +4,13 @@ from dataclasses import dataclass
 from math import comb
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from scipy.special import gammaincc, ndtr
 
 from ..compute.arrays import Array, indicator
-from ..design.observed import Observed, worth_of
+from ..design.observed import Observed
 
-MIN_CLONES = 5  # with a fate, or in a group. With fewer, one clone decides.
-CLONES_PER_CLASS = 100  # Clones are permuted among those of like size where that leaves enough in each class.
-MAX_SIZE_CLASS = 3  # from eight early cells
+MIN_WITNESSES = 5  # clones with a fate, or in a group. With fewer, one clone decides.
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ def associate(X: sp.csr_array, observed: Observed, information: Array | None = N
     each clone's `information` stays with x too, and the variance is at least the sandwich, sum_c (w_c x_c y_c)^2.
     """
     X, weights, Y = X.astype("f8"), observed.weights, observed.residuals
-    stratum = pd.factorize(observed.stratum)[0]
+    stratum = observed.units.stratum
     totals = np.bincount(stratum, weights)[:, None]
     centers = (indicator(stratum, len(totals), weights).tocsr() @ X).toarray() / totals  # strata x features
     products, along = np.split((X.T @ (np.hstack([Y, observed.basis]) * weights[:, None])).T, [Y.shape[1]])
@@ -77,12 +74,10 @@ def associate(X: sp.csr_array, observed: Observed, information: Array | None = N
     residual = centred - np.square(along).sum(0)
     varies = residual > 1e-9 * squares
 
-    largest_class = min(MAX_SIZE_CLASS, len(weights) // CLONES_PER_CLASS // len(totals))
-    size_class = np.log2(observed.n_cells).astype(int).clip(max=largest_class)
-    groups, codes = pd.factorize(stratum * (MAX_SIZE_CLASS + 1) + size_class)
-    worth = worth_of(observed.n_cells) * (1 if information is None else np.sqrt(information))
+    groups = observed.units.size_classes()
+    worth = observed.units.worth * (1 if information is None else np.sqrt(information))
     n = np.bincount(groups)[:, None]
-    a2, a3, a4 = _powers(X, groups, worth, centers[codes // (MAX_SIZE_CLASS + 1)], 4)
+    a2, a3, a4 = _powers(X, groups, worth, centers[stratum[np.unique(groups, return_index=True)[1]]], 4)
     b = Y * (weights / worth)[:, None]
     b2, b3, b4 = (indicator(groups, len(n), np.ones(len(b))) @ b**k / n for k in (2, 3, 4))
 
@@ -106,11 +101,11 @@ def associate(X: sp.csr_array, observed: Observed, information: Array | None = N
 
 def adjusted(pvalues: Array, n_tests: int | None = None) -> Array:
     """Benjamini-Hochberg. Missing values stay missing. Of `n_tests`, those not given count as 1."""
-    known = np.flatnonzero(~np.isnan(pvalues))
-    order = known[np.argsort(-pvalues[known])]
-    result = np.full(len(pvalues), np.nan)
-    scaled = pvalues[order] * (n_tests or len(known)) / np.arange(len(known), 0, -1)
-    result[order] = np.minimum.accumulate(scaled).clip(max=1)
+    from scipy.stats import false_discovery_control
+
+    known, result = ~np.isnan(pvalues), np.full(len(pvalues), np.nan)
+    absent = np.ones(n_tests - known.sum() if n_tests else 0)
+    result[known] = false_discovery_control(np.r_[pvalues[known], absent])[: known.sum()]
     return result
 
 

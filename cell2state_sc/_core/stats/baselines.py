@@ -10,20 +10,20 @@ import scipy.sparse as sp
 
 from ..compute.arrays import Array, slices
 from . import readout
-from .readout import Training
+from .readout import Examples
 
-Predictor = Callable[[Array], Array]
+Baseline = Callable[[Array], Array]
 NEIGHBORS = (5, 15, 30, 60, 120, 240)
 MLP_EPOCHS, MLP_PATIENCE = 300, 20
 
 
-def linear(data: Training, rng: np.random.Generator) -> Predictor:
+def linear(data: Examples, rng: np.random.Generator) -> Baseline:
     """Least squares or multinomial logistic regression, with a ridge chosen on held-out clones."""
     coefficients = readout.fit(data)
-    return lambda X: readout.apply(coefficients, X, data.family)
+    return lambda X: readout.apply(coefficients, X, is_logistic=data.is_logistic)
 
 
-def _neighbor_means(data: Training, X: Array, counts: tuple[int, ...]) -> Array:
+def _neighbor_means(data: Examples, X: Array, counts: tuple[int, ...]) -> Array:
     """Counts x cells x outcomes."""
     from sklearn.neighbors import NearestNeighbors
 
@@ -37,7 +37,7 @@ def _neighbor_means(data: Training, X: Array, counts: tuple[int, ...]) -> Array:
     return means
 
 
-def neighbors(data: Training, rng: np.random.Generator) -> Predictor:
+def neighbors(data: Examples, rng: np.random.Generator) -> Baseline:
     """As many as do best on held-out folds of clones."""
     held_out = (data.fold == fold for fold in np.unique(data.fold))
     losses = sum(
@@ -46,7 +46,7 @@ def neighbors(data: Training, rng: np.random.Generator) -> Predictor:
     return lambda X: _neighbor_means(data, X, (NEIGHBORS[np.argmin(losses)],))[0]
 
 
-def mlp(data: Training, rng: np.random.Generator) -> Predictor:
+def mlp(data: Examples, rng: np.random.Generator) -> Baseline:
     """Two hidden layers, stopped early on one fold of clones."""
     from sklearn.neural_network import MLPRegressor
 

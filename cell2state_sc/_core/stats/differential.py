@@ -123,3 +123,8 @@ def wilcoxon(means: sp.csc_array, samples: Samples, groups: Array) -> Array:
         floor = 1e-3 * (own + rest) + 1e-30  # A gene that one side lacks gets a large, finite fold change.
         results[:, :, genes] = np.stack([z, np.log2((own + floor) / (rest + floor)), 2 * ndtr(-np.abs(z))], axis=1)
     return results
+
+
+def significant(table: pd.DataFrame, pval_cutoff: float) -> pd.DataFrame:
+    """A marker is higher in its vertex, with an adjusted p-value below the cutoff."""
+    return table[(table["pvals_adj"] < pval_cutoff) & (table["logfoldchanges"] > 0)]

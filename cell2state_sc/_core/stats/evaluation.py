@@ -8,18 +8,19 @@ import numpy as np
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread
-from ..design.experiment import N_FOLDS, Design
+from ..design.futures import Futures
 from ..learn.settings import Settings
+from ..model.bagging import resample
 from ..model.fit import held_out_rows, learn
-from ..model.predictor import TRAINING_CELLS, Training, proven
-from ..model.stack import Problem
+from ..model.predictor import STACK_CELLS, Features, proven
+from ..model.stack import Learner, Stack
 from ..model.target import Target
 from . import readout
 from .baselines import BASELINES
 from .scores import constant, effects, held_out_metrics
 
 MAX_CLONES = 10_000  # The intervals are then narrower than any difference that matters.
-SCORED_CELLS = 2 * TRAINING_CELLS  # so that a half is what a stack trains on
+SPLIT_CELLS = 2 * STACK_CELLS  # so that a half is what a stack trains on
 
 Score = tuple[str, float, float, str, str, float]  # method, n_comps, gamma, sample, metric, value
 
@@ -39,30 +40,32 @@ class Experiment:
     """Clones in memory: the early cells are the first rows of X, and the late cells the rest."""
 
     X: Array
-    design: Design
+    futures: Futures
     target: Target
 
     @classmethod
-    def gather(cls, blocks: Blocks, design: Design, target: Target, rng: np.random.Generator) -> "Experiment":
-        n_informative = int(np.count_nonzero(design.linked * target.observed.weights))
-        chosen = rng.random(design.n_clones) < MAX_CLONES / max(n_informative, 1)
-        design = design.select(chosen)
-        rows = np.r_[design.early, design.late]
-        early, late = np.split(np.arange(len(rows)), [len(design.early)])
-        return cls(blocks.take(rows), replace(design, early=early, late=late), target.select(chosen))
+    def gather(cls, blocks: Blocks, futures: Futures, target: Target, rng: np.random.Generator) -> "Experiment":
+        n_informative = int(np.count_nonzero(futures.linked * target.observed.weights))
+        chosen = rng.random(futures.units.n_clones) < MAX_CLONES / max(n_informative, 1)
+        futures, target = futures.select(chosen), target.select(chosen)
+        rows = np.r_[futures.units.rows, futures.late.rows]
+        early, late = np.split(np.arange(len(rows)), [len(futures.units.rows)])
+        futures = replace(futures, units=replace(futures.units, rows=early), late=replace(futures.late, rows=late))
+        observed = replace(target.observed, units=replace(target.units, rows=early))
+        return cls(blocks.take(rows), futures, replace(target, observed=observed))
 
     @property
     def informative(self) -> Array:
         """The linked clones that have the outcome."""
-        return self.design.linked & (self.target.observed.weights > 0)
+        return self.futures.linked & self.target.observed.is_known
 
     def embed(self, seen: Array, settings: Settings, rng: np.random.Generator, *, quick: bool = False) -> Embedded:
-        blocks, design = Blocks(self.X), self.design.select(seen)
-        maps, clone_fold = learn(blocks, design, settings, rng, quick=quick)
-        full = maps.full(self.X[: len(self.design.early)]).astype("f4")
+        blocks, futures = Blocks(self.X), self.futures.select(seen)
+        maps, clone_fold = learn(blocks, futures, settings, rng, quick=quick)
+        full = maps.full(self.X[: len(self.futures.units.rows)]).astype("f4")
         held_out, fold = full.copy(), np.full(len(full), -1, "i1")
-        rows, crossed = held_out_rows(blocks, design, maps)
-        held_out[rows], fold[design.early] = crossed, clone_fold[design.early_clone]
+        rows, crossed = held_out_rows(blocks, futures, maps)
+        held_out[rows], fold[futures.units.rows] = crossed, clone_fold[futures.units.clone]
         return Embedded(full, held_out, fold, maps.evidence.n_proven)
 
 
@@ -70,26 +73,25 @@ class Split:
     """One half of the clones to learn from. Nothing of the others is seen before they are predicted."""
 
     def __init__(self, experiment: Experiment, rng: np.random.Generator) -> None:
-        self.seen = experiment.design.halve(experiment.informative, rng)
-        target, clones, self.cells = experiment.target.sample(SCORED_CELLS, rng)
+        self.seen = experiment.futures.units.halve(experiment.informative, rng)
+        target, clones = experiment.target.sample(SPLIT_CELLS, rng)
         self.target = target.on_working_scale()
         self.observed, self.is_seen = self.target.observed, self.seen[clones]
-        self.train = self.is_seen[self.observed.clone]
+        self.train = self.is_seen[self.observed.units.clone]
         self.fitted = self.observed.weighted(self.is_seen)
 
+        units = target.units.select(self.is_seen).unstratified()
         self.fold = np.zeros(len(self.is_seen), int)
-        self.fold[rng.permutation(np.flatnonzero(self.is_seen))] = np.arange(self.is_seen.sum()) % N_FOLDS
+        self.fold[self.is_seen] = units.deal(np.ones(units.n_clones, bool), rng)
 
     def plain(self, name: str, X: Array, new: Array, rng: np.random.Generator) -> Array:
         """A baseline's prediction for `new`. It knows no nuisance, so that is taken out of what it learns from."""
-        observed, clone, family = self.observed, self.observed.clone, self.target.family
-        nuisance = effects(self.fitted, observed.clone_means(X.astype("f8")))[clone]
-        Y = observed.values - effects(self.fitted, observed.values)
-        if family == "survival":
-            Y, family = np.hstack([Y, 1 - Y]), "shares"
-        if family == "shares":
+        observed, clone, family = self.observed, self.observed.units.clone, self.target.family
+        nuisance = effects(self.fitted, observed.units.clone_means(X.astype("f8")))[clone]
+        Y = family.exhaustive(observed.values - effects(self.fitted, observed.values))
+        if family.is_probability:
             Y = Y.clip(0) / Y.clip(0).sum(1, keepdims=True)
-        data = readout.Training(X - nuisance, Y[clone], observed.cell_weights, self.fold[clone], family)
+        data = readout.Examples(X - nuisance, Y[clone], observed.cell_weights, self.fold[clone], family.is_probability)
         return BASELINES[name](data.select(self.train), rng)(new - nuisance)[:, : observed.values.shape[1]]
 
     def scores(self, method: str, n_comps: float, gamma: float, predicted: Array) -> Iterator[Score]:
@@ -107,19 +109,21 @@ def split_scores(
     rng: np.random.Generator,
 ) -> list[Score]:
     split = Split(experiment, rng)
-    X, train = experiment.X[split.cells], split.train
-    problem = Problem(split.target.select(split.is_seen), rng)
-    training = Training(X[train], problem.observed.cell_weights, rng)
-    learners = [problem.learner(part) for part in training.plain]
+    cells, train = split.target.units.rows, split.train
+    X, target = experiment.X[cells], split.target.select(split.is_seen).refitted()
+    resamples = resample(target.working, rng)
+    features = Features(X[train], target.working.cell_weights, rng)
+    plain = [Learner.fit(part, target.working, resamples) for part in features.plain]
 
     scores: list[Score] = []
     for i, settings in enumerate(fits):
         gamma = settings.gamma if i and settings.gamma else np.nan
         embedded = experiment.embed(split.seen, settings, rng)
-        embedding, held_out = embedded.full[split.cells], embedded.held_out[split.cells]
+        embedding, held_out = embedded.full[cells], embedded.held_out[cells]
         for n_comps in dimensions:
             rows = proven(held_out[train, :n_comps], embedded.n_proven)
-            predictor = training.predictor(problem, [problem.learner(rows), *learners], [rows, *training.plain])
+            learners = [Learner.fit(rows, target.working, resamples), *plain]
+            predictor = features.predictor(Stack.fit(target, learners, np.hstack([rows, *features.plain]), resamples))
             index = predictor.index(predictor.features(X, embedding[:, :n_comps]))
             scores += split.scores("cell2state", n_comps, gamma, predictor.stack.link(index).T)
 

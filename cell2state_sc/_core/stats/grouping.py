@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from ..compute.arrays import Array, slices, sorted_sample
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread, thread_map
-from ..design.experiment import Design
+from ..design.units import Units
 from ..learn.kernel import negative_distances
 
 MAX_GROUPS = 1000
@@ -83,7 +83,7 @@ def _sums_in_parts(
 def permutation_test(
     groupings: list[sp.csr_array],
     parts: Iterable[Array],
-    design: Design,
+    units: Units,
     statistic: Callable[[Array], Array],
     rng: np.random.Generator,
 ) -> tuple[list[Array], Array, Array]:
@@ -98,17 +98,15 @@ def permutation_test(
 
     def orders(clones: Array, count: int) -> list[Array]:
         """As observed, and then permuted."""
-        return [
-            order.astype("i4") for order in chain([np.arange(len(clones))], design.permutations(clones, count, rng))
-        ]
+        return [order.astype("i4") for order in chain([np.arange(len(clones))], units.permutations(clones, count, rng))]
 
     def scores(sums: Array) -> Array:
         return np.column_stack([statistic(part) for part in np.split(sums, edges, axis=1)])
 
-    clones, is_large = np.arange(design.n_clones), design.n_clones > TESTED_CLONES
-    few = orders(clones, max(3, 200_000 // design.n_clones) if is_large else 0)
+    clones, is_large = np.arange(units.n_clones), units.n_clones > TESTED_CLONES
+    few = orders(clones, max(3, 200_000 // units.n_clones) if is_large else 0)
     if is_large:
-        clones = np.sort(rng.choice(design.n_clones, TESTED_CLONES, replace=False))
+        clones = np.sort(rng.choice(units.n_clones, TESTED_CLONES, replace=False))
     sums, rows = _sums_in_parts(joined, parts, few, clones)
 
     permuted, many = partial(_permuted_sums, joined[clones].T.tocsr(), rows), orders(clones, N_PERMUTATIONS)

@@ -19,7 +19,7 @@ MAX_Z = 8  # Beyond it the power is 1 all the same.
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Plan:
     n_clones: int
     z: float  # the mean of the test's statistic
     power: float
@@ -35,32 +35,29 @@ def n_draws(n_clones: int) -> int:
 
 def draw(pilot: Experiment, n_clones: int, settings: Settings, rng: np.random.Generator) -> tuple[float, float, float]:
     """One experiment: its test's z, its R² on the other clones, and the standard error that the pilot's size gives."""
-    design, informative = pilot.design, pilot.informative
-    seen = rng.random(design.n_clones) < n_clones / informative.sum()  # Vanished clones come along in proportion.
-    seen[informative] = rng.permutation(informative.sum()) < n_clones
+    seen = pilot.futures.units.draw(pilot.informative, n_clones, rng)
     embedded = pilot.embed(seen, settings, rng, quick=True)
 
-    cells = np.flatnonzero(seen[design.early_clone])
     target = pilot.target.select(seen)
-    predictors, test = cross_fit(target, Blocks(pilot.X), cells, embedded.held_out, embedded.n_proven, embedded.fold)
+    predictors, test = cross_fit(target, Blocks(pilot.X), embedded.held_out, embedded.n_proven, embedded.fold)
     scored, full = pilot.target.on_working_scale(), predictors[-1]
-    index = full.index(full.features(pilot.X[: len(design.early)], embedded.full))
-    predicted = (index if target.family == "count" else full.stack.link(index)).T
-    rest = scored.observed.weighted(~seen).weights > 0
+    index = full.index(full.features(pilot.X[: len(embedded.full)], embedded.full))
+    predicted = target.family.scored(index, full.stack.link).T
+    rest = scored.observed.is_known & ~seen
     r2 = held_out_metrics(scored, scored.observed.weighted(seen), predicted, rest)["r2"]
     spread = resampled_metrics(scored, predicted, rest, 20, rng)["r2"].std()
     z = np.clip(-ndtri(test.pvalue), -MAX_Z, MAX_Z)
     return float(z), r2, float(spread * np.sqrt(rest.sum() / np.count_nonzero(scored.observed.weights)))
 
 
-def summarise(n_clones: int, draws: Array, n_pilot: int) -> Estimate:
+def summarise(n_clones: int, draws: Array, n_pilot: int) -> Plan:
     """Draws from one pilot overlap, and so vary less than new experiments would. That share is added back."""
     z, r2, errors = draws.T
     overlap = n_clones / n_pilot
     power = ndtr((z.mean() - CRITICAL) / np.sqrt(z.var(ddof=1) + overlap))
     margin = 1.96 * np.sqrt(np.nanvar(r2, ddof=1) + np.nanmean(np.square(errors)))
     mean = float(np.nanmean(r2))
-    return Estimate(n_clones, float(z.mean()), float(power), mean, mean - margin, min(mean + margin, 1))
+    return Plan(n_clones, float(z.mean()), float(power), mean, mean - margin, min(mean + margin, 1))
 
 
 def _along_curve(n_clones: int, known: int, r2: float, limit: float) -> float:
@@ -71,7 +68,7 @@ def _along_curve(n_clones: int, known: int, r2: float, limit: float) -> float:
     return limit * n_clones / (n_clones + half)
 
 
-def extrapolate(n_clones: int, smaller: Estimate, largest: Estimate, ceiling: float) -> Estimate:
+def extrapolate(n_clones: int, smaller: Plan, largest: Plan, ceiling: float) -> Plan:
     """z grows at least with the root of the clones. R² follows the curve through two sizes, below the ceiling.
 
     The interval runs from no gain at all to the curve that ends at the ceiling.
@@ -87,14 +84,4 @@ def extrapolate(n_clones: int, smaller: Estimate, largest: Estimate, ceiling: fl
         limit = 1 / max(1 / largest.r2 - slope / largest.n_clones, 1 / max(ceiling, largest.r2), 0.5 / largest.r2)
     r2 = _along_curve(n_clones, largest.n_clones, largest.r2, limit)
     high = _along_curve(n_clones, largest.n_clones, largest.high, ceiling)
-    return Estimate(n_clones, float(z), float(power), r2, largest.low, max(high, r2))
-
-
-def count_noise(counts: Array, survival: bool) -> Array:
-    """For each clone, an estimate of the variance that Poisson sampling gives log(1 + n), or n > 0.
-
-    It is the series n (first difference)^2 - n (n - 1) (second difference)^2 / 2 + ..., with its second term halved
-    since the terms alternate.
-    """
-    now, less, least = ((n > 0) * 1.0 if survival else np.log1p(n.clip(0)) for n in (counts, counts - 1, counts - 2))
-    return counts * (now - less) ** 2 - counts * (counts - 1) * (now - 2 * less + least) ** 2 / 4
+    return Plan(n_clones, float(z), float(power), r2, largest.low, max(high, r2))

@@ -10,7 +10,7 @@ from ..._adapter.columns import Labels, as_list, column
 from ..._checks import check_count
 from ..._core.compute.arrays import Array
 from ..._core.compute.blocks import Blocks
-from ..._core.learn.descendants import late_sample, sample_means
+from ..._core.learn.descendants import sample_means
 from ..._core.model.predictor import proven
 from ..._core.stats.grouping import MAX_GROUPS, kmeans, shares
 from ..._store.stored import Stored
@@ -42,27 +42,31 @@ def ancestor_groupings(
     fit: Stored, groupby: str | Sequence[str] | None, n_clusters: int, rng: np.random.Generator
 ) -> dict[str, sp.csr_array]:
     """For each row of a score's table, the share of each linked clone's ancestors in each group."""
-    design = fit.linked
-    check_count("n_clusters", n_clusters, 1, min(len(design.early), MAX_GROUPS))
-    given = {name: of_column(fit, name, design.early).codes for name in ([] if groupby is None else as_list(groupby))}
+    futures = fit.linked
+    check_count("n_clusters", n_clusters, 1, min(len(futures.units.rows), MAX_GROUPS))
+    given = {
+        name: of_column(fit, name, futures.units.rows).codes for name in ([] if groupby is None else as_list(groupby))
+    }
     if taken := set(given) & set(BUILT_IN):
         raise ValueError(f"`groupby`: {taken.pop()!r} is the name of a row that is always there. Rename the column.")
-    order = fit.embedding[design.early, 0]
-    centring = _centring(fit, design.early, design.stratum[design.early_clone])
-    rows = proven(fit.heldout[design.early], fit.evidence.n_scored)
+    order = fit.embedding[futures.units.rows, 0]
+    centring = _centring(fit, futures.units.rows, futures.units.stratum[futures.units.clone])
+    rows = proven(fit.heldout[futures.units.rows], fit.evidence.n_scored)
     found = {
         "cell2state": kmeans(Blocks(rows), np.arange(len(rows)), order, n_clusters, rng),
-        "expression": kmeans(fit.blocks, design.early, order, n_clusters, rng, centring=centring),
+        "expression": kmeans(fit.blocks, futures.units.rows, order, n_clusters, rng, centring=centring),
     }
-    return {name: shares(groups, design.early_clone, design.n_clones) for name, groups in (found | given).items()}
+    return {
+        name: shares(groups, futures.units.clone, futures.units.n_clones) for name, groups in (found | given).items()
+    }
 
 
 def descendant_centring(fit: Stored) -> tuple[Array, Array]:
-    return _centring(fit, fit.linked.late, late_sample(fit.linked))
+    return _centring(fit, fit.linked.late.rows, fit.linked.late_sample)
 
 
 def descendant_clusters(fit: Stored, n_clusters: int, centring: tuple[Array, Array], rng: np.random.Generator) -> Array:
-    rows = fit.linked.late
+    rows = fit.linked.late.rows
     return kmeans(fit.blocks, rows, fit.embedding[rows, 0], n_clusters, rng, centring=centring)
 
 

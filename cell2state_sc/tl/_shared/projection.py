@@ -13,7 +13,7 @@ from ..._core.compute.arrays import Array
 from ..._store.stored import Stored
 
 MIN_OVERLAP = 0.5  # of the genes, and of their weight in the loadings
-N_CELLS = 1000
+COMPARED_CELLS = 1000
 
 
 def _pca_keys(adata: AnnData, use_rep: str) -> tuple[str, str]:
@@ -82,7 +82,7 @@ def from_expression(adata: AnnData, fit: Stored) -> Array:
         raise ValueError(f"The reference's {fit.params['use_rep']!r} is no longer what its fit saw. Fit it again.")
     new = Expression.of(adata, genes.layer if genes.layer in adata.layers else None)
     genes, new = with_one_base(genes, new)
-    rows = np.arange(0, fit.adata.n_obs, 1 + fit.adata.n_obs // N_CELLS)
+    rows = np.arange(0, fit.adata.n_obs, 1 + fit.adata.n_obs // COMPARED_CELLS)
     cells = genes.take(rows)
     offset = _offset(fit, rows, cells, loadings)
     shared, position = _match(genes, new, loadings)

@@ -46,7 +46,7 @@ def _follows(groups: Array, ours: Array) -> bool:
 def makers(fit: Stored, name: str) -> list[Stored]:
     """The fits in the same object from which this column's groups of ancestors come."""
     groups = Labels.of(column(fit.adata, name, "groupby")).codes
-    rows = fit.linked.early[groups[fit.linked.early] >= 0]
+    rows = fit.linked.units.rows[groups[fit.linked.units.rows] >= 0]
     found = []
     for key in fit_keys(fit.adata):
         with suppress(KeyError, ValueError):  # Another fit may have lost the fields that would tell.

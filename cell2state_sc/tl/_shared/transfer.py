@@ -1,7 +1,5 @@
 """Score a reference's prediction on the clones of the cells that were projected onto it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -11,12 +9,10 @@ from ..._adapter.experiment import Reading
 from ..._adapter.outcomes import values_of
 from ..._adapter.question import Question
 from ..._core.compute.arrays import Array
-from ..._core.design.experiment import MIN_CLONES
 from ..._core.stats.scores import constant, held_out_metrics, resampled_metrics
 from ..._store import predictions
 from ..._store.record import Prediction
 from ..._store.stored import Stored
-from .answers import Answer
 
 N_RESAMPLES = 400  # ten beyond each end of the interval
 SCORED_CELLS = 10_000  # as many as a prediction learns from
@@ -78,25 +74,20 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
                 f"column {name!r}."
             )
     reading = Reading.of(adata, fit.params)
-    _check_unseen(fit, reading.design.early)
-    asked = Question(prediction.outcome, None, prediction.condition, prediction.control)
-    if prediction.categories:  # Some may be missing here, and numbers count as categories only if they are named.
-        late = np.isin(reading.design.late_arm, asked.arm_numbers(reading.clones.arms))
-        present = Labels.of(values_of(adata, asked.outcome, "outcome").iloc[reading.design.late[late]]).names
-        _check_fates(prediction, list(present), all_fates=question.categories is None)
-        asked = replace(asked, categories=[name for name in prediction.categories if name in present])
-    outcomes = asked.observe(adata, reading.design, reading.clones.arms)
+    _check_unseen(fit, reading.futures.units.rows)
+    asked = Question(prediction.outcome, prediction.categories or None, prediction.condition, prediction.control)
     if prediction.categories:
-        outcomes = [outcome.among(prediction.categories) for outcome in outcomes]
-    elif outcomes[0].family == "shares":
+        late = np.isin(reading.futures.late.arm, asked.arm_numbers(reading.clones.arms))
+        present = Labels.of(values_of(adata, asked.outcome, "outcome").iloc[reading.futures.late.rows[late]]).names
+        _check_fates(prediction, list(present), all_fates=question.categories is None)
+    outcomes = asked.observe(adata, reading.futures, reading.clones.arms, all_occur=False)
+    if outcomes[0].family.is_categorical and not prediction.categories:
         raise ValueError(f"{prediction.outcome!r} held numbers in the reference. Convert it with `pd.to_numeric`.")
-    answer = Answer(fit, reading.design, reading.clones.arms, outcomes)
-    answer.require_clones(MIN_CLONES)
 
-    target, _, cells = answer.target.sample(SCORED_CELLS, rng)
+    target, _ = asked.target(outcomes, reading.clones.arms, fit.proven).sample(SCORED_CELLS, rng)
     table = predictions.read(fit, prediction.name)
-    predicted = table.to_numpy("f8")[(np.cumsum(fit.is_source) - 1)[reading.design.early[cells]]]
-    predicted = np.log1p(predicted) if target.family == "count" else predicted
+    predicted = table.to_numpy("f8")[(np.cumsum(fit.is_source) - 1)[target.units.rows]]
+    predicted = target.family.working(predicted)
     target = target.on_working_scale()
     observed, everyone = target.observed, np.ones(len(target.factor), bool)
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..compute.arrays import Array, descending_eigh, even_sample, frame, weighted_draw
 from ..compute.blocks import Blocks
-from ..design.experiment import Design
+from ..design.futures import Futures
 from ..design.observed import Observed
-from .descendants import descendant_sums, late_sample, sample_shifts
+from .descendants import descendant_sums, sample_shifts
 from .kernel import N_LANDMARKS, KernelMap, mean_squared_distance, nystroem
 
-N_CELLS = 2000  # enough for the leading kernel components of the descendants
+BASIS_CELLS = 2000  # enough for the leading kernel components of the descendants
 GROWTH_SD = 0.7  # Growth then weighs about as much as one leading component of the descendants.
 
 
@@ -25,7 +25,7 @@ class Sample:
 
     @property
     def clone(self) -> Array:
-        return self.channels[0].clone
+        return self.channels[0].units.clone
 
     @property
     def columns(self) -> list[slice]:
@@ -56,22 +56,24 @@ def _components(X: Array, weights: Array, n_basis: int, ridge: float, rng: np.ra
     return features.then(whitening, mean @ whitening)
 
 
-def states(blocks: Blocks, design: Design, n_basis: int, ridge: float, rng: np.random.Generator) -> list[Observed]:
+def states(blocks: Blocks, futures: Futures, n_basis: int, ridge: float, rng: np.random.Generator) -> list[Observed]:
     """For each arm, each clone's mean descendant."""
-    weights = (design.worth / (design.n_late + 1))[design.late_clone]
-    shifts = sample_shifts(blocks, design, weights)
-    late, picked_weights = even_sample(weights, N_CELLS)
-    X = blocks.take(design.late[late]) - shifts[late_sample(design)[late]]
+    weights = (futures.units.worth / (futures.totals + 1))[futures.late.clone]
+    shifts = sample_shifts(blocks, futures, weights)
+    late, picked_weights = even_sample(weights, BASIS_CELLS)
+    X = blocks.take(futures.late.rows[late]) - shifts[futures.late_sample[late]]
     describe = _components(X, picked_weights, n_basis, ridge, rng)
 
-    sums = blocks.fetch(descendant_sums(blocks, design, describe, shifts)).reshape(design.n_clones, design.n_arms, -1)
-    counts = [design.n_late_in(arm) for arm in range(design.n_arms)]
-    return [design.of_descendants(sums[:, arm] / n.clip(1)[:, None], n) for arm, n in enumerate(counts)]
+    sums = blocks.fetch(descendant_sums(blocks, futures, describe, shifts)).reshape(
+        futures.units.n_clones, futures.n_arms, -1
+    )
+    return [futures.of_descendants(sums[:, arm] / n.clip(1)[:, None], n) for arm, n in enumerate(futures.amounts.T)]
 
 
-def growth(design: Design, arm: int, factor: Array) -> Observed:
+def growth(futures: Futures, arm: int, factor: Array) -> Observed:
     """log(1 + descendants), on a scale that does not depend on how deeply the arm was sampled."""
-    observed = design.of_clones(np.log1p(design.n_late_in(arm))[:, None], design.exposed[:, arm])
+    counts = futures.growth(arm)
+    observed = replace(counts, values=np.log1p(counts.values))
     sampled = observed.weighted(factor)
     spread = np.sqrt(sampled.shares @ np.square(sampled.residuals[:, 0]))
     return replace(observed, values=observed.values * (GROWTH_SD / spread if spread > 1e-6 else 0))

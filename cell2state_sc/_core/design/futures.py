@@ -1,0 +1,139 @@
+"""What became of each clone in each arm. Only this module turns late cells into values of clones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..compute.arrays import Array, group_means
+from .observed import Observed, spline
+from .units import Units
+
+
+@dataclass(frozen=True)
+class Descendants:
+    """The late cells of the clones. Only what is about their state needs them."""
+
+    rows: Array  # ascending
+    clone: Array
+    arm: Array
+
+    def select(self, clones: Array) -> "Descendants":
+        kept, number = clones[self.clone], (np.cumsum(clones) - 1).astype("i4")
+        return Descendants(self.rows[kept], number[self.clone[kept]], self.arm[kept])
+
+
+@dataclass(frozen=True)
+class Futures:
+    """A clone with any amount is linked."""
+
+    units: Units
+    amounts: Array  # clones x arms: its sampled descendants
+    exposed: Array  # clones x arms: whether descendants could have been sampled there
+    late: Descendants
+
+    @classmethod
+    def link(cls, units: Units, clone: Array, arm: Array, n_arms: int) -> "Futures":
+        """From one code per cell for clone (-1: none) and for arm (-1: it is no late cell).
+
+        An arm counts as sampled for the clones of a stratum if any of them has a descendant there.
+        """
+        number = np.full(clone.max(initial=0) + 2, -1, "i4")
+        number[clone[units.rows]] = units.clone
+        rows = np.flatnonzero((arm >= 0) & (number[clone] >= 0))
+        late = Descendants(rows, number[clone[rows]], arm[rows].astype("i1"))
+        amounts = np.bincount(late.clone * n_arms + late.arm, minlength=units.n_clones * n_arms).reshape(-1, n_arms)
+        sampled = np.zeros((units.stratum.max(initial=0) + 1, n_arms), bool)
+        sampled[units.stratum[late.clone], late.arm] = True
+        return cls(units, amounts, sampled[units.stratum], late)
+
+    @property
+    def n_arms(self) -> int:
+        return self.amounts.shape[1]
+
+    @cached_property
+    def totals(self) -> Array:
+        """Each clone's amount over all arms."""
+        return self.amounts.sum(1)
+
+    @cached_property
+    def linked(self) -> Array:
+        return self.totals > 0
+
+    @property
+    def ancestors(self) -> Array:
+        """Rows of the early cells of linked clones."""
+        return self.units.rows[self.linked[self.units.clone]]
+
+    @property
+    def late_sample(self) -> Array:
+        """For each late cell, its stratum and arm as one number."""
+        return self.units.stratum[self.late.clone] * self.n_arms + self.late.arm
+
+    def select(self, clones: Array) -> "Futures":
+        return Futures(self.units.select(clones), self.amounts[clones], self.exposed[clones], self.late.select(clones))
+
+    def pooled(self) -> "Futures":
+        """With all arms as one."""
+        late = replace(self.late, arm=np.zeros_like(self.late.arm))
+        return Futures(self.units, self.totals[:, None], self.exposed.max(1, keepdims=True), late)
+
+    def growth(self, arm: int) -> Observed:
+        return self._of_clones(self.amounts[:, arm], arm, np.log1p)
+
+    def survival(self, arm: int) -> Observed:
+        return self._of_clones(self.amounts[:, arm] > 0, arm, np.sign)
+
+    def _of_clones(self, values: Array, arm: int, scale: Callable[[Array], Array]) -> Observed:
+        """A clone with more early cells is likelier to be seen again, which is no signal."""
+        units, exposed = self.units.with_covariates(spline(np.log(self.units.n_cells))), self.exposed[:, arm]
+        noise = _noise_of_counts(self.amounts[exposed, arm], scale)
+        return Observed(values[:, None] * 1.0, self.units.worth * exposed, units, noise)
+
+    def of_descendants(self, means: Array, counts: Array) -> Observed:
+        """Each clone's mean over `counts` descendants. One descendant is worth half as much as very many."""
+        return Observed(means, self.units.worth * counts / (counts + 1), self.units)
+
+    def means(self, numbers: Array, arm: int) -> Observed:
+        """From a number for each late cell, which may be missing."""
+        known = np.isfinite(numbers) & (self.late.arm == arm)
+        numbers, clone, n_clones = numbers[known], self.late.clone[known], self.units.n_clones
+        counts = np.bincount(clone, minlength=n_clones)
+        means = group_means(numbers[:, None], clone, np.ones(len(clone)), n_clones)
+        squares = np.bincount(clone, np.square(numbers - means[clone, 0]), n_clones)
+        return replace(self.of_descendants(means, counts), noise=_noise_of_means(counts, squares))
+
+    def shares(self, fate: Array, n_fates: int, arm: int) -> Observed:
+        """From a fate for each late cell, or -1."""
+        known = (fate >= 0) & (self.late.arm == arm)
+        entries = (np.ones(known.sum(), "f4"), (self.late.clone[known], fate[known]))
+        shares = sp.coo_array(entries, shape=(self.units.n_clones, n_fates)).toarray()
+        counts = shares.sum(1)
+        shares /= counts.clip(1)[:, None]
+        squares = counts * (1 - np.square(shares).sum(1))
+        return replace(self.of_descendants(shares, counts.astype(int)), noise=_noise_of_means(counts, squares))
+
+
+def _noise_of_means(counts: Array, squares: Array) -> float:
+    """From each clone's number of descendants, and their sum of squares around its mean."""
+    counts, squares = counts[counts > 0], squares[counts > 0]
+    if counts.max(initial=0) < 2:
+        return np.nan
+    within = squares / (counts - 1).clip(1)
+    usual = np.average(within[counts > 1], weights=1 / counts[counts > 1])  # Small clones are most like singletons.
+    return float(np.mean(np.where(counts > 1, within, usual) / counts))
+
+
+def _noise_of_counts(counts: Array, scale: Callable[[Array], Array]) -> float:
+    """The variance that Poisson sampling gives scale(count).
+
+    It is the series n (first difference)^2 - n (n - 1) (second difference)^2 / 2 + ..., with its second term halved
+    since the terms alternate.
+    """
+    clones = np.bincount(counts)
+    n = np.arange(len(clones))
+    now, less, least = (scale((n - step).clip(0)) for step in range(3))
+    noise = n * (now - less) ** 2 - n * (n - 1) * (now - 2 * less + least) ** 2 / 4
+    return float(clones @ noise / max(len(counts), 1))
