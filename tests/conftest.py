@@ -1,14 +1,20 @@
 import os
 from pathlib import Path
 
+# The workers have a core each. They and their subprocesses inherit these, which libraries read as they load.
+os.environ.update({f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
+os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+
 import matplotlib
 import planted
 import pytest
-import scanpy as sc
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import cell2state_sc as c2s
+from cell2state_sc._core.compute import threads
 
+threadpool_limits(1)  # With `-n 0` a plugin may have loaded NumPy already.
 matplotlib.use("Agg")
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -20,6 +26,15 @@ def close_figures():
     from matplotlib import pyplot
 
     pyplot.close("all")
+
+
+@pytest.fixture
+def two_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # for a BLAS that threadpoolctl cannot see
+    threads.n_cores()  # Loads SciPy's BLAS, so that the limit reaches it.
+    with threadpool_limits(2):
+        assert threads.n_cores() == 2
+        yield
 
 
 @pytest.fixture
@@ -46,6 +61,8 @@ def fitted(fitted_once):
 
 @pytest.fixture(scope="session")
 def simulated_once():
+    import scanpy as sc  # At the top it would hold up the start of the workers.
+
     adata = c2s.datasets.simulate(n_clones=600)
     adata.layers["counts"] = adata.X.copy()
     sc.pp.normalize_total(adata)

@@ -135,12 +135,23 @@ def test_units_of_the_representation_do_not_matter(raw, fitted, scale, shift):
     assert np.abs(ours - expected).max() < 0.01 * expected.max()
 
 
-def test_fits_in_threads_agree_and_leave_blas_as_it_was(raw, fitted):
+def test_fits_in_threads_agree_and_leave_blas_as_it_was(raw, fitted, two_threads):
     before = threadpool_info()
     with ThreadPoolExecutor(2) as pool:
         for adata in pool.map(planted.fit, [raw.copy(), raw.copy()]):
             np.testing.assert_allclose(adata.obsm["X_cell2state"], fitted.obsm["X_cell2state"], atol=2e-3)
     assert threadpool_info() == before
+
+
+def test_two_threads_give_the_results_of_one(raw, fitted, request):
+    def results(adata):
+        c2s.tl.predict(adata, "fate")
+        return adata.obsm["X_cell2state"], c2s.get.prediction(adata, "fate"), c2s.tl.descendant_inertia(adata)
+
+    expected = results(fitted)
+    request.getfixturevalue("two_threads")
+    for ours, theirs in zip(results(planted.fit(raw)), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5)
 
 
 def test_a_wide_representation_works():

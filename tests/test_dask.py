@@ -34,7 +34,7 @@ def assert_alike(ours, expected):
 
 @pytest.mark.parametrize("chunks", [(37, 3), (501, -1), -1], ids=str)
 @pytest.mark.parametrize("options", [{"replicate_key": "batch"}, {"flavor": "paper", "n_features": 50, "n_basis": 10}])
-def test_results_do_not_depend_on_chunks(raw, small_blocks, chunks, options):
+def test_results_do_not_depend_on_chunks(raw, small_blocks, two_threads, chunks, options):
     raw.obs["batch"] = raw.obs["clone"].str[-1].astype(int) % 2
     raw = raw[np.random.default_rng(0).permutation(raw.n_obs)].copy()
     assert_alike(planted.fit(lazy(raw, chunks), **options), planted.fit(raw, **options))
@@ -86,7 +86,7 @@ def test_every_step_works_on_a_lazily_read_file(simulated, tmp_path):
 
 
 @pytest.mark.parametrize("outcome", ["fate", "score"])
-def test_predictions_do_not_depend_on_chunks(fitted, small_blocks, outcome):
+def test_predictions_do_not_depend_on_chunks(fitted, small_blocks, two_threads, outcome):
     fitted.obs["score"] = fitted.obsm["X_pca"][:, 0]
     chunked = lazy(fitted, (37, 3))
     for adata in (chunked, fitted):

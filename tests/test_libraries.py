@@ -1,6 +1,7 @@
 """What differs between the versions and builds of the libraries."""
 
 import warnings
+from threading import Barrier
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,12 @@ def test_threads_follow_the_environment_if_blas_is_unseen(monkeypatch, asked, ex
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
     assert threads.n_cores() == expected
     assert list(threads.thread_map(abs, range(0, -20, -1))) == list(range(20))
+
+
+def test_jobs_run_side_by_side(two_threads):
+    """Each job waits for the other, so one thread cannot finish them."""
+    both = Barrier(2, timeout=60)
+    assert sorted(threads.thread_map(lambda _: both.wait(), range(2))) == [0, 1]
 
 
 @pytest.mark.parametrize("message", ["Sending large graph of size 11 MiB.", "Large object of size 2 MiB detected"])
