@@ -74,6 +74,7 @@ def test_cells_at_the_tip_of_a_branch_keep_its_fate():
     assert own.min() > 0.7 and own.mean() > 0.9
 
 
+@pytest.mark.seeds
 def test_standard_errors_match_the_spread_between_repeated_experiments():
     """The same 60 cells are in every experiment: once barcoded, once not, and once projected."""
     same, found = np.random.default_rng(99).normal(size=(60, 12)), {}

@@ -220,6 +220,7 @@ def test_the_simulated_screen_leads_to_its_resistance_genes():
     assert len(vertices) == 2
 
 
+@pytest.mark.seeds
 def test_large_clones_that_vanish_by_bad_luck_do_not_hide_resistance():
     """Large clones nearly always survive. One in twenty is lost from an arm all the same."""
     scores = []

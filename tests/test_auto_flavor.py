@@ -70,6 +70,7 @@ def test_a_batch_effect_is_no_signal(options):
         assert planted.pvalue(planted.fit(adata, **options)) < 0.01
 
 
+@pytest.mark.seeds
 def test_pvalues_are_calibrated():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -167,7 +168,7 @@ def test_unfamiliar_cells_get_no_label(raw):
     assert obs["cell2state_vertex"][5:].notna().mean() > 0.99
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.seeds) for seed in (1, 2))])
 def test_a_rare_state_is_familiar(seed):
     adata = planted.states(2000, seed=seed)
     rare = planted.early(adata) & (adata.obs["clone"].str[1:].astype(int) % 150 == 7).to_numpy()

@@ -137,16 +137,19 @@ def test_a_fate_that_is_a_sliver_of_its_clones_has_a_bounded_fold_change():
     assert 2 < table.query("group == 'rare'")["logfoldchanges"].iloc[0] < 6
 
 
+def test_real_genes_go_with_real_fates(data_folder):
+    table = c2s.tl.fate_markers(planted.fit(c2s.datasets.larry("subset")), "cell_type")
+    assert {"Mpo", "Elane"} <= set(table.query("group == 'Neutrophil' and pvals_adj < 0.05")["names"][:15])
+
+
+@pytest.mark.seeds
 @pytest.mark.filterwarnings("ignore:With .* clones")
 @pytest.mark.parametrize("name", ["larry", "biddy"])
-def test_real_genes_go_with_real_fates_and_not_with_shuffled_ones(data_folder, name):
+def test_real_genes_do_not_go_with_shuffled_fates(data_folder, name):
     adata = getattr(c2s.datasets, name)("subset")
     if name == "biddy":
         adata.obsm["X_pca"] = sc.pp.pca(sc.pp.log1p(adata.X, copy=True), 20)
     planted.fit(adata)
-    if name == "larry":
-        table = c2s.tl.fate_markers(adata, "cell_type")
-        assert {"Mpo", "Elane"} <= set(table.query("group == 'Neutrophil' and pvals_adj < 0.05")["names"][:15])
 
     late = adata.obs[adata.obs["cell2state_role"] == "descendant"]
     fates = {clone: cells.to_numpy() for clone, cells in late.groupby("clone", observed=True)["cell_type"]}

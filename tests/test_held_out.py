@@ -25,6 +25,7 @@ def scores(table, sample="out"):
     return table[(table["sample"] == sample) & (table["metric"] == "r2")].set_index("method")
 
 
+@pytest.mark.seeds
 def test_z_scores_under_chance_spread_no_more_than_a_standard_normal():
     """Clones help to predict each other. Taken as independent, they give z-scores with a spread near √2."""
     z = norm.isf([planted.pvalue(planted.fit(unrelated(100, seed), rng=seed, **SMALL_PAPER)) for seed in range(200)])
@@ -142,6 +143,7 @@ def test_baselines_are_tuned_on_whole_clones(method, dims):
     assert scores(table).loc[method, "score"] > -0.4
 
 
+@pytest.mark.seeds
 def test_intervals_match_the_spread_between_repeated_experiments():
     """Splits of one experiment share their clones. Taken as independent, their intervals are a third as wide."""
     tables = []

@@ -32,6 +32,7 @@ def test_an_outcome_left_to_chance_warns_although_the_fit_passes(inherited):
     assert table.loc[["trait", "fate"], "r2"].tolist() == pytest.approx([0.9, 0], abs=0.04)
 
 
+@pytest.mark.seeds
 @pytest.mark.filterwarnings("ignore:Early state does not predict 'fate'")
 def test_an_outcomes_test_holds_its_level_where_only_a_trait_is_inherited():
     """The fate shows in the descendants, so in components of noise other cells' rows know a clone's fate."""

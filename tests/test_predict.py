@@ -42,6 +42,7 @@ def test_no_prediction_has_seen_its_own_outcome(raw, options):
     assert changed.any() and not changed[raw.obs["clone"][planted.early(raw)] == clone].any()
 
 
+@pytest.mark.seeds
 @pytest.mark.filterwarnings("ignore:Early state does not predict")
 def test_predictions_do_not_recall_a_chance_fate_through_other_cells_rows():
     """The fate shows in the descendants, so the maps of the other folds have learned it."""
