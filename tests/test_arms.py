@@ -6,6 +6,7 @@ import planted
 import pytest
 import scanpy as sc
 import screens
+from scipy.stats import norm
 from screens import DRUG, FIT, PLAIN, RESISTANT, genes_of
 
 import cell2state_sc as c2s
@@ -230,4 +231,5 @@ def test_large_clones_that_vanish_by_bad_luck_do_not_hide_resistance():
         is_lost = np.r_[np.random.default_rng(seed).random(sample.max() + 1) < 0.05, False][sample]
         table = c2s.tl.fate_markers(screens.fit(adata[~is_lost].copy()), "survival", **VERSUS)
         scores.append(genes_of(table, "resist")["scores"].mean())
-    assert np.mean(scores) > 2.7
+    # The score at which Benjamini and Hochberg's rule finds the resistance genes among all, at 5%.
+    assert np.mean(scores) > norm.isf(0.05 * screens.N_MARKERS / adata.n_vars)

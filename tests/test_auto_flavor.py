@@ -8,7 +8,7 @@ import planted
 import pytest
 import scanpy as sc
 from scipy.spatial.distance import pdist
-from scipy.stats import norm, ortho_group
+from scipy.stats import binom, norm, ortho_group
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from threadpoolctl import threadpool_info
@@ -31,20 +31,24 @@ def test_finds_the_planted_states(raw, features):
     assert planted.pvalue(raw) < 1e-6
 
 
-@pytest.mark.parametrize("turned", [False, True])
-def test_learned_metric_helps_on_and_off_the_axes(turned, monkeypatch):
-    """With 1,200 clones and 18 noise columns of spread 0.7, learning the metric explains 0.2 more of the true fate.
+@pytest.fixture(scope="module")
+def rings():
+    """Fitted on its two true columns."""
+    return planted.fit(c2s.datasets.simulate("rings", n_clones=1200))
 
-    That is a gain over the plain metric, on one seed, and no level of accuracy. It says nothing of noise with a
-    spread of 1, where the gain does not stand clear of the differences between seeds.
-    """
-    adata = c2s.datasets.simulate("rings", n_clones=1200)
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_learned_metric_helps_on_and_off_the_axes(rings, turned, monkeypatch):
+    """Columns of noise cost the plain metric most of what it explains, and learning wins most of that back."""
+    adata = rings.copy()
     X = np.hstack([adata.X, 0.7 * np.random.default_rng(0).normal(size=(adata.n_obs, 18))])
     adata.obsm["X_pca"] = X @ ortho_group.rvs(20, random_state=0) if turned else X
     truth = adata.obsm["true_fate"].dropna()
     learned = explained(planted.fit(adata), truth)
     monkeypatch.setattr(tuning, "stretch", lambda X, *_: np.eye(X.shape[1], dtype="f4"))
-    assert learned > explained(planted.fit(adata), truth) + 0.2
+    plain, without_noise = explained(planted.fit(adata), truth), explained(rings, truth)
+    assert plain < without_noise / 2
+    assert learned > (plain + without_noise) / 2
 
 
 def test_states_that_differ_only_in_growth_separate():
@@ -77,7 +81,7 @@ def test_pvalues_are_calibrated():
         pvalues = np.array(
             [planted.pvalue(planted.fit(planted.shuffled(planted.states(50, seed=s), s))) for s in range(40)]
         )
-    assert np.sum(pvalues < 0.05) <= 5
+    assert np.sum(pvalues < 0.05) <= binom.ppf(0.98, len(pvalues), 0.05)
     assert 0.35 < pvalues.mean() < 0.7
     assert 0.6 < norm.isf(pvalues).std() < 1.15
 

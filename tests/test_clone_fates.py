@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
-from scipy.stats import false_discovery_control, fisher_exact
+from scipy.stats import binom, false_discovery_control, fisher_exact
 
 import cell2state_sc as c2s
 
@@ -79,7 +79,7 @@ def test_large_clones_and_common_fates_are_no_coupling():
     for _ in range(6):
         counts = rng.poisson(rng.lognormal(0, 1, (300, 1)) * np.geomspace(0.05, 1, 8))
         pvalues += c2s.tl.fate_coupling(cells(counts), "clone", "fate")["pvalue"].tolist()
-    assert np.mean(np.array(pvalues) < 0.05) < 0.08
+    assert np.sum(np.array(pvalues) < 0.05) <= binom.ppf(0.95, len(pvalues), 0.05)
 
 
 def test_two_rare_fates_that_always_meet_are_coupled():

@@ -57,11 +57,7 @@ def test_gene_sets(data_folder):
 
 
 def test_larry_subset_has_a_neutrophil_vertex(data_folder):
-    """With the default seed, Elane, Mpo and S100a8 all mark one vertex by the Wilcoxon test, at an adjusted p of 0.01.
-
-    They may have any rank, so they need not be among the top markers that a user sees. Other vertices may have them
-    too, and nothing is said of DESeq2 or of other seeds.
-    """
+    """Elane, Mpo and S100a8 all mark one vertex, at any rank."""
     adata = planted.fit(c2s.datasets.larry())
     c2s.tl.vertex_markers(adata, method="wilcoxon")
     markers = c2s.get.markers(adata, pval_cutoff=0.01).groupby("group", observed=True)["names"]

@@ -7,6 +7,7 @@ import pytest
 import scanpy as sc
 import scipy.sparse as sp
 import screens
+from scipy.stats import binom
 
 import cell2state_sc as c2s
 from cell2state_sc._adapter import expression
@@ -160,7 +161,8 @@ def test_real_genes_do_not_go_with_shuffled_fates(data_folder, name):
             shuffled[late.index[late["clone"] == clone]] = np.resize(fates[other], len(fates[clone]))
         adata.obs["shuffled"] = shuffled
         smallest += c2s.tl.fate_markers(adata, "shuffled").groupby("group", observed=True)["pvals_adj"].min().tolist()
-    assert np.mean(pd.Series(smallest).dropna() < 0.05) < 0.08
+    tested = pd.Series(smallest).dropna()
+    assert np.sum(tested < 0.05) <= binom.ppf(0.9, len(tested), 0.05)
 
 
 @pytest.mark.parametrize("paired", [True, False], ids=["split clones", "own clones"])

@@ -3,6 +3,7 @@ import planted
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom
 
 import cell2state_sc as c2s
 from cell2state_sc._core.stats import grouping, inertia
@@ -61,7 +62,7 @@ def test_the_null_permutes_whole_clones():
     for name in columns:
         adata.obs[name] = rng.integers(4, size=60)[adata.obs["clone"].str[1:].astype(int)]
     table = c2s.tl.descendant_inertia(adata, columns).loc[columns]
-    assert np.sum(table["pvalue"] < 0.05) <= 5
+    assert np.sum(table["pvalue"] < 0.05) <= binom.ppf(0.98, len(columns), 0.05)
     assert table["ratio"].mean() == pytest.approx(table["null_ratio"].mean(), abs=0.01)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import planted
 import pytest
-from scipy.stats import norm
+from scipy.stats import binom, norm
 
 import cell2state_sc as c2s
 
@@ -41,7 +41,7 @@ def test_an_outcomes_test_holds_its_level_where_only_a_trait_is_inherited():
         adata = planted.fit(planted.inherited(300, seed, dims=20), rng=seed)
         c2s.tl.predict(adata, "fate")
         pvalues.append(c2s.get.evidence(adata).loc["fate", "pvalue"])
-    assert np.sum(np.array(pvalues) < 0.05) <= 1
+    assert np.sum(np.array(pvalues) < 0.05) <= binom.ppf(0.9, len(pvalues), 0.05)
     assert norm.isf(pvalues).mean() < 0.7
 
 

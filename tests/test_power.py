@@ -2,6 +2,7 @@ import numpy as np
 import planted
 import pytest
 import screens
+from scipy.stats import norm
 
 import cell2state_sc as c2s
 from cell2state_sc._adapter.question import Question
@@ -34,8 +35,7 @@ def test_the_table_matches_new_experiments(pilot):
     with pytest.warns(UserWarning, match="extrapolates"):
         table = c2s.tl.power(pilot, "fate", n_clones=[12, 60, 2000])
     assert table["extrapolated"].tolist() == [False, False, True]
-    assert table["power"][0] == pytest.approx(0.72, abs=0.15)  # 43 of 60 new experiments of that size pass
-    assert table["power"][1:].min() > 0.9
+    assert 0.5 < table["power"][0] < 0.9 < table["power"][1:].min()
     assert table["r2"].is_monotonic_increasing and table["r2"].max() <= table["ceiling"][0]
     assert table["ceiling"][0] == pytest.approx(true_r2(pilot), abs=0.07)
     assert table["r2"][2] == pytest.approx(true_r2(pilot), abs=0.07)
@@ -44,6 +44,21 @@ def test_the_table_matches_new_experiments(pilot):
     c2s.tl.predict(small, "fate")
     new = c2s.tl.project(planted.states(1000, fidelity=FIDELITY, seed=2), small, use_rep="X_pca", copy=True)
     assert table["low"][1] < c2s.tl.evaluate(new, "fate")["score"][0] < table["high"][1]
+
+
+@pytest.mark.seeds
+@pytest.mark.filterwarnings("ignore:With .* clones", "ignore:.*(overshoots|may be noise|does not predict)")
+def test_new_experiments_pass_as_often_as_promised(pilot):
+    pvalues = []
+    for seed in range(1, 81):
+        new = planted.states(30, fidelity=FIDELITY, seed=seed)
+        twelfth = new.obs.query("day == 5")["clone"].unique()[11]  # of the linked clones
+        new = new[new.obs["clone"].str[1:].astype(int) <= int(twelfth[1:])].copy()
+        c2s.tl.predict(planted.fit(new), "fate")
+        pvalues.append(c2s.get.evidence(new).loc["fate", "pvalue"])
+    promised = c2s.tl.power(pilot, "fate", n_clones=12)["power"].item()
+    margin = norm.isf(0.005) * np.sqrt(0.25 / len(pvalues))  # 99%, for a share of so many experiments at any power
+    assert np.mean(np.array(pvalues) < 0.05) == pytest.approx(promised, abs=margin)
 
 
 def test_a_pilot_without_signal_promises_nothing(pilot):
