@@ -7,8 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import planted
 import pytest
 import scanpy as sc
+from sklearn.neighbors import KNeighborsClassifier
 
 import cell2state_sc as c2s
 
@@ -42,6 +45,16 @@ def test_example(name, simulated, request):
         request.getfixturevalue("data_folder")
     failed, attempted = doctest.DocTestRunner().run(test)
     assert attempted and not failed
+
+
+@pytest.mark.filterwarnings("ignore:.*(Tensorflow|not fully connected)")
+def test_umap_keeps_states_together_and_leaves_the_users_alone(fitted):
+    """It follows the examples so that one worker compiles UMAP for both, which is slow."""
+    fitted.obsm["X_umap"] = np.ones((fitted.n_obs, 2))
+    c2s.tl.umap(fitted)
+    early, layout, state = planted.early(fitted), fitted.obsm["X_cell2state_umap"], fitted.obs["state"]
+    assert KNeighborsClassifier().fit(layout[early], state[early]).score(layout[early], state[early]) > 0.95
+    assert np.isnan(layout[~early]).all() and (fitted.obsm["X_umap"] == 1).all() and not fitted.obsp
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
-from sklearn.neighbors import KNeighborsClassifier
 
 import cell2state_sc as c2s
 from cell2state_sc._core.model.polytope import Polytope, onto_simplex
@@ -61,15 +60,6 @@ def test_clusters_are_the_states(fitted):
     early, clusters = planted.early(fitted), fitted.obs["cell2state_cluster"]
     assert adjusted_rand_score(fitted.obs["state"][early], clusters[early]) > 0.95
     assert clusters[~early].isna().all()
-
-
-@pytest.mark.filterwarnings("ignore:.*(Tensorflow|not fully connected)")
-def test_umap_keeps_states_together_and_leaves_the_users_alone(fitted):
-    fitted.obsm["X_umap"] = np.ones((fitted.n_obs, 2))
-    c2s.tl.umap(fitted)
-    early, layout, state = planted.early(fitted), fitted.obsm["X_cell2state_umap"], fitted.obs["state"]
-    assert KNeighborsClassifier().fit(layout[early], state[early]).score(layout[early], state[early]) > 0.95
-    assert np.isnan(layout[~early]).all() and (fitted.obsm["X_umap"] == 1).all() and not fitted.obsp
 
 
 def test_summary_counts(fitted):
