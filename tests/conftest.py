@@ -60,6 +60,23 @@ def fitted(fitted_once):
 
 
 @pytest.fixture(scope="session")
+def quickly_fitted():
+    """To compare another `planted.quick_fit` with. Do not change it."""
+    return planted.quick_fit(planted.states())
+
+
+@pytest.fixture(scope="session")
+def no_signal_once():
+    with pytest.warns(UserWarning, match="does not predict.*no vertices are named"):
+        return planted.fit(planted.shuffled(planted.states()))
+
+
+@pytest.fixture
+def no_signal(no_signal_once):
+    return no_signal_once.copy()
+
+
+@pytest.fixture(scope="session")
 def simulated_once():
     import scanpy as sc  # At the top it would hold up the start of the workers.
 

@@ -1,10 +1,13 @@
 """Small time courses whose answer is known."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 import cell2state_sc as c2s
+from cell2state_sc._core.learn import auto
 
 
 def pack(early, early_clone, late, late_clone, **columns):
@@ -37,6 +40,12 @@ def states(n_clones=200, n_states=3, *, seed=0, dims=8, fidelity=0.9, growth=3.0
 def fit(adata, **options):
     c2s.tl.cell2state(adata, "clone", "day", **options)
     return adata
+
+
+def quick_fit(adata, **options):
+    """The default flavor with its folds dealt once, for tests of what a fit reads and writes, not of what it finds."""
+    with patch.multiple(auto, MIN_REPEATS=1, MAX_REPEATS=1):
+        return fit(adata, **options)
 
 
 def early(adata):

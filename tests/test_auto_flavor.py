@@ -86,10 +86,8 @@ def test_pvalues_are_calibrated():
     assert 0.6 < norm.isf(pvalues).std() < 1.15
 
 
-def test_no_signal_warns_and_names_no_vertices(raw):
-    adata = planted.shuffled(raw)
-    with pytest.warns(UserWarning, match="no vertices are named"):
-        planted.fit(adata)
+def test_no_signal_warns_and_names_no_vertices(no_signal):
+    adata = no_signal  # The fixture checks the warning.
     assert np.isfinite(adata.obsm["X_cell2state"]).all()
     assert adata.obsm["cell2state_membership"].shape[1] == 0
     assert list(adata.obs["cell2state_vertex"].cat.categories) == ["center"]
@@ -133,10 +131,10 @@ def test_the_same_rng_gives_the_same_result(raw, fitted):
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e6, 0), (1e-6, 0), (1, 1e7)])
-def test_units_of_the_representation_do_not_matter(raw, fitted, scale, shift):
+def test_units_of_the_representation_do_not_matter(raw, quickly_fitted, scale, shift):
     raw.obsm["X_pca"] = raw.obsm["X_pca"].astype("f8") * scale + shift
     early = planted.early(raw)
-    ours, expected = (pdist(a.obsm["X_cell2state"][early]) for a in (planted.fit(raw), fitted))
+    ours, expected = (pdist(a.obsm["X_cell2state"][early]) for a in (planted.quick_fit(raw), quickly_fitted))
     assert np.abs(ours - expected).max() < 0.01 * expected.max()
 
 
@@ -184,11 +182,11 @@ def test_the_log_follows_verbosity(raw, monkeypatch):
     lines = []
     monkeypatch.setattr(sc.logging, "info", lines.append)
     raw.obs.loc[raw.obs_names[:7], "clone"] = None
-    planted.fit(raw)
+    planted.quick_fit(raw)
     assert not lines
     usual, sc.settings.verbosity = sc.settings.verbosity, 2
     try:
-        planted.fit(raw)
+        planted.quick_fit(raw)
     finally:
         sc.settings.verbosity = usual
     for part in ("linked", "7 cells without a barcode", "chose", "obsm['X_cell2state']"):

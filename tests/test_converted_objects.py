@@ -90,7 +90,7 @@ def test_projection_names_another_depth_or_base(simulated, n_genes):
     reference = preprocessed(simulated, 1234, base=2)[:, :n_genes].copy()
     sc.pp.pca(reference, n_comps=20)
     reference.obsm["pca"] = reference.obsm.pop("X_pca")
-    assert planted.fit(reference).uns["cell2state"]["params"]["use_rep"] == "pca"
+    assert planted.quick_fit(reference).uns["cell2state"]["params"]["use_rep"] == "pca"
     rows = (simulated.obs["clone"].isna() & planted.early(simulated)).to_numpy()
     new = preprocessed(simulated[rows], 1234, base=2)
     c2s.tl.project(new, reference)

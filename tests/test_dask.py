@@ -37,7 +37,7 @@ def assert_alike(ours, expected):
 def test_results_do_not_depend_on_chunks(raw, small_blocks, two_threads, chunks, options):
     raw.obs["batch"] = raw.obs["clone"].str[-1].astype(int) % 2
     raw = raw[np.random.default_rng(0).permutation(raw.n_obs)].copy()
-    assert_alike(planted.fit(lazy(raw, chunks), **options), planted.fit(raw, **options))
+    assert_alike(planted.quick_fit(lazy(raw, chunks), **options), planted.quick_fit(raw, **options))
 
 
 def test_block_size_changes_rounding_at_most(raw, fitted, small_blocks):

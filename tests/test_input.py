@@ -35,9 +35,9 @@ def assert_same_fit(adata, expected):
     ],
     ids=str,
 )
-def test_times_are_ordered_by_value_or_category(raw, fitted, times):
+def test_times_are_ordered_by_value_or_category(raw, quickly_fitted, times):
     raw.obs["day"] = pd.Series(times).iloc[(~planted.early(raw)).astype(int)].array
-    assert_same_fit(planted.fit(raw), fitted)
+    assert_same_fit(planted.quick_fit(raw), quickly_fitted)
 
 
 @given(
@@ -55,11 +55,11 @@ def test_source_matches_by_number(stored, asked):
 
 
 @pytest.mark.parametrize("labels", [("stem", "mature"), ("12h", "2d")])
-def test_other_labels_need_source_and_target(raw, fitted, labels):
+def test_other_labels_need_source_and_target(raw, quickly_fitted, labels):
     raw.obs["day"] = np.where(planted.early(raw), *labels)
     with pytest.raises(ValueError, match=f"(?=.*'{labels[0]}')(?=.*'{labels[1]}').*both `source` and `target`"):
-        planted.fit(raw, source=labels[0])
-    assert_same_fit(planted.fit(raw, source=labels[0], target=labels[1]), fitted)
+        planted.quick_fit(raw, source=labels[0])
+    assert_same_fit(planted.quick_fit(raw, source=labels[0], target=labels[1]), quickly_fitted)
 
 
 def test_categories_ordered_as_text_warn():
@@ -69,9 +69,9 @@ def test_categories_ordered_as_text_warn():
 
 @pytest.mark.parametrize("spell", [int, float, lambda n: f"{999 - n}_x ", lambda n: f"{n:04d}"])
 @pytest.mark.parametrize("dtype", [None, "category"])
-def test_the_spelling_of_clones_does_not_matter(raw, fitted, spell, dtype):
+def test_the_spelling_of_clones_does_not_matter(raw, quickly_fitted, spell, dtype):
     raw.obs["clone"] = pd.Series([spell(int(name[1:])) for name in raw.obs["clone"]], raw.obs_names, dtype=dtype)
-    assert_same_fit(planted.fit(raw), fitted)
+    assert_same_fit(planted.quick_fit(raw), quickly_fitted)
 
 
 def test_blanks_are_no_barcode(raw):
@@ -80,7 +80,7 @@ def test_blanks_are_no_barcode(raw):
     clean = raw.copy()
     clean.obs["clone"] = raw.obs["clone"].where(~lost)
     raw.obs["clone"] = raw.obs["clone"].astype(object).where(~lost, blanks)
-    assert_same_fit(planted.fit(raw), planted.fit(clean))
+    assert_same_fit(planted.quick_fit(raw), planted.quick_fit(clean))
     assert set(raw.obs["cell2state_role"][lost]) == {"source", "target"}
     assert raw.obs["cell2state_vertex"][lost & planted.early(raw)].notna().mean() > 0.95
 
@@ -88,14 +88,14 @@ def test_blanks_are_no_barcode(raw):
 def test_a_placeholder_label_warns(raw):
     raw.obs["clone"] = raw.obs["clone"].where(np.arange(raw.n_obs) % 3 == 0, "leftover")
     with pytest.warns(UserWarning, match="'leftover' holds 67%"):
-        planted.fit(raw)
+        planted.quick_fit(raw)
 
 
 def test_cells_without_a_time_are_embedded_and_left_out(raw):
     lost = np.arange(raw.n_obs) % 10 == 0
-    expected = planted.fit(raw[~lost].copy())
+    expected = planted.quick_fit(raw[~lost].copy())
     raw.obs["day"] = raw.obs["day"].where(~lost)
-    planted.fit(raw)
+    planted.quick_fit(raw)
     assert set(raw.obs["cell2state_role"][lost]) == {"other"}
     assert np.isfinite(raw.obsm["X_cell2state"]).all()
     np.testing.assert_allclose(raw.obsm["X_cell2state"][~lost], expected.obsm["X_cell2state"], atol=1e-4)
@@ -151,7 +151,7 @@ def test_bad_input_is_named_and_changes_nothing(fitted, change, options, message
 
 
 @pytest.mark.parametrize("form", [sp.csr_matrix, sp.csc_array, np.asfortranarray, "frame", "X", "n_pcs"])
-def test_any_matrix_is_a_representation(raw, fitted, form):
+def test_any_matrix_is_a_representation(raw, quickly_fitted, form):
     X, options = raw.obsm.pop("X_pca"), {"use_rep": "latent"}
     if form == "X":
         raw, options = ad.AnnData(X, obs=raw.obs), {}
@@ -159,12 +159,14 @@ def test_any_matrix_is_a_representation(raw, fitted, form):
         raw.obsm["X_pca"], options = np.hstack([X, X * np.nan]), {"n_pcs": 8}
     else:
         raw.obsm["latent"] = pd.DataFrame(X, raw.obs_names) if form == "frame" else form(X)
-    np.testing.assert_allclose(planted.fit(raw, **options).obsm["X_cell2state"], fitted.obsm["X_cell2state"], atol=1e-3)
+    np.testing.assert_allclose(
+        planted.quick_fit(raw, **options).obsm["X_cell2state"], quickly_fitted.obsm["X_cell2state"], atol=1e-3
+    )
 
 
 def test_a_view_and_a_copy_leave_the_parent_alone(fitted):
     before, view = planted.contents(fitted), fitted[20:]
-    planted.fit(view, n_comps=3)
+    planted.quick_fit(view, n_comps=3)
     c2s.tl.vertices(fitted[20:], n_vertices=2)
     copy = c2s.tl.cell2state(fitted, "clone", "day", n_comps=4, copy=True)
     assert (view.obsm["X_cell2state"].shape[1], copy.obsm["X_cell2state"].shape[1]) == (3, 4)

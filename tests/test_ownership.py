@@ -20,7 +20,7 @@ def test_the_users_fields_outlive_every_fit(raw, format_1):
     adata.obsm["X_cell2state_umap"] = np.ones((adata.n_obs, 2))
     adata.uns["cell2state_markers"] = ["Elane"]
     adata.uns["cell2state_cluster_colors"] = ["red"]
-    c2s.tl.vertices(planted.fit(planted.fit(adata)))
+    c2s.tl.vertices(planted.quick_fit(planted.quick_fit(adata)))
     assert adata.obs["cell2state_cluster"].notna().all() and (adata.obsm["X_cell2state_umap"] == 1).all()
     assert adata.uns["cell2state_markers"] == ["Elane"] and adata.uns["cell2state_cluster_colors"] == ["red"]
     with pytest.raises(KeyError, match="Run `c2s.tl.vertex_markers"):
@@ -47,8 +47,8 @@ def test_to_replace_the_users_field_is_refused(simulated, slot, name, tool):
 
 
 def test_a_fit_spares_one_whose_name_starts_with_its_own(raw):
-    other = planted.fit(raw, key_added="cell2state_umap").obsm["X_cell2state_umap"]
-    assert planted.fit(planted.fit(raw)).obsm["X_cell2state_umap"] is other
+    other = planted.quick_fit(raw, key_added="cell2state_umap").obsm["X_cell2state_umap"]
+    assert planted.quick_fit(planted.quick_fit(raw)).obsm["X_cell2state_umap"] is other
 
 
 def test_what_the_user_adds_to_a_fit_stays():
@@ -58,20 +58,20 @@ def test_what_the_user_adds_to_a_fit_stays():
     c2s.tl.clusters(adata)
     assert adata.uns["cell2state"]["note"] == "mine"
     adata.obs["cell2state_cluster"] = adata.obs["cell_type"]
-    assert {"cell2state_cluster", "cell2state_predicted_cell_type_2"} <= set(planted.fit(adata).obs)
+    assert {"cell2state_cluster", "cell2state_predicted_cell_type_2"} <= set(planted.quick_fit(adata).obs)
     assert "cell2state_predicted_cell_type" not in adata.obs
 
 
 @pytest.mark.parametrize("uns_merge", ["first", "same"])
 def test_samples_joined_with_their_uns_can_be_fitted(fitted, uns_merge):
-    other = planted.fit(planted.states(seed=1))
-    assert planted.pvalue(planted.fit(ad.concat([fitted, other], index_unique="-", uns_merge=uns_merge))) < 1e-6
+    other = planted.quick_fit(planted.states(seed=1))
+    assert planted.pvalue(planted.quick_fit(ad.concat([fitted, other], index_unique="-", uns_merge=uns_merge))) < 1e-6
 
 
 def test_joined_samples_lose_their_old_results(fitted):
     c2s.tl.clusters(fitted)
     c2s.tl.predict(fitted, "fate")
-    joined = planted.fit(ad.concat([fitted, fitted], index_unique="-"))
+    joined = planted.quick_fit(ad.concat([fitted, fitted], index_unique="-"))
     assert not [name for name in (*joined.obs, *joined.obsm) if "cluster" in name or "predicted" in name]
 
 
@@ -93,7 +93,7 @@ def test_a_fits_groups_are_known_under_any_name(raw, change):
 
 @pytest.mark.parametrize("options", [{}, {"flavor": "paper", "n_features": 100, "n_basis": 20}])
 def test_a_saved_fit_takes_its_params_back(raw, tmp_path, options):
-    planted.fit(raw, **options).write_h5ad(tmp_path / "a.h5ad")
+    planted.quick_fit(raw, **options).write_h5ad(tmp_path / "a.h5ad")
     again = ad.read_h5ad(tmp_path / "a.h5ad")
     c2s.tl.cell2state(again, **again.uns["cell2state"]["params"])
     assert again.uns["cell2state"]["params"]["gamma"] == raw.uns["cell2state"]["params"]["gamma"]

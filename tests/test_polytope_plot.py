@@ -41,12 +41,10 @@ def test_colours_by_gene_and_keeps_text_as_text(simulated):
     assert len(figure.axes[1].get_legend().get_texts()) == 2
 
 
-def test_without_vertices_it_says_why(raw):
-    with pytest.warns(UserWarning, match="does not predict"):
-        adata = planted.fit(planted.shuffled(raw))
+def test_without_vertices_it_says_why(no_signal):
     for view in ("3d", "ball", "flat"):
-        ax = c2s.pl.polytope(adata, view=view, show=False)
-        assert "No vertices" in ax.texts[0].get_text() and n_dots(ax) == planted.early(adata).sum()
+        ax = c2s.pl.polytope(no_signal, view=view, show=False)
+        assert "No vertices" in ax.texts[0].get_text() and n_dots(ax) == planted.early(no_signal).sum()
 
 
 def test_given_axes_set_the_view(simulated):

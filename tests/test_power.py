@@ -83,7 +83,7 @@ def test_the_ceiling_of_survival_and_growth_is_that_of_poisson_sampling():
 def test_an_outcome_that_the_replicates_fix_has_no_r2():
     adata = planted.states(80)
     adata.obs["batch"] = adata.obs["clone"].str[-1].astype(int) % 2
-    planted.fit(adata, replicate_key="batch")
+    planted.quick_fit(adata, replicate_key="batch")
     with pytest.raises(ValueError, match="nothing is left to predict"):
         c2s.tl.power(adata, "batch")
     assert c2s.tl.evaluate(adata, "batch", n_comps=2, n_splits=2).query("metric == 'r2'")["score"].isna().all()

@@ -120,7 +120,7 @@ def test_clones_table(fitted):
 
 
 def test_clones_table_by_replicate(raw):
-    both = planted.fit(ad.concat({"a": raw, "b": raw}, label="batch", index_unique="-"), replicate_key="batch")
+    both = planted.quick_fit(ad.concat({"a": raw, "b": raw}, label="batch", index_unique="-"), replicate_key="batch")
     table = c2s.get.clones(both)
     pd.testing.assert_frame_equal(table.loc["a"], table.loc["b"])
     assert len(table) == 400

@@ -153,10 +153,8 @@ def test_overview_is_a_legible_page_and_writes_nothing(crowded, monkeypatch):
     assert planted.contents(crowded) == before
 
 
-def test_overview_without_signal_draws_no_states(raw, monkeypatch):
-    with pytest.warns(UserWarning, match="does not predict"):
-        adata = planted.fit(planted.shuffled(raw))
-    texts = [text.get_text() for text in drawn_texts(c2s.pl.overview(adata, "fate", return_fig=True), monkeypatch)]
+def test_overview_without_signal_draws_no_states(no_signal, monkeypatch):
+    texts = [text.get_text() for text in drawn_texts(c2s.pl.overview(no_signal, "fate", return_fig=True), monkeypatch)]
     assert "No states" in texts and "V1" not in texts
 
 

@@ -57,7 +57,7 @@ def test_a_saved_reference_treats_new_cells_as_its_own(simulated, tmp_path, form
 def test_a_pca_under_its_own_key_is_used(simulated, name):
     simulated.layers["root"] = simulated.X.sqrt()
     sc.pp.pca(simulated, n_comps=15, layer="root", key_added=name)
-    new = as_new(planted.fit(simulated, use_rep=name), simulated.layers["root"])
+    new = as_new(planted.quick_fit(simulated, use_rep=name), simulated.layers["root"])
     c2s.tl.project(new, simulated)
     assert_embedded_alike(new, simulated)
     sc.pp.pca(new, n_comps=15, key_added=name)
@@ -78,7 +78,7 @@ def test_variable_genes_and_scaling_follow_the_reference(simulated, options):
     simulated.var["highly_variable"] = np.arange(simulated.n_vars) < 300
     sc.pp.scale(simulated, **options)
     sc.pp.pca(simulated, n_comps=20)
-    new = as_new(planted.fit(simulated, n_pcs=15), logs)[:, :320].copy()
+    new = as_new(planted.quick_fit(simulated, n_pcs=15), logs)[:, :320].copy()
     c2s.tl.project(new, simulated)
     assert_embedded_alike(new, simulated)
 
@@ -88,7 +88,7 @@ def test_cells_scaled_on_their_own_are_rescaled(simulated):
     for adata in (simulated, new):
         sc.pp.scale(adata)
     sc.pp.pca(simulated, n_comps=20)
-    c2s.tl.project(new, planted.fit(simulated))
+    c2s.tl.project(new, planted.quick_fit(simulated))
     assert_embedded_alike(new, simulated)
 
 
@@ -98,7 +98,7 @@ def test_a_regressed_reference_is_refused(simulated):
     sc.pp.scale(simulated)
     sc.pp.pca(simulated, n_comps=20)
     with pytest.raises(ValueError, match="regress_out"):
-        c2s.tl.project(new, planted.fit(simulated))
+        c2s.tl.project(new, planted.quick_fit(simulated))
 
 
 def test_likely_mistakes_warn(simulated):

@@ -22,7 +22,7 @@ def saved(adata, folder, form):
 def test_results_survive_saving(simulated, tmp_path, form):
     simulated.obs["day"] = simulated.obs["day"].map({2: "G2/M", 6: "Neu/Mo"})
     simulated.var_names = [name.replace("_", "/") for name in simulated.var_names]
-    planted.fit(simulated, source="G2/M", target="Neu/Mo")
+    planted.quick_fit(simulated, source="G2/M", target="Neu/Mo")
     c2s.tl.vertex_markers(simulated, method="wilcoxon")
     again = saved(simulated, tmp_path, form)
     for read in (c2s.get.summary, c2s.get.markers, c2s.tl.descendant_inertia):
@@ -32,10 +32,8 @@ def test_results_survive_saving(simulated, tmp_path, form):
 
 
 @pytest.mark.parametrize("form", ["h5ad", "zarr"])
-def test_a_fit_without_vertices_saves(raw, tmp_path, form):
-    with pytest.warns(UserWarning, match="does not predict"):
-        adata = planted.fit(planted.shuffled(raw))
-    assert list(c2s.get.summary(saved(adata, tmp_path, form)).index) == ["all"]
+def test_a_fit_without_vertices_saves(no_signal, tmp_path, form):
+    assert list(c2s.get.summary(saved(no_signal, tmp_path, form)).index) == ["all"]
 
 
 def test_reordering_cells_changes_no_result(simulated):
@@ -61,12 +59,12 @@ def test_a_subset_is_counted_as_it_is(fitted):
 
 
 def test_a_second_fit_removes_only_its_own_results(simulated):
-    planted.fit(simulated, key_added="cell2state_b")
+    planted.quick_fit(simulated, key_added="cell2state_b")
     fields = set(simulated.obs), set(simulated.obsm), set(simulated.uns)
     c2s.tl.clusters(simulated)
     c2s.tl.vertex_markers(simulated, method="wilcoxon")
     c2s.tl.predict(simulated, "cell_type")
-    planted.fit(simulated)
+    planted.quick_fit(simulated)
     assert (set(simulated.obs), set(simulated.obsm), set(simulated.uns)) == fields
 
 
