@@ -1,14 +1,19 @@
 """The shape of the package, and the examples in its docstrings."""
 
+import ast
 import doctest
 import inspect
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
+import numpy as np
+import planted
 import pytest
 import scanpy as sc
+from sklearn.neighbors import KNeighborsClassifier
 
 import cell2state_sc as c2s
 
@@ -44,6 +49,16 @@ def test_example(name, simulated, request):
     assert attempted and not failed
 
 
+@pytest.mark.filterwarnings("ignore:.*(Tensorflow|not fully connected)")
+def test_umap_keeps_states_together_and_leaves_the_users_alone(fitted):
+    """It follows the examples so that one worker compiles UMAP for both, which is slow."""
+    fitted.obsm["X_umap"] = np.ones((fitted.n_obs, 2))
+    c2s.tl.umap(fitted)
+    early, layout, state = planted.early(fitted), fitted.obsm["X_cell2state_umap"], fitted.obs["state"]
+    assert KNeighborsClassifier().fit(layout[early], state[early]).score(layout[early], state[early]) > 0.95
+    assert np.isnan(layout[~early]).all() and (fitted.obsm["X_umap"] == 1).all() and not fitted.obsp
+
+
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_run_one_way(layer):
     root = Path(c2s.__file__).parent
@@ -55,6 +70,19 @@ def test_imports_run_one_way(layer):
             is_plain_module = place == root or (place.parent == root and not place.is_dir())
             assert is_plain_module or any(place.is_relative_to(root / other) for other in MAY_IMPORT[layer]), path
         assert layer not in CORE or "anndata" not in path.read_text()
+
+
+def test_no_two_classes_or_constants_share_a_name():
+    names = []
+    for path in Path(c2s.__file__).parent.rglob("*.py"):
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.ClassDef):
+                names.append(node.name)
+            elif isinstance(node, ast.Assign | ast.AnnAssign):
+                parts = (part for part in ast.walk(node) if isinstance(part, ast.Name))
+                names += {part.id for part in parts if isinstance(part.ctx, ast.Store) and part.id[0].isupper()}
+    assert len(names) > 100
+    assert not [name for name, count in Counter(names).items() if count > 1]
 
 
 def test_importing_loads_nothing_heavy():

@@ -8,7 +8,7 @@ import planted
 import pytest
 import scanpy as sc
 from scipy.spatial.distance import pdist
-from scipy.stats import norm, ortho_group
+from scipy.stats import binom, norm, ortho_group
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from threadpoolctl import threadpool_info
@@ -31,20 +31,24 @@ def test_finds_the_planted_states(raw, features):
     assert planted.pvalue(raw) < 1e-6
 
 
-@pytest.mark.parametrize("turned", [False, True])
-def test_learned_metric_helps_on_and_off_the_axes(turned, monkeypatch):
-    """With 1,200 clones and 18 noise columns of spread 0.7, learning the metric explains 0.2 more of the true fate.
+@pytest.fixture(scope="module")
+def rings():
+    """Fitted on its two true columns."""
+    return planted.fit(c2s.datasets.simulate("rings", n_clones=1200))
 
-    That is a gain over the plain metric, on one seed, and no level of accuracy. It says nothing of noise with a
-    spread of 1, where the gain does not stand clear of the differences between seeds.
-    """
-    adata = c2s.datasets.simulate("rings", n_clones=1200)
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_learned_metric_helps_on_and_off_the_axes(rings, turned, monkeypatch):
+    """Columns of noise cost the plain metric most of what it explains, and learning wins most of that back."""
+    adata = rings.copy()
     X = np.hstack([adata.X, 0.7 * np.random.default_rng(0).normal(size=(adata.n_obs, 18))])
     adata.obsm["X_pca"] = X @ ortho_group.rvs(20, random_state=0) if turned else X
     truth = adata.obsm["true_fate"].dropna()
     learned = explained(planted.fit(adata), truth)
     monkeypatch.setattr(tuning, "stretch", lambda X, *_: np.eye(X.shape[1], dtype="f4"))
-    assert learned > explained(planted.fit(adata), truth) + 0.2
+    plain, without_noise = explained(planted.fit(adata), truth), explained(rings, truth)
+    assert plain < without_noise / 2
+    assert learned > (plain + without_noise) / 2
 
 
 def test_states_that_differ_only_in_growth_separate():
@@ -70,21 +74,20 @@ def test_a_batch_effect_is_no_signal(options):
         assert planted.pvalue(planted.fit(adata, **options)) < 0.01
 
 
+@pytest.mark.seeds
 def test_pvalues_are_calibrated():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         pvalues = np.array(
             [planted.pvalue(planted.fit(planted.shuffled(planted.states(50, seed=s), s))) for s in range(40)]
         )
-    assert np.sum(pvalues < 0.05) <= 5
+    assert np.sum(pvalues < 0.05) <= binom.ppf(0.98, len(pvalues), 0.05)
     assert 0.35 < pvalues.mean() < 0.7
     assert 0.6 < norm.isf(pvalues).std() < 1.15
 
 
-def test_no_signal_warns_and_names_no_vertices(raw):
-    adata = planted.shuffled(raw)
-    with pytest.warns(UserWarning, match="no vertices are named"):
-        planted.fit(adata)
+def test_no_signal_warns_and_names_no_vertices(no_signal):
+    adata = no_signal  # The fixture checks the warning.
     assert np.isfinite(adata.obsm["X_cell2state"]).all()
     assert adata.obsm["cell2state_membership"].shape[1] == 0
     assert list(adata.obs["cell2state_vertex"].cat.categories) == ["center"]
@@ -128,19 +131,30 @@ def test_the_same_rng_gives_the_same_result(raw, fitted):
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e6, 0), (1e-6, 0), (1, 1e7)])
-def test_units_of_the_representation_do_not_matter(raw, fitted, scale, shift):
+def test_units_of_the_representation_do_not_matter(raw, quickly_fitted, scale, shift):
     raw.obsm["X_pca"] = raw.obsm["X_pca"].astype("f8") * scale + shift
     early = planted.early(raw)
-    ours, expected = (pdist(a.obsm["X_cell2state"][early]) for a in (planted.fit(raw), fitted))
+    ours, expected = (pdist(a.obsm["X_cell2state"][early]) for a in (planted.quick_fit(raw), quickly_fitted))
     assert np.abs(ours - expected).max() < 0.01 * expected.max()
 
 
-def test_fits_in_threads_agree_and_leave_blas_as_it_was(raw, fitted):
+def test_fits_in_threads_agree_and_leave_blas_as_it_was(raw, fitted, two_threads):
     before = threadpool_info()
     with ThreadPoolExecutor(2) as pool:
         for adata in pool.map(planted.fit, [raw.copy(), raw.copy()]):
             np.testing.assert_allclose(adata.obsm["X_cell2state"], fitted.obsm["X_cell2state"], atol=2e-3)
     assert threadpool_info() == before
+
+
+def test_two_threads_give_the_results_of_one(raw, fitted, request):
+    def results(adata):
+        c2s.tl.predict(adata, "fate")
+        return adata.obsm["X_cell2state"], c2s.get.prediction(adata, "fate"), c2s.tl.descendant_inertia(adata)
+
+    expected = results(fitted)
+    request.getfixturevalue("two_threads")
+    for ours, theirs in zip(results(planted.fit(raw)), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5)
 
 
 def test_a_wide_representation_works():
@@ -156,7 +170,7 @@ def test_unfamiliar_cells_get_no_label(raw):
     assert obs["cell2state_vertex"][5:].notna().mean() > 0.99
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.seeds) for seed in (1, 2))])
 def test_a_rare_state_is_familiar(seed):
     adata = planted.states(2000, seed=seed)
     rare = planted.early(adata) & (adata.obs["clone"].str[1:].astype(int) % 150 == 7).to_numpy()
@@ -168,11 +182,11 @@ def test_the_log_follows_verbosity(raw, monkeypatch):
     lines = []
     monkeypatch.setattr(sc.logging, "info", lines.append)
     raw.obs.loc[raw.obs_names[:7], "clone"] = None
-    planted.fit(raw)
+    planted.quick_fit(raw)
     assert not lines
     usual, sc.settings.verbosity = sc.settings.verbosity, 2
     try:
-        planted.fit(raw)
+        planted.quick_fit(raw)
     finally:
         sc.settings.verbosity = usual
     for part in ("linked", "7 cells without a barcode", "chose", "obsm['X_cell2state']"):

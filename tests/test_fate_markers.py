@@ -7,6 +7,7 @@ import pytest
 import scanpy as sc
 import scipy.sparse as sp
 import screens
+from scipy.stats import binom
 
 import cell2state_sc as c2s
 from cell2state_sc._adapter import expression
@@ -111,7 +112,7 @@ def test_too_few_clones_give_a_reason_and_no_number(traps):
 
 
 def test_a_rare_fate_is_counted_among_the_clones_that_are_tested(traps, monkeypatch):
-    monkeypatch.setattr(_fate_markers, "MAX_CELLS", 100)
+    monkeypatch.setattr(_fate_markers, "GENE_CELLS", 100)
     assert c2s.tl.fate_markers(with_rare_fate(traps, 8), "fate").query("group == 'rare'")["pvals"].isna().all()
 
 
@@ -137,16 +138,19 @@ def test_a_fate_that_is_a_sliver_of_its_clones_has_a_bounded_fold_change():
     assert 2 < table.query("group == 'rare'")["logfoldchanges"].iloc[0] < 6
 
 
+def test_real_genes_go_with_real_fates(data_folder):
+    table = c2s.tl.fate_markers(planted.fit(c2s.datasets.larry("subset")), "cell_type")
+    assert {"Mpo", "Elane"} <= set(table.query("group == 'Neutrophil' and pvals_adj < 0.05")["names"][:15])
+
+
+@pytest.mark.seeds
 @pytest.mark.filterwarnings("ignore:With .* clones")
 @pytest.mark.parametrize("name", ["larry", "biddy"])
-def test_real_genes_go_with_real_fates_and_not_with_shuffled_ones(data_folder, name):
+def test_real_genes_do_not_go_with_shuffled_fates(data_folder, name):
     adata = getattr(c2s.datasets, name)("subset")
     if name == "biddy":
         adata.obsm["X_pca"] = sc.pp.pca(sc.pp.log1p(adata.X, copy=True), 20)
     planted.fit(adata)
-    if name == "larry":
-        table = c2s.tl.fate_markers(adata, "cell_type")
-        assert {"Mpo", "Elane"} <= set(table.query("group == 'Neutrophil' and pvals_adj < 0.05")["names"][:15])
 
     late = adata.obs[adata.obs["cell2state_role"] == "descendant"]
     fates = {clone: cells.to_numpy() for clone, cells in late.groupby("clone", observed=True)["cell_type"]}
@@ -157,7 +161,8 @@ def test_real_genes_go_with_real_fates_and_not_with_shuffled_ones(data_folder, n
             shuffled[late.index[late["clone"] == clone]] = np.resize(fates[other], len(fates[clone]))
         adata.obs["shuffled"] = shuffled
         smallest += c2s.tl.fate_markers(adata, "shuffled").groupby("group", observed=True)["pvals_adj"].min().tolist()
-    assert np.mean(pd.Series(smallest).dropna() < 0.05) < 0.08
+    tested = pd.Series(smallest).dropna()
+    assert np.sum(tested < 0.05) <= binom.ppf(0.9, len(tested), 0.05)
 
 
 @pytest.mark.parametrize("paired", [True, False], ids=["split clones", "own clones"])

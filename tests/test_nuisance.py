@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import planted
 import pytest
-from scipy.stats import norm
+from scipy.stats import binom, norm
 
 import cell2state_sc as c2s
 
@@ -32,6 +32,7 @@ def test_an_outcome_left_to_chance_warns_although_the_fit_passes(inherited):
     assert table.loc[["trait", "fate"], "r2"].tolist() == pytest.approx([0.9, 0], abs=0.04)
 
 
+@pytest.mark.seeds
 @pytest.mark.filterwarnings("ignore:Early state does not predict 'fate'")
 def test_an_outcomes_test_holds_its_level_where_only_a_trait_is_inherited():
     """The fate shows in the descendants, so in components of noise other cells' rows know a clone's fate."""
@@ -40,7 +41,7 @@ def test_an_outcomes_test_holds_its_level_where_only_a_trait_is_inherited():
         adata = planted.fit(planted.inherited(300, seed, dims=20), rng=seed)
         c2s.tl.predict(adata, "fate")
         pvalues.append(c2s.get.evidence(adata).loc["fate", "pvalue"])
-    assert np.sum(np.array(pvalues) < 0.05) <= 1
+    assert np.sum(np.array(pvalues) < 0.05) <= binom.ppf(0.9, len(pvalues), 0.05)
     assert norm.isf(pvalues).mean() < 0.7
 
 

@@ -42,6 +42,7 @@ def test_no_prediction_has_seen_its_own_outcome(raw, options):
     assert changed.any() and not changed[raw.obs["clone"][planted.early(raw)] == clone].any()
 
 
+@pytest.mark.seeds
 @pytest.mark.filterwarnings("ignore:Early state does not predict")
 def test_predictions_do_not_recall_a_chance_fate_through_other_cells_rows():
     """The fate shows in the descendants, so the maps of the other folds have learned it."""
@@ -78,17 +79,19 @@ def test_numbers_and_genes_give_the_expected_mean(fitted):
         assert means.tolist() == pytest.approx([1001, 1010, 1019], abs=1)
 
 
-@given(st.integers(0, 1000), st.sampled_from(["mean", "shares"]))
-def test_readouts_agree_with_scikit_learn(seed, family):
+@given(st.integers(0, 1000), st.booleans())
+def test_readouts_agree_with_scikit_learn(seed, is_logistic):
     rng = np.random.default_rng(seed)
     X, weights = rng.normal(size=(400, 3)) + 2, rng.uniform(100, 200, 400)  # heavy enough to drown the prior
     y = rng.poisson(np.exp(0.3 * X[:, 0])).clip(max=2)
-    if family == "shares":
+    if is_logistic:
         Y, expected = np.eye(3)[y], LogisticRegression(tol=1e-8).fit(X, y, weights).predict_proba(X)
     else:
         Y, expected = y[:, None], LinearRegression().fit(X, y, weights).predict(X)[:, None]
     np.testing.assert_allclose(
-        readout.apply(readout.fit(readout.Training(X, Y, weights, np.zeros(400), family)), X, family),
+        readout.apply(
+            readout.fit(readout.Examples(X, Y, weights, np.zeros(400), is_logistic)), X, is_logistic=is_logistic
+        ),
         expected,
         atol=2e-3,
     )
@@ -119,7 +122,7 @@ def test_clones_table(fitted):
 
 
 def test_clones_table_by_replicate(raw):
-    both = planted.fit(ad.concat({"a": raw, "b": raw}, label="batch", index_unique="-"), replicate_key="batch")
+    both = planted.quick_fit(ad.concat({"a": raw, "b": raw}, label="batch", index_unique="-"), replicate_key="batch")
     table = c2s.get.clones(both)
     pd.testing.assert_frame_equal(table.loc["a"], table.loc["b"])
     assert len(table) == 400

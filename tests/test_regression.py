@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 from sklearn import linear_model
+from tables import observe
 
-from cell2state_sc._core.design.observed import KNOTS, Observed, spline
+from cell2state_sc._core.design.observed import KNOTS, spline
 from cell2state_sc._core.learn.ridge import Ridge
 
 N_CLONES, N_FEATURES = 40, 5
@@ -23,16 +24,16 @@ def experiment(seed, n_strata, n_covariates, sizes):
     values = state[:, :2] + rng.normal(size=(N_CLONES, 2))
     weights = rng.uniform(0.5, 2, N_CLONES) * (np.arange(N_CLONES) >= 3)
     features = state[clone] + 0.5 * rng.normal(size=(len(clone), N_FEATURES))
-    return features, Observed(values, weights, stratum, covariates, clone)
+    return features, observe(values, weights, stratum, covariates, clone)
 
 
 def nuisance(observed):
-    return np.hstack([np.eye(observed.stratum.max() + 1)[observed.stratum], observed.covariates])
+    return np.hstack([np.eye(observed.units.stratum.max() + 1)[observed.units.stratum], observed.units.covariates])
 
 
 def by_cells(features, observed, ridge, without=-1):
     """The slopes and each cell's error, from one row for each cell and one for each penalty."""
-    clone = observed.clone
+    clone = observed.units.clone
     X, Y = np.hstack([features, nuisance(observed)[clone]]), observed.values[clone]
     roots = np.sqrt(observed.weights[clone] / np.bincount(clone)[clone] * (clone != without))[:, None]
     penalty = np.sqrt(ridge) * np.eye(features.shape[1], X.shape[1])
@@ -43,15 +44,15 @@ def by_cells(features, observed, ridge, without=-1):
 def refitted_errors(features, observed, ridge):
     errors = np.empty((len(features), 2))
     for clone in range(N_CLONES):
-        own = observed.clone == clone
+        own = observed.units.clone == clone
         errors[own] = by_cells(features, observed, ridge, without=clone)[1][own]
-    return errors[observed.weights[observed.clone] > 0]
+    return errors[observed.weights[observed.units.clone] > 0]
 
 
 @given(seeds, ridges)
 def test_slopes_are_those_of_scikit_learn(seed, ridge):
     features, observed = experiment(seed, 1, 0, [1])
-    regression, clone = Ridge(features, observed), observed.clone
+    regression, clone = Ridge(features, observed), observed.units.clone
     expected = linear_model.Ridge(ridge).fit(features, observed.values[clone], observed.weights[clone]).coef_.T
     np.testing.assert_allclose(regression.slopes(regression.observed.residuals, np.array([ridge])), expected, atol=1e-4)
 
@@ -83,7 +84,7 @@ def test_leaving_out_a_larger_clone_is_close_to_refitting(seed, n_strata, n_cova
     features, observed = experiment(seed, n_strata, n_covariates, [1, 2, 7])
     ours = Ridge(features, observed).left_out(np.array([ridge]))[1][0].T
     expected = refitted_errors(features, observed, ridge)
-    in_sample = by_cells(features, observed, ridge)[1][observed.weights[observed.clone] > 0]
+    in_sample = by_cells(features, observed, ridge)[1][observed.weights[observed.units.clone] > 0]
     assert np.linalg.norm(ours - expected) < 0.2 * np.linalg.norm(in_sample - expected)
 
 
@@ -91,8 +92,8 @@ def test_leaving_out_a_larger_clone_is_close_to_refitting(seed, n_strata, n_cova
 def test_adjusting_leaves_the_residuals_of_weighted_least_squares(seed, n_strata, n_covariates, unit):
     """Also for clones without weight, in any unit, and with a column that repeats another or the strata."""
     _, plain = experiment(seed, n_strata, n_covariates, [1])
-    columns = np.column_stack([unit * plain.covariates, plain.covariates[:, :1], plain.stratum])
-    observed = Observed(plain.values, plain.weights, plain.stratum, columns, plain.clone)
+    columns = np.column_stack([unit * plain.units.covariates, plain.units.covariates[:, :1], plain.units.stratum])
+    observed = observe(plain.values, plain.weights, plain.units.stratum, columns, plain.units.clone)
     N, roots = nuisance(plain), np.sqrt(plain.weights)[:, None]
     hat = N @ np.linalg.lstsq(roots * N, np.diag(roots[:, 0]), None)[0]
     np.testing.assert_allclose(observed.adjust(observed.values), plain.values - hat @ plain.values, atol=1e-6)

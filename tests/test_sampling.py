@@ -63,7 +63,7 @@ def test_no_tool_leaves_out_one_of_500_large_clones():
 @pytest.mark.parametrize("control", [None, "DMSO"])
 def test_thinned_clones_keep_the_null_of_genes(monkeypatch, control):
     """Large clones survive more often. They lose most cells, and must then not count as if they had them."""
-    monkeypatch.setattr(_fate_markers, "MAX_CELLS", 2000)
+    monkeypatch.setattr(_fate_markers, "GENE_CELLS", 2000)
     adata = screens.fit(screens.screen(1000, screens.hazards(0.05, 0.02), sisters=2.5, by_size=True))
     table = c2s.tl.fate_markers(adata, "survival", condition=screens.DRUG, control=control)
     assert (table["n_clones"] == 1000).all()
@@ -74,8 +74,8 @@ def test_thinned_clones_keep_the_null_of_genes(monkeypatch, control):
 @pytest.mark.parametrize("n_cells", [500, 1500], ids=["one repeat", "two repeats"])
 def test_a_fit_on_a_sample_describes_all_clones(monkeypatch, n_cells):
     """Most clones die, so the sample prefers the others. Growth must not show that."""
-    for module in (auto, predictor):
-        monkeypatch.setattr(module, "TRAINING_CELLS", n_cells)
+    monkeypatch.setattr(auto, "MAP_CELLS", n_cells)
+    monkeypatch.setattr(predictor, "STACK_CELLS", n_cells)
     adata = planted.fit(planted.states(6000, growth=[0.1, 0.2, 0.6], sisters=0))
     c2s.tl.predict(adata, "fate")
     early = adata[planted.early(adata)]
