@@ -9,7 +9,7 @@ from .._core.compute.arrays import Array
 from ._counts import DAYS, N_MARKERS, background, counts
 from ._drug import drug
 
-FATES = "ABCD"
+CELL_TYPES = "ABCD"
 N_MATURE = 30  # genes of each fate
 UNBARCODED = 0.25
 
@@ -72,13 +72,15 @@ def _annotate(X: object, clone: Array, fate: Array, state: pd.Categorical, growt
                 clone, [f"clone{i}" for i in range(clone.max() + 1)]
             ).remove_unused_categories(),
             "day": np.repeat(DAYS, [n_early, len(fate)]),
-            "cell_type": pd.Categorical.from_codes(np.r_[np.zeros(n_early, int), fate + 1], ["progenitor", *FATES]),
+            "cell_type": pd.Categorical.from_codes(
+                np.r_[np.zeros(n_early, int), fate + 1], ["progenitor", *CELL_TYPES]
+            ),
             "true_state": pd.Series(state, names[:n_early]),
             "true_growth": pd.Series(growth, names[:n_early]),
         },
         index=names,
     )
-    return AnnData(X, obs=obs, obsm={"true_fate": pd.DataFrame(law, names[:n_early], list(FATES)).reindex(names)})
+    return AnnData(X, obs=obs, obsm={"true_fate": pd.DataFrame(law, names[:n_early], list(CELL_TYPES)).reindex(names)})
 
 
 def _rings(n_clones: int, rng: np.random.Generator) -> AnnData:
@@ -97,7 +99,7 @@ def _rings(n_clones: int, rng: np.random.Generator) -> AnnData:
 
 
 def _branching(n_clones: int, rng: np.random.Generator) -> AnnData:
-    n_fates = len(FATES)
+    n_fates = len(CELL_TYPES)
     bias = rng.dirichlet(np.full(n_fates, 0.25), n_clones)
     law, growth = 0.92 * bias + 0.08 / n_fates, bias @ [4.0, 3.0, 2.0, 1.5]
     n_early = 1 + rng.poisson(0.8, n_clones)
@@ -107,13 +109,13 @@ def _branching(n_clones: int, rng: np.random.Generator) -> AnnData:
 
     # A cell's activity in each block of genes, on the log scale.
     blocks = [
-        (1.2 * np.vstack([bias[early], matured]), N_MARKERS, [f"primed{f}" for f in FATES]),
-        (3 * np.vstack([np.zeros((len(early), n_fates)), matured]) - 1.5, N_MATURE, [f"mature{f}" for f in FATES]),
+        (1.2 * np.vstack([bias[early], matured]), N_MARKERS, [f"primed{f}" for f in CELL_TYPES]),
+        (3 * np.vstack([np.zeros((len(early), n_fates)), matured]) - 1.5, N_MATURE, [f"mature{f}" for f in CELL_TYPES]),
         *background(clone, n_clones, rng),
     ]
     X, genes = counts(blocks, rng)
 
-    states = [f"primed {f}" for f in FATES]
+    states = [f"primed {f}" for f in CELL_TYPES]
     barcode = np.where(rng.random(len(clone)) < UNBARCODED, -1, clone)
     state = pd.Categorical.from_codes(bias[early].argmax(1), states)
     adata = _annotate(X, barcode, fate, state, growth[early], law[early])

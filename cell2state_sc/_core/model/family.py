@@ -127,7 +127,7 @@ class Survival(Fates):
             rate = np.exp(linear)
             survival, slope = -np.expm1(-rate), rate * np.exp(-rate)
             # The likelihood would weigh by slope * rate / survival, and let a large vanished clone outweigh many.
-            return (observed.values - survival) / slope, slope[:, 0]
+            return (observed.values[:, 0] - survival) / slope, slope
 
         return glm.fit(observed, linearise, (-LOG_LIMIT, MAX_LOG_HAZARD))
 
@@ -170,10 +170,10 @@ class Growth(Family):
         counts, weights = tamed(observed), observed.weights
 
         def linearise(linear: Array) -> tuple[Array, Array]:
-            rate = np.exp(linear[:, 0])
+            rate = np.exp(linear)
             excess = np.bincount(arm, weights * (np.square(counts - rate) - np.square(rate)))
             burst = (excess / np.bincount(arm, weights * rate).clip(1e-300)).clip(1)
-            return (counts / rate - 1)[:, None], rate / (burst[arm] + rate)
+            return counts / rate - 1, rate / (burst[arm] + rate)
 
         return glm.fit(replace(observed, values=counts[:, None]), linearise, (-LOG_LIMIT, LOG_LIMIT))
 

@@ -6,13 +6,15 @@ import numpy as np
 
 from ..compute.arrays import Array
 from ..design.observed import Observed
+from . import glm
 from .bagging import vote
 
 POWERS = np.array([0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4])  # from flattening shares to nearly picking the largest
 FLOORS = np.array([0, 0.05, 0.1, 0.2, 0.3])  # the part of the descendants whose fate ignores the state
 SOFTNESS = 0.2  # of a fate's mean share: the stretch around 0 over which its index bends instead of turning negative
+EXPOSURE_LIMIT = 16  # on the log scale, beyond any count. A stratum without survivors would run off to infinity.
 MIN_BIN = 10  # clones behind each knot of a growth curve
-N_STEPS = 8  # of scaling shares to their means, and of fitting exposures; both have settled by then
+N_SCALINGS = 8  # of shares to their means, which they then miss by far less than their noise
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def _with_power(power: float, index: Array, observed: Observed) -> tuple[Shares,
     factors = np.ones(len(mean), "f4")
     link = Shares(power, factors, SOFTNESS * mean, np.zeros_like(mean))
     odds = link(index)
-    for _ in range(N_STEPS):
+    for _ in range(N_SCALINGS):
         reached = factors * (odds @ (weights / (factors @ odds)))
         factors = factors * (mean + 1e-6) / (reached + 1e-6)
     return replace(link, factors=factors), factors[:, None] * odds / (factors @ odds)
@@ -111,15 +113,12 @@ def fit_probability(index: Array, observed: Observed, resamples: Array) -> Curve
 def _exposure(index: Array, counts: Array, observed: Observed) -> Array:
     """The factor that the nuisance puts on each clone's count, by Poisson regression beside the `index`."""
     index = (index - observed.shares @ index) / (index.std() or 1)
-    linear, slope = np.full(len(counts), np.log(observed.shares @ counts)), 0.0
-    for _ in range(N_STEPS):
-        expected = np.exp(linear)
-        step = observed.weighted(expected)
-        working = linear + (counts / expected - 1).clip(max=3)  # A longer step would overshoot.
-        x, y = step.adjust(np.column_stack([index, working])).T
-        slope = step.weights @ (x * y) / (step.weights @ np.square(x) + 1)
-        linear = (working - y + slope * x).clip(-10, np.log(counts.max()))
-    return np.exp(linear - slope * index)
+
+    def linearise(linear: Array) -> tuple[Array, Array]:
+        return counts / np.exp(linear) - 1, np.exp(linear)
+
+    found = glm.fit(replace(observed, values=counts[:, None]), linearise, (-EXPOSURE_LIMIT, EXPOSURE_LIMIT), index)
+    return np.exp(found.fitted[:, 0] - found.slope * index)
 
 
 def tamed(observed: Observed) -> Array:
