@@ -72,5 +72,5 @@ def test_arms_are_compared_within_replicates(family):
 
 @pytest.mark.parametrize(("pvalue", "n_proven"), [(0.01, 2), (0.2, 0)])
 def test_no_component_is_proven_if_the_fit_fails_its_test(pvalue, n_proven):
-    test = heldout.Test(n_clones=100, r2=0.1, pvalue=pvalue)
+    test = heldout.Test(n_clones=100, r2=0.1, pvalue=pvalue, n_subjects=0, clone_pvalue=pvalue)
     assert Evidence({"fit": test}, np.array([0.1, 0.05, 0.001]), has_scale=True, n_arms=1).n_proven == n_proven

@@ -9,14 +9,14 @@ from scipy.special import softmax
 import cell2state_sc as c2s
 
 PAPER = {"flavor": "paper", "n_features": 100, "n_basis": 20}
-ARGUMENTS = "clone_key time_key source target replicate_key covariates condition_key use_rep n_pcs rng"
+ARGUMENTS = "clone_key time_key source target replicate_key subject_key covariates condition_key use_rep n_pcs rng"
 SETTINGS = "n_comps flavor features gamma n_features n_basis ridge"
 ENTRIES = {
     "format_version": "",
     "params": f"{ARGUMENTS} {SETTINGS}",
     "given": "",
-    "heldout": "n_clones r2 pvalue",
-    "evidence": "names n_clones r2 pvalue",
+    "heldout": "n_clones r2 pvalue n_subjects clone_pvalue",
+    "evidence": "names n_clones r2 pvalue n_subjects clone_pvalue",
     "spectrum": "",
     "singular_values": "",
     "map": "center metric points phases weights offset",
@@ -45,7 +45,7 @@ def test_a_fit_and_a_prediction_write_the_documented_fields(raw, key, options):
     assert f"{key}_heldout" in raw.obsm or not options
 
     entry = raw.uns[key]
-    assert entry["format_version"] == 2
+    assert entry["format_version"] == 3
     assert not missing(" ".join(ENTRIES), entry)
     for name, parts in ENTRIES.items():
         assert not missing(parts, entry[name]), name

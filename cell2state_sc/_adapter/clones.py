@@ -9,7 +9,7 @@ from anndata import AnnData
 from .. import _log
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
-from .._core.design.units import MIN_CLONES, Units
+from .._core.design.units import MIN_CLONES, MIN_SUBJECTS, Units
 from .arms import Arms
 from .columns import NO_BARCODE, Labels, column, listed
 
@@ -20,16 +20,20 @@ SOURCE_ROLES = ("ancestor", "source", PROJECTED)
 
 @dataclass(frozen=True)
 class Clones:
-    """A clone is a barcode within a replicate. A cell that lacks either has none."""
+    """A clone is a barcode within a replicate and a subject. A cell that lacks any of them has none."""
 
     codes: Array
     barcodes: Labels
     replicates: Labels
+    subjects: Labels | None
+    has_replicates: bool
     arms: Arms | None = None
     arm_labels: Labels | None = None
 
     @classmethod
-    def read(cls, adata: AnnData, clone_key: str, replicate_key: str | None) -> "Clones":
+    def read(
+        cls, adata: AnnData, clone_key: str, replicate_key: str | None, subject_key: str | None = None
+    ) -> "Clones":
         in_obsm = isinstance(clone_key, str) and clone_key in adata.obsm and clone_key not in adata.obs.columns
         if in_obsm or np.ndim(clone_key) == 2:
             given = repr(clone_key) if in_obsm else "matrix"
@@ -38,10 +42,15 @@ class Clones:
                 f"Run `c2s.pp.add_clones(adata, {given})` first, then pass clone_key='clone'."
             )
         barcodes = Labels.of(column(adata, clone_key, "clone_key"), NO_BARCODE)
-        if replicate_key is None:
-            return cls(barcodes.codes, barcodes, Labels(np.zeros(adata.n_obs, "i1"), np.array(["all"], object)))
-        replicates = Labels.sorted_of(column(adata, replicate_key, "replicate_key"))
-        return cls(_within(barcodes.codes, replicates), barcodes, replicates)
+        codes, subjects = barcodes.codes, None
+        replicates = Labels(np.zeros(adata.n_obs, "i1"), np.array(["all"], object))
+        if replicate_key is not None:
+            replicates = Labels.sorted_of(column(adata, replicate_key, "replicate_key"))
+            codes = _within(codes, replicates)
+        if subject_key is not None:  # Founders are barcodes too, and have their placeholders.
+            subjects = Labels.sorted_of(column(adata, subject_key, "subject_key"), NO_BARCODE)
+            codes = codes if subject_key == replicate_key and (subjects.codes >= 0).all() else _within(codes, subjects)
+        return cls(codes, barcodes, replicates, subjects, replicate_key is not None)
 
     def in_arms(self, arms: Arms, labels: Labels) -> "Clones":
         """Where arms have source cells of their own, a clone also lies within one arm."""
@@ -61,11 +70,31 @@ class Clones:
 
     def link(self, is_source: Array, is_target: Array) -> Futures:
         units = Units.find(self.codes, self.strata, is_source)
+        if self.own_arms is not None:
+            units = replace(units, arm=units.of_clones(self.own_arms.codes[units.rows]))
         if self.arm_labels is None:
-            return Futures.link(units, self.codes, is_target.astype("i1") - 1, 1)
-        return Futures.link(
-            units, self.codes, np.where(is_target, self.arm_labels.codes, -1), len(self.arm_labels.names)
-        )
+            futures = Futures.link(units, self.codes, is_target.astype("i1") - 1, 1)
+        else:
+            arm = np.where(is_target, self.arm_labels.codes, -1)
+            futures = Futures.link(units, self.codes, arm, len(self.arm_labels.names))
+        if self.subjects is None:
+            return futures
+        units = units.with_subjects(self.subjects.codes)
+        return replace(futures, units=replace(units, is_alone=units.count_subjects(futures.linked) < MIN_SUBJECTS))
+
+    def counted(self, units: Units, known: Array, *, compares_arms: bool) -> Labels | None:
+        """The subjects that a test of the `known` clones counts.
+
+        Where replicates lie in one arm each, as mice do, an arm is no more than its replicates. A comparison of arms
+        then counts those, unless the subjects hold several of them.
+        """
+        if not compares_arms or units.arm is None or not self.has_replicates:
+            return self.subjects
+        replicate = units.of_clones(self.replicates.codes[units.rows])[known]
+        n_arms = pd.Series(units.arm[known]).groupby(replicate).nunique()
+        if (n_arms > 1).mean() > 0.5 or 0 < units.count_subjects(known) <= len(n_arms):
+            return self.subjects
+        return self.replicates
 
 
 def _within(codes: Array, groups: Labels) -> Array:
@@ -86,6 +115,9 @@ def check_design(futures: Futures, clones: Clones, params: dict) -> None:
         found = f"Only {n_linked} clones" if n_linked else "No clone"
         within = f" within one replicate of {replicate_key!r}" if replicate_key else ""
         spans = " and that each replicate spans the times" if replicate_key else ""
+        if params["subject_key"] not in (None, replicate_key):
+            within += f" within one subject of {params['subject_key']!r}"
+            spans += ", and that its early and late cells have the same subject"
         raise ValueError(
             f"{found} in {clone_key!r} can be seen at both the source ({listed(params['source'])}) and the target "
             f"({listed(params['target'])}) of {params['time_key']!r}{within}, and holding clones out takes at least "

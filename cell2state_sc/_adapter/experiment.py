@@ -27,7 +27,7 @@ class Reading:
     @classmethod
     def of(cls, adata: AnnData, params: dict[str, Any]) -> "Reading":
         """`params` are arguments of `tl.cell2state`. An experiment too small to test is refused."""
-        clones = Clones.read(adata, params["clone_key"], params["replicate_key"])
+        clones = Clones.read(adata, params["clone_key"], params["replicate_key"], params["subject_key"])
         times = Times.of(column(adata, params["time_key"], "time_key"))
         source, target = times.choose(params["source"], params["target"])
         is_source, is_target = times.labels.mask(*source), times.labels.mask(*target)

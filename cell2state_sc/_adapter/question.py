@@ -1,7 +1,7 @@
 """`outcome`, `categories`, `condition` and `control`, read in one way for every tool that takes them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,17 @@ from anndata import AnnData
 from .. import _log
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
-from .._core.design.units import MIN_CLONES
+from .._core.design.units import MIN_CLONES, MIN_SUBJECTS
 from .._core.model.comparison import Comparison
 from .._core.model.family import FATES, GROWTH, NUMBERS, SURVIVAL
 from .._core.model.target import Target
 from .arms import Arms
+from .clones import Clones
 from .columns import listed, text
 from .outcomes import as_fates, as_floats, chosen_fates, is_numeric, is_stored, values_of
 
 OF_CLONES = ("survival", "growth")
+MIN_IN_ARM = 2  # subjects. One does not show how subjects differ.
 NEARLY_ALL = 0.95  # Even rich samples miss more than the rest of the source clones.
 
 
@@ -108,13 +110,33 @@ class Question:
                 )
         return [Target.of(futures.survival(arm), SURVIVAL, ["survival"]) for arm in numbers]
 
-    def target(self, observed: list[Target], arms: Arms | None, embedding: Array, minimum: int = MIN_CLONES) -> Target:
+    def target(self, observed: list[Target], clones: Clones, embedding: Array, minimum: int = MIN_CLONES) -> Target:
         """What `observe` gave, as one target of at least `minimum` clones. A comparison shares the `embedding`."""
         for each in observed:
             self._require_clones(each, minimum)
-        if len(observed) == 1 or arms is None:
-            return observed[0]
-        condition, control = observed
+        target = observed[0]
+        if len(observed) == 2 and clones.arms is not None:
+            target = self._compared(observed[0], observed[1], clones.arms, embedding, minimum)
+        target = _counting_subjects(target, clones)
+        self._warn_if_of_subjects(observed[0])
+        return target
+
+    def _warn_if_of_subjects(self, target: Target) -> None:
+        known, units = target.observed.is_known, target.units
+        values = target.observed.values[known]
+        for name, groups in (("subject", units.subject), ("replicate", units.stratum)):
+            if groups is None or 2 * len(np.unique(groups[known])) > known.sum():  # Lone clones agree with themselves.
+                continue
+            first, group = np.unique(groups[known], return_index=True, return_inverse=True)[1:]
+            if np.abs(values - values[first[group]]).max() <= 1e-12 * np.abs(values).max():
+                _log.warn(
+                    f"{self.outcome!r} is the same for all clones of a {name}, so it describes the {name} and not what "
+                    f"a clone became. To compare such groups, fit with `condition_key={self.outcome!r}`, and ask for a "
+                    "fate or growth with `condition` and `control`."
+                )
+                return
+
+    def _compared(self, condition: Target, control: Target, arms: Arms, embedding: Array, minimum: int) -> Target:
         n_pairs = np.sum(condition.observed.is_known & control.observed.is_known)
         if arms.paired and n_pairs < minimum:
             raise ValueError(
@@ -150,3 +172,15 @@ class Question:
                 f"Only {len(values)} clones have a descendant with such a value in {name!r}, and this takes at least "
                 f"{minimum}. Label more late cells, or pass more `categories`."
             )
+
+
+def _counting_subjects(target: Target, clones: Clones) -> Target:
+    """With the subjects that a test of it counts, none of which outweighs the others."""
+    known = target.observed.is_known
+    subjects = clones.counted(target.units, known, compares_arms=len(target.arms) > 1)
+    if subjects is None:
+        return target
+    units = target.units.with_subjects(subjects.codes)
+    fewest = min(units.count_subjects(known & arm.observed.is_known) for arm in target.arms)
+    is_alone = fewest < MIN_IN_ARM or units.count_subjects(known) < MIN_SUBJECTS
+    return target.with_units(lambda own: replace(own, subject=units.subject, is_alone=is_alone)).balanced()

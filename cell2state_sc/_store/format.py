@@ -25,7 +25,7 @@ from .._core.model.support import Support
 from .keys import storable
 from .record import Field, Prediction, Record
 
-VERSION = 2
+VERSION = 3
 SLOTS = ("obs", "obsm", "uns")
 Entry = dict[str, Any]
 
@@ -51,10 +51,16 @@ LAYOUT: dict[type, dict[str, str]] = {
     Geometry: {"center": "center", "axes": "axes", "landmarks": "landmarks"},
     Curve: {"knots": "knots", "values": "values", "log": "log"},
     Shares: {"power": "power", "factors": "factors", "softness": "softness", "floor": "floor"},
-    Test: {"n_clones": "n_clones", "r2": "r2", "pvalue": "pvalue"},
+    Test: {
+        "n_clones": "n_clones",
+        "r2": "r2",
+        "pvalue": "pvalue",
+        "n_subjects": "n_subjects",
+        "clone_pvalue": "clone_pvalue",
+    },
 }
 # Older versions of anndata do not save a None.
-OPTIONAL_PARAMS = ("replicate_key", "n_pcs", "covariates", "condition_key")
+OPTIONAL_PARAMS = ("replicate_key", "subject_key", "n_pcs", "covariates", "condition_key")
 
 # Vertex markers are in the layout of `sc.tl.rank_genes_groups`.
 RANKED = ("names", "scores", "logfoldchanges", "pvals", "pvals_adj")
@@ -181,7 +187,7 @@ def _from_1(entry: Entry) -> Entry:
     }
     return entry | {
         "heldout": entry["heldout"] | {"n_clones": np.nan},
-        "evidence": {"names": empty},
+        "evidence": {"names": empty, "pvalue": empty},
         "growth_stack": _plain_stack(entry["growth"], exponential),
         "predictions": predictions,
         "arms": {"names": empty, "paired": False},
@@ -191,7 +197,24 @@ def _from_1(entry: Entry) -> Entry:
     }
 
 
-MIGRATIONS: dict[int, Callable[[Entry], Entry]] = {1: _from_1}  # each to the next version
+def _from_2(entry: Entry) -> Entry:
+    """Format 2 knew no subjects, so all of its tests count clones."""
+
+    def by_clone(tests: Entry) -> Entry:
+        return tests | {"n_subjects": np.zeros(np.shape(tests["pvalue"]), int)[()], "clone_pvalue": tests["pvalue"]}
+
+    predictions = {
+        name: old | {"heldout": by_clone(old["heldout"])} if "heldout" in old else old
+        for name, old in entry.get("predictions", {}).items()
+    }
+    return entry | {
+        "heldout": by_clone(entry["heldout"]),
+        "evidence": by_clone(entry["evidence"]),
+        "predictions": predictions,
+    }
+
+
+MIGRATIONS: dict[int, Callable[[Entry], Entry]] = {1: _from_1, 2: _from_2}  # each to the next version
 
 
 def read(stored: Any, key: str) -> Record:

@@ -40,7 +40,7 @@ class Stored:
         self.record = format.read(adata.uns[key], key)
         self.params, self.model, self.polytope = self.record.params, self.record.model, self.record.polytope
         self.evidence = self.record.evidence
-        self.pvalue, self.vertex_names = self.evidence.test.pvalue, self.record.vertex_names
+        self.pvalue, self.vertex_names = self.evidence.test.decisive, self.record.vertex_names
         self.flavor = FLAVORS[self.params["flavor"]]
 
     def _missing(self, slot: str, name: str) -> KeyError:
@@ -104,10 +104,11 @@ class Stored:
                 "These cells were projected, so they have no fit of their own. Call this on the reference, or fit "
                 "them. Of their clones, only `c2s.tl.evaluate` reads what they did."
             )
-        for name in (self.params["clone_key"], self.params["replicate_key"], self.params["condition_key"]):
+        names = [self.params[name] for name in ("clone_key", "replicate_key", "subject_key")]
+        for name in (*names, self.params["condition_key"]):
             if name is not None and name not in self.adata.obs.columns:
                 raise self._missing("obs", name)
-        clones = Clones.read(self.adata, self.params["clone_key"], self.params["replicate_key"])
+        clones = Clones.read(self.adata, *names)
         if self.record.arms is None:
             return clones
         labels = Labels.of(column(self.adata, self.params["condition_key"], "condition_key"))
@@ -121,12 +122,12 @@ class Stored:
     @cached_property
     def futures(self) -> Futures:
         futures = self.clones.link(self.is_source, self.roles.mask("descendant"))
-        units = futures.units
-        fold = self.fold[units.rows]
-        if (fold != units.of_clones(fold)[units.clone]).any() or (fold < 0).any():
+        fold = self.fold[futures.units.rows]
+        if futures.units.splits_a_unit(fold) or (fold < 0).any():
+            subjects = f" or the subjects in {self.params['subject_key']!r}" if self.params["subject_key"] else ""
             raise ValueError(
-                f"The clones in {self.params['clone_key']!r} are no longer those of the fit. Put the column back or "
-                "run `c2s.tl.cell2state` again, as you must after joining separately fitted samples."
+                f"The clones in {self.params['clone_key']!r}{subjects} are no longer those of the fit. Put the column "
+                "back or run `c2s.tl.cell2state` again, as you must after joining separately fitted samples."
             )
         return self._with_times(futures)
 
@@ -141,7 +142,7 @@ class Stored:
     def target(self, question: Question, futures: Futures, minimum: int = MIN_CLONES) -> Target:
         """What was observed in answer to the question, of at least `minimum` clones."""
         observed = question.observe(self.adata, futures, self.record.arms)
-        return question.target(observed, self.record.arms, self.proven, minimum)
+        return question.target(observed, self.clones, self.proven, minimum)
 
     def _with_times(self, futures: Futures) -> Futures:
         time_key = self.params["time_key"]

@@ -35,7 +35,7 @@ def clones(
     Returns
     -------
     A row for each clone, indexed by its barcode or, if the fit has replicates, by replicate and barcode.
-    Arms that have their own source cells are a level of the index too.
+    Subjects, and arms that have their own source cells, are levels of the index too.
     ``n_cells_{time}`` counts its cells at each time, and ``linked`` says whether it has both source and target cells.
     With an ``outcome``, the share of each category, or the mean, among the clone's target cells follows,
     missing if none has a value. Survival and growth are missing for clones without a source cell. With ``control``,
@@ -53,14 +53,13 @@ def clones(
     barcoded = np.flatnonzero(found.codes >= 0)
     member = np.zeros(len(counts), int)
     member[found.codes[barcoded]] = barcoded
+    nesting = {"replicate_key": found.replicates, "subject_key": found.subjects}
+    nesting |= {"condition_key": found.own_arms, "clone_key": found.barcodes}
+    by_column = {fit.params[name]: labels for name, labels in nesting.items() if fit.params[name] is not None}
     levels = [
-        pd.Index(labels.names[labels.codes[member]], name=fit.params[name])
-        for name, labels in {
-            "replicate_key": found.replicates,
-            "condition_key": found.own_arms,
-            "clone_key": found.barcodes,
-        }.items()
-        if fit.params[name] is not None and labels is not None
+        pd.Index(labels.names[labels.codes[member]], name=name)
+        for name, labels in by_column.items()
+        if labels is not None
     ]
     index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
 

@@ -19,7 +19,8 @@ def evidence(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
 
     Returns
     -------
-    The columns ``n_clones``, ``r2`` and ``pvalue``, and these rows:
+    The columns ``n_clones``, ``r2`` and ``pvalue``. Where a test holds out and counts subjects, ``n_subjects`` says how
+    many. If they are too few, the p-value is missing, and R² holds for these subjects alone. The rows:
 
     ``fit``
         The descendants' state and number together.
@@ -46,5 +47,8 @@ def evidence(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
     for name, prediction in fit.record.predictions.items():
         if prediction.test:
             tests[f"outcome:{name}" if name in tests else name] = prediction.test
-    rows = [(test.n_clones, test.r2, test.pvalue) for test in tests.values()]
-    return pd.DataFrame(rows, list(tests), ["n_clones", "r2", "pvalue"])
+    table = pd.DataFrame([vars(test) for test in tests.values()], list(tests))
+    if not table["n_subjects"].any():
+        return table[["n_clones", "r2", "pvalue"]]
+    table["n_subjects"] = table["n_subjects"].astype("Int64").replace(0, pd.NA)
+    return table[["n_clones", "r2", "pvalue", "n_subjects"]]

@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from importlib.metadata import version
 
+import numpy as np
 from anndata import AnnData
 
 from .._adapter.question import Question
@@ -47,7 +48,7 @@ def methods(adata: AnnData, *, key: str = "cell2state") -> str:
     made_by, current = fit.record.version, version("cell2state_sc")
     versions = made_by if made_by == current else f"{made_by} for the fit, and {current} afterwards"
     opening = f'We analysed lineage barcodes with cell2state_sc (version {versions}), which builds on "{PAPER}".'
-    parts = (_data, _nuisance, _method, _evidence, _vertices, _predictions, _markers)
+    parts = (_data, _nuisance, _units, _method, _evidence, _vertices, _predictions, _markers)
     return " ".join([opening, *(sentence for part in parts for sentence in part(fit))])
 
 
@@ -57,8 +58,16 @@ def _joined(words: Iterable[str]) -> str:
 
 
 def _result(test: Test) -> str:
+    if np.isnan(test.pvalue):
+        return f"R² = {test.r2:.2g}, untested"
     pvalue = f"p = {test.pvalue:.2g}" if test.pvalue > 1e-300 else "p < 1e-300"
     return f"R² = {test.r2:.2g}, {pvalue}"
+
+
+def _held_out(test: Test) -> str:
+    if test.units == "subjects":
+        return f"{test.n_subjects:,} held-out subjects with {test.n_clones:,} clones"
+    return f"{test.n_clones:,} held-out clones" + " of too few subjects" * bool(test.n_subjects)
 
 
 def _data(fit: Stored) -> Iterable[str]:
@@ -89,6 +98,29 @@ def _nuisance(fit: Stored) -> Iterable[str]:
         yield f"The held-out test allowed for {_joined(removed)}."
 
 
+def _units(fit: Stored) -> Iterable[str]:
+    params, test = fit.params, fit.evidence.test
+    if test.units == "subjects":
+        yield (
+            f"The independent units were the {test.n_subjects:,} subjects in {params['subject_key']!r}: tests and "
+            "intervals counted them, and none weighed more than the median one."
+        )
+    elif test.n_subjects:
+        yield (
+            f"The subjects in {params['subject_key']!r} were too few for a test, so the estimates count clones and "
+            "hold for these subjects alone."
+        )
+    elif params["replicate_key"]:
+        yield "Clones were the independent units, so the tests are about these replicates and not about new ones."
+    else:
+        yield "Clones were the independent units."
+    if fit.has_clones and fit.record.arms and not fit.record.arms.paired:
+        units = fit.futures.units
+        counted = fit.clones.counted(units, fit.futures.exposed.max(1), compares_arms=True)
+        if counted is fit.clones.replicates and params["subject_key"] != params["replicate_key"]:
+            yield f"The replicates in {params['replicate_key']!r} lay in one arm each, so arms were compared by them."
+
+
 def _method(fit: Stored) -> Iterable[str]:
     params = fit.params
     width = len(fit.model.map.center)
@@ -106,14 +138,15 @@ def _method(fit: Stored) -> Iterable[str]:
     yield (
         f"{start} by kernel ridge regression of the state and number of each clone's late cells on its early cells "
         f"({kernel}{given}, seed {params['rng']}). The kernel's {tuned} came from leaving out clones, and each "
-        "barcoded early cell was embedded by maps that had not seen its clone."
+        f"barcoded early cell was embedded by maps that had not seen its {fit.evidence.test.units[:-1]}."
     )
     if fit.has_clones and fit.evidence.test.n_clones < fit.futures.exposed.max(1).sum():
         yield f"The fit learned from a random {fit.evidence.test.n_clones:,} of the clones."
 
 
 def _evidence(fit: Stored) -> Iterable[str]:
-    tests = fit.evidence.tests
+    tests, test = fit.evidence.tests, fit.evidence.test
+    n_folds = min(N_FOLDS, test.n_subjects) if test.units == "subjects" else N_FOLDS
     parts = [
         f"{name} alone: {_result(tests[row])}"
         for row, name in (("fit:state", "state"), ("fit:growth", "number"))
@@ -121,8 +154,8 @@ def _evidence(fit: Stored) -> Iterable[str]:
     ]
     details = f" ({'; '.join(parts)})" if parts else ""
     yield (
-        f"With clones held out in {N_FOLDS} folds, a one-sided test over clones of whether early state predicts the "
-        f"future gave {_result(fit.evidence.test)}{details}."
+        f"With {test.units} held out in {n_folds} folds, a one-sided test over {test.units} of whether early state "
+        f"predicts the future gave {_result(test)}{details}."
     )
 
 
@@ -132,7 +165,7 @@ def _vertices(fit: Stored) -> Iterable[str]:
         yield f"No meta-states were named, as {fit.evidence.weakness}."
         return
     is_supported = len(names) == fit.evidence.n_vertices
-    how = "as many as the held-out clones supported" if is_supported else "a number that we set"
+    how = f"as many as the held-out {fit.evidence.test.units} supported" if is_supported else "a number that we set"
     yield f"We took {len(names)} meta-states ({_joined(names)}), {how}, as the corners of the early cells' simplex."
 
 
@@ -145,7 +178,7 @@ def _predictions(fit: Stored) -> Iterable[str]:
         how = "a linear read-out of the embedding"
         if prediction.predictor.geometry is not None:
             how = "a mix of ridge regressions on the embedding, the representation and a distance kernel"
-        test = f" ({prediction.test.n_clones:,} held-out clones: {_result(prediction.test)})" if prediction.test else ""
+        test = f" ({_held_out(prediction.test)}: {_result(prediction.test)})" if prediction.test else ""
         fates = f" (among {_joined(prediction.categories)})" if prediction.categories else ""
         by_method.setdefault(how, []).append(f"{prediction.outcome}{fates}{condition}{control}{test}")
     for how, outcomes in by_method.items():
@@ -161,7 +194,7 @@ def _predictions(fit: Stored) -> Iterable[str]:
 def _markers(fit: Stored) -> Iterable[str]:
     if fit.has_result("markers"):
         params = format.marker_params(fit.result("markers", "vertex_markers"))
-        test = MARKER_TESTS[params["method"]].format(units="clones" if fit.has_clones else "cells")
+        test = MARKER_TESTS[params["method"]].format(units=fit.evidence.test.units if fit.has_clones else "cells")
         yield (
             f"Markers of each meta-state against the other early cells came from {test}, for "
             f"genes expressed in at least {100 * params['min_pct']:g}% of cells with a log2 fold change of at least "

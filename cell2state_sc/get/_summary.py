@@ -25,6 +25,8 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         Source cells, and those among them with a descendant.
     ``n_clones``, ``n_descendants``
         The linked clones that have an ancestor here, and their descendants. A clone can count in several rows.
+    ``n_subjects``
+        With ``subject_key``: the subjects of those clones.
     ``largest_clone_share``
         The share of the ancestor–descendant pairs that one clone supplies.
     ``growth``
@@ -32,8 +34,8 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
     ``r2``, ``pvalue``
         In the row ``all``: the test on held-out clones. Missing for projected cells, which it is not about.
     ``steadiness``
-        0 to 1: how much of the vertex is found again when a fifth of the clones is left out (the Jaccard index of
-        its cells, averaged over five such fits). Below 0.5 the vertex is more the fit's than the data's.
+        0 to 1: how much of the vertex is found again when a fold of the clones or subjects is left out (the Jaccard
+        index of its cells, averaged over the folds). Below 0.5 the vertex is more the fit's than the data's.
     ``n_clones_{arm}``, ``survival_{arm}``
         With arms: the clones that have a descendant in this arm, and their share of those that could have.
 
@@ -52,7 +54,7 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         },
         orient="index",
     )
-    for name, value in (("r2", fit.evidence.test.r2), ("pvalue", fit.pvalue)):
+    for name, value in (("r2", fit.evidence.test.r2), ("pvalue", fit.evidence.test.pvalue)):
         table[name] = pd.Series({"all": value if fit.has_clones else np.nan})
     table["steadiness"] = pd.Series(fit.polytope.steadiness(fit.record.probes), fit.vertex_names, dtype=float)
     if fit.has_clones and fit.record.arms:
@@ -75,6 +77,7 @@ def _by_arm(fit: Stored, arms: list[str], mask: Array) -> dict[str, float]:
 
 def _linked(fit: Stored, mask: Array) -> dict[str, float]:
     n_early = n_late = np.zeros(0, int)
+    subjects = {}
     if fit.has_clones:
         futures = fit.futures
         n_early = (
@@ -82,10 +85,13 @@ def _linked(fit: Stored, mask: Array) -> dict[str, float]:
             * futures.linked
         )
         n_late = futures.totals * (n_early > 0)
+        if futures.units.subject is not None:
+            subjects = {"n_subjects": futures.units.count_subjects(n_early > 0)}
     pairs = n_early * n_late
     return {
         "n_ancestors": n_early.sum(),
         "n_clones": int(np.count_nonzero(pairs)),
+        **subjects,
         "n_descendants": n_late.sum(),
         "largest_clone_share": pairs.max() / pairs.sum() if pairs.any() else np.nan,
     }

@@ -55,6 +55,6 @@ def spectrum(
     verdict = "" if significant else ": no vertices"
     if significant and not (explained > line).any() and len(fit.vertex_names) == 2:
         verdict = ": the minimum of 2 vertices"
-    set_title(ax, f"R² = {fit.evidence.test.r2:.3f}, {p_equals(fit.pvalue)}{verdict}")
+    set_title(ax, f"R² = {fit.evidence.test.r2:.3f}, {p_equals(fit.evidence.test.pvalue)}{verdict}")
     ax.set(xlabel="component", ylabel="held-out variance explained (%)")
     return finish("spectrum", [ax], title, show, return_fig)

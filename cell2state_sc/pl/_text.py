@@ -1,5 +1,6 @@
 """The user's names as labels: never read as mathematics, and cut to the room there is."""
 
+import math
 import textwrap
 
 
@@ -22,4 +23,6 @@ def words(column: str) -> str:
 
 
 def p_equals(pvalue: float) -> str:
+    if math.isnan(pvalue):
+        return "no test"
     return "p < 1e-99" if pvalue < 1e-99 else f"p = {pvalue:.{1 if pvalue < 0.001 else 2}g}"

@@ -20,6 +20,7 @@ from .._docs import shared_docs
 from .._store import ownership, write
 from .._store.keys import Keys
 from .._store.record import Record
+from ._shared import replicates
 
 Time = str | float
 
@@ -33,6 +34,7 @@ def cell2state(
     source: Time | Sequence[Time] | None = None,
     target: Time | Sequence[Time] | None = None,
     replicate_key: str | None = None,
+    subject_key: str | None = None,
     covariates: str | Sequence[str] | None = None,
     condition_key: str | None = None,
     use_rep: str | None = None,
@@ -54,8 +56,8 @@ def cell2state(
     :math:`\phi(x)^\top (\Sigma_0 + \lambda_0)^{-1} C V`. Here :math:`C` sums :math:`\phi\psi^\top` over clones, and
     :math:`V` holds the leading directions of what is predicted. See :doc:`/maths`.
 
-    The fit is tested on held-out clones. If early state predicts nothing (p ≥ 0.05) or next to nothing, it warns
-    and names no vertices. :func:`~cell2state_sc.get.evidence` has the tests.
+    The fit is tested on held-out clones, or subjects. If early state predicts nothing (p ≥ 0.05) or next to nothing,
+    it warns and names no vertices. :func:`~cell2state_sc.get.evidence` has the tests.
 
     Parameters
     ----------
@@ -69,6 +71,10 @@ def cell2state(
     replicate_key
         Column of ``obs`` with separately barcoded experiments. A clone is then a barcode within
         a replicate, and what merely tells replicates apart is no signal.
+    subject_key
+        Column of ``obs`` with the independent units that hold the clones: patients, animals or founder tags. Folds
+        then hold out whole subjects, and every test and interval counts them. It takes nothing out, so pass patients
+        as ``replicate_key`` too. A test takes three subjects. See :ref:`which-column`.
     covariates
         Columns of ``obs`` whose effect is no signal, such as sequencing depth. The source cells' values are read.
     condition_key
@@ -144,6 +150,7 @@ def cell2state(
         "source": source,
         "target": target,
         "replicate_key": replicate_key,
+        "subject_key": subject_key,
         "covariates": nuisance.names_of(covariates) or None,
         "condition_key": condition_key,
         "n_pcs": n_pcs,
@@ -156,6 +163,7 @@ def cell2state(
     blocks, futures = representation.read(adata, use_rep, n_pcs), reading.futures
     is_source, is_target, arms = reading.is_source, reading.is_target, reading.clones.arms
     _log_design(reading, params)
+    replicates.warn_if_alone(futures.units, "the fit")
 
     result = fit(blocks, futures, settings, np.random.default_rng(seed))
     cells, maps, keys = result.cells, result.maps, Keys(key_added)
@@ -186,35 +194,39 @@ def cell2state(
 
 def _report(record: Record, n_unfamiliar: int) -> None:
     params, test = record.params, record.evidence.test
+    units = test.units
     _log.info(
         f"    chose {params['n_features']} {params['features']} features, gamma {params['gamma']:.3g}, ridge "
         f"{np.round(params['ridge'], 4)}\n"
-        f"    held-out clones: R² = {test.r2:.3f}, p = {test.pvalue:.2g}; {len(record.vertex_names)} vertices; "
+        f"    held-out {units}: R² = {test.r2:.3f}, p = {test.pvalue:.2g}; {len(record.vertex_names)} vertices; "
         f"{n_unfamiliar:,} source cells are too unlike the training cells for a label"
     )
     if record.evidence.weakness:
         _log.warn(
-            f"With {test.n_clones:,} clones, {record.evidence.weakness}. So no vertices are named, and patterns in "
-            "the embedding may be noise. More clones or times may help; `c2s.tl.vertices(adata, n_vertices=...)` "
-            "forces vertices."
+            f"With {test.n_clones:,} clones{replicates.of_subjects(test.n_subjects)}, {record.evidence.weakness}. So "
+            f"no vertices are named, and patterns in the embedding may be noise. More {units} or times may help; "
+            "`c2s.tl.vertices(adata, n_vertices=...)` forces vertices."
         )
     elif test.r2 < 0:
         advice = " The default flavor is tuned against this." if FLAVORS[params["flavor"]].in_sample else ""
         _log.warn(
-            f"The fit points the right way on held-out clones (p = {test.pvalue:.2g}), but overshoots so far that it "
-            f"predicts them worse than their mean does (R² = {test.r2:.2g}). Much of the embedding is noise.{advice}"
+            f"The fit points the right way on held-out {units} (p = {test.decisive:.2g}), but overshoots so far "
+            f"that it predicts them worse than their mean does (R² = {test.r2:.2g}). Much of the embedding is "
+            f"noise.{advice}"
         )
 
 
 def _log_design(reading: Reading, params: dict[str, Any]) -> None:
     futures, clones = reading.futures, reading.clones
     no_replicate = f", {np.sum(clones.replicates.codes < 0):,} without a replicate" if params["replicate_key"] else ""
+    subjects = replicates.of_subjects(futures.units.count_subjects(futures.linked))
+    no_subject = "" if clones.subjects is None else f", {np.sum(clones.subjects.codes < 0):,} without a subject"
     _log.info(
         f"cell2state from {listed(params['source'])} to {listed(params['target'])}, on {params['use_rep']}\n"
-        f"    linked {futures.linked.sum():,} clones: {len(futures.ancestors):,} ancestors, {len(futures.late.rows):,} "
-        f"descendants; {np.sum(~futures.linked):,} more clones have no descendant\n"
+        f"    linked {futures.linked.sum():,} clones{subjects}: {len(futures.ancestors):,} ancestors, "
+        f"{len(futures.late.rows):,} descendants; {np.sum(~futures.linked):,} more clones have no descendant\n"
         f"    left out of the fit: {np.sum(clones.barcodes.codes < 0):,} cells without a barcode, "
-        f"{np.sum(reading.times.codes < 0):,} without a time{no_replicate}"
+        f"{np.sum(reading.times.codes < 0):,} without a time{no_replicate}{no_subject}"
     )
     if clones.arms and clones.arms.paired:
         _log.info(f"    every clone was split over the arms {listed(clones.arms.names)}: they are compared in pairs")

@@ -8,7 +8,7 @@ from .._core.stats import inertia
 from .._core.stats.grouping import permutation_test
 from .._docs import shared_docs
 from .._store.stored import Stored
-from ._shared import groupings
+from ._shared import groupings, replicates
 
 
 @shared_docs
@@ -25,7 +25,8 @@ def descendant_inertia(
     The inertia is :math:`\sum_{(i, j)} \lVert x_j - \mu_{g(i)} \rVert^2 / n_i` over each ancestor :math:`i` and
     descendant :math:`j` of a clone with :math:`n_i` ancestors, where :math:`\mu_g` is the mean descendant of
     group :math:`g` in the fit's representation. The null gives each clone the descendants of another from its
-    replicate. Nothing is written.
+    replicate. With subjects, none weighs more than the median one, and the groups must differ in the same way
+    from one subject to the next: that takes six subjects for p < 0.05. Nothing is written.
 
     Parameters
     ----------
@@ -43,7 +44,7 @@ def descendant_inertia(
     The rows ``cell2state`` (k-means on the held-out embedding; one group if the fit found no signal), ``expression``
     (on the representation), ``descendants`` (on the descendants themselves: a floor, which equals its null) and one
     for each of ``groupby``. The columns are ``n_groups``, ``inertia``, ``ratio`` (to the inertia of one group),
-    ``null_ratio`` and ``pvalue``.
+    ``null_ratio`` and ``pvalue``, and with subjects ``n_clones`` and ``n_subjects``.
 
     Examples
     --------
@@ -56,10 +57,11 @@ def descendant_inertia(
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
     futures, blocks = fit.linked, fit.blocks
     groups = groupings.ancestor_groupings(fit, groupby, n_clusters, rng)
+    replicates.warn_if_alone(futures.units, "groups")
     centring = groupings.descendant_centring(fit)
     by_clone = inertia.sums_in_parts(blocks, futures.late.rows, futures.late.clone, *centring)
     sums, null, pvalues = permutation_test(
-        list(groups.values()), by_clone, futures.units, lambda s: -inertia.ratio(s), rng
+        list(groups.values()), by_clone, futures.units, lambda s: -inertia.ratio(s), rng, n_sizes=2
     )
     pvalues = groupings.capped_pvalues(fit, list(groups), pvalues)
     rows = {
@@ -76,4 +78,4 @@ def descendant_inertia(
     table = pd.DataFrame.from_dict(
         rows, orient="index", columns=["n_groups", "inertia", "ratio", "null_ratio", "pvalue"]
     )
-    return table.loc[[*groupings.BUILT_IN, *list(groups)[2:]]]
+    return table.loc[[*groupings.BUILT_IN, *list(groups)[2:]]].assign(**replicates.count_columns(futures.units))

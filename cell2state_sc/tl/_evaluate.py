@@ -11,10 +11,12 @@ from .._adapter.question import Question
 from .._checks import check_count
 from .._core.design.units import MIN_CLONES
 from .._core.learn.settings import MAX_COMPS
+from .._core.model.target import Target
 from .._core.stats.evaluation import Experiment, half_width, split_scores
+from .._core.stats.scores import LOWEST
 from .._docs import shared_docs
 from .._store.stored import Stored
-from ._shared import transfer
+from ._shared import replicates, transfer
 
 KEYS = ["method", "n_comps", "gamma", "sample", "metric"]
 
@@ -41,9 +43,12 @@ def evaluate(
     compared with its clone's descendants, and each clone counts once. Of more than 10,000 clones, about that many
     are used. See :doc:`/method`.
 
+    With subjects, it is they that are split, and none counts more than the median one. The score then says how well
+    the clones of a new subject are predicted.
+
     After :func:`~cell2state_sc.tl.project`, it scores the reference's prediction on the new cells' own clones, without
     refitting. They need the columns that the fit was given. The table then has the ``out`` rows of ``cell2state``
-    and of ``constant``, their own mean, and the intervals are from resampling their clones.
+    and of ``constant``, their own mean, and the intervals are from resampling their clones or subjects.
 
     Parameters
     ----------
@@ -76,6 +81,8 @@ def evaluate(
         ``r2`` against ``constant``; for categories ``accuracy`` of the dominant fate; for numbers the correlation
         ``r``; for survival also ``auroc``, without what clone size and replicate tell. Higher is better. Growth is
         scored as log(1 + descendants).
+    ``n_clones``, ``n_subjects``
+        Where subjects are counted: how many there are in both halves together.
 
     Examples
     --------
@@ -102,8 +109,10 @@ def evaluate(
     target = fit.target(question, futures, 2 * MIN_CLONES)
 
     experiment = Experiment.gather(fit.blocks, futures, target, rng)
-    n_clones = np.count_nonzero(experiment.target.observed.weights)
-    _log.info(f"evaluating {outcome!r} on {n_clones:,} clones, split {n_splits} times")
+    _require_halves(experiment.target)
+    replicates.warn_if_alone(target.units, "the scores")
+    tested = experiment.target.units.select(experiment.target.observed.is_known)
+    _log.info(f"evaluating {outcome!r} on {replicates.counted(experiment.target)}, split {n_splits} times")
     baselines = ["linear", "neighbors", *["mlp"] * mlp]
     scores = [
         score
@@ -111,7 +120,17 @@ def evaluate(
         for score in split_scores(experiment, fits, sorted(set(dimensions)), baselines, split)
     ]
     grouped = pd.DataFrame(scores, columns=[*KEYS, "score"]).groupby(KEYS, dropna=False, sort=False)["score"]
-    score, margin = grouped.mean(), half_width(grouped.std(), n_splits)
+    score, margin = grouped.mean(), half_width(grouped.std(), n_splits, tested.n_units)
     table = pd.DataFrame({"score": score, "low": score - margin, "high": (score + margin).clip(upper=1)}).reset_index()
-    table["low"] = table["low"].clip(table["metric"].map({"accuracy": 0, "auroc": 0, "r": -1}))
-    return table.astype({"n_comps": "Int64"})
+    table["low"] = table["low"].clip(table["metric"].map(LOWEST))
+    return table.astype({"n_comps": "Int64"}).assign(**replicates.count_columns(tested))
+
+
+def _require_halves(target: Target) -> None:
+    sizes = np.sort(target.units.totals(target.observed.is_known * 1.0))
+    sizes = sizes[sizes > 0]
+    if (fewest := int(sizes[: len(sizes) // 2].sum())) < MIN_CLONES and target.units.by_subject:
+        raise ValueError(
+            f"The smaller half of the {len(sizes)} subjects has only {fewest} clones with this outcome, and a fit "
+            f"takes {MIN_CLONES}. `c2s.get.evidence` has the score of `c2s.tl.predict` on held-out subjects."
+        )

@@ -1,10 +1,10 @@
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
+from scipy.special import ndtri
 
 from .. import _log
 from .._adapter import nuisance
@@ -16,15 +16,18 @@ from .._core.design.units import Units
 from .._core.learn.evidence import SIGNIFICANT
 from .._core.model.target import Target
 from .._core.stats.association import MIN_WITNESSES, Association, adjusted, adjusted_by_side, associate
+from .._core.stats.slopes import slopes
 from .._docs import shared_docs
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
 from .._store.stored import Stored
+from ._shared import replicates
 from ._shared.notes import column_notes
 
 GENE_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
 FEWEST_CELLS = 2  # of a clone that has them. For the same cells, more clones give more power.
 MIN_SET_SIZE = 3
+LEADING_GENES = 10  # of each fate, in which the replicates should agree. They are the ones that get reported.
 FITNESS_GENES, FITNESS_ROUNDS = 10, 5  # Ten genes average out the noise of single ones, and few states are fit.
 
 
@@ -45,6 +48,7 @@ def fate_markers(
 
     Each clone's mean early expression is tested against its outcome, so the p-values are evidence of a link to fate.
     Replicate, source time, the number of detected genes and the covariates are taken out. It needs no vertices.
+    With subjects, a gene must also hold from one subject to the next, by a t-test over them.
     Of more than 12,000 barcoded source cells, about that many are used. Large clones lose cells before
     clones are left out, unless most have vanished: then the survivors and a sample of the others are used.
 
@@ -76,8 +80,8 @@ def fate_markers(
         Between the clones' expression and their outcome.
     ``pvals``, ``pvals_adj``
         Two-sided, and adjusted by Benjamini–Hochberg within the group, for higher and lower genes apart.
-    ``n_clones``, ``note``
-        The clones in the test, and why values are missing if they are.
+    ``n_clones``, ``n_subjects``, ``note``
+        The clones in the test, their subjects if those are counted, and why values are missing if they are.
     ``condition``, ``control``
         The arms, where they were given.
 
@@ -100,35 +104,48 @@ def fate_markers(
     names = expression.genes.to_numpy(object)
     if sets is not None:
         X, names = X @ _averaging(sets, expression.genes), np.array(list(sets), dtype=object)
-    _log.info(f"fate markers from the {expression.scale} in {expression.name}: {X.shape[0]:,} clones")
+    _log.info(f"fate markers from the {expression.scale} in {expression.name}: {replicates.counted(target)}")
     if target.mistakes_fitness:
         target = _sharing_fitness(X, target, depth)
-    found = _associate(X, target, depth)
+    target = target.with_units(lambda units: units.with_covariates(depth))
+    found = associate(X, target.working, target.information)
+    scores, pvalues = _by_subject(found, X, target) if target.units.by_subject else (found.scores, found.pvalues())
+    replicates.warn_if_alone(target.units, "genes")
 
     is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_WITNESSES
     gene_notes = np.where(is_seen, "", f"detected in fewer than {MIN_WITNESSES} clones").astype(object)
-    pvalues, changes = found.pvalues(), _fold_changes(found, target, X.max(axis=0).toarray().ravel())
-    tables = []
+    changes = _fold_changes(found, target, X.max(axis=0).toarray().ravel())
+    tables, leading = [], np.zeros(scores.shape, bool)
+    counts = {"n_clones": X.shape[0]} | replicates.count_columns(target.units)
     for i, (group, group_note) in enumerate(zip(target.columns, column_notes(target), strict=True)):
         notes = np.full(len(names), group_note, object) if group_note else gene_notes.copy()
         notes[(notes == "") & np.isnan(found.scores[i])] = "does not vary once the covariates are taken out"
-        numbers = {"scores": found.scores, "logfoldchanges": changes, "correlation": found.correlations}
+        numbers = {"scores": scores, "logfoldchanges": changes, "correlation": found.correlations}
         table = pd.DataFrame({name: values[i] for name, values in (numbers | {"pvals": pvalues}).items()})
         table[notes != ""] = np.nan
         table["pvals_adj"] = adjusted_by_side(table["pvals"].to_numpy(), found.scores[i] > 0)
-        table = table.assign(n_clones=X.shape[0], note=notes)
+        best = table["pvals"][table["pvals_adj"] < SIGNIFICANT].nsmallest(LEADING_GENES)
+        leading[i, best.index] = True
+        if target.units.lacks_subjects:
+            table[["pvals", "pvals_adj"]] = np.nan
+            notes[notes == ""] = replicates.ALONE
+        table = table.assign(**counts, note=notes)
         table.insert(0, "names", names)
         table.insert(0, "group", group)
         evidence = np.sign(table["scores"]) * np.log(table["pvals"].clip(1e-300))
         tables.append(table.iloc[np.lexsort((-table["scores"], evidence))])
+    replicates.warn_if_uneven(fit, target, X, leading, share=0.5)
     table = pd.concat(tables, ignore_index=True)
     arms = {name: text(arm) for name, arm in (("condition", condition), ("control", control)) if arm is not None}
     return table.assign(group=pd.Categorical(table["group"], target.columns), **arms)
 
 
-def _associate(X: sp.csr_array, target: Target, depth: Array) -> Association:
-    observed = replace(target.working, units=target.units.with_covariates(depth))
-    return associate(X, observed, target.information)
+def _by_subject(found: Association, X: sp.csr_array, target: Target) -> tuple[Array, Array]:
+    """Scores and p-values: the weaker of those by subject and by clone."""
+    by_subject = slopes(target.on_working_scale().linearised(), X)
+    pvalues = np.where(by_subject.value * found.scores > 0, by_subject.pvalues(), 1)
+    sizes = np.minimum(np.abs(found.scores), -ndtri(pvalues / 2))
+    return np.sign(found.scores) * sizes, np.maximum(pvalues, found.pvalues())
 
 
 def _sharing_fitness(X: sp.csr_array, target: Target, depth: Array) -> Target:
@@ -137,7 +154,8 @@ def _sharing_fitness(X: sp.csr_array, target: Target, depth: Array) -> Target:
     They are chosen in rounds, or the fittest state would take all places and leave the next one looking resistant.
     """
     for _ in range(FITNESS_ROUNDS):
-        pvalues = adjusted(_associate(X, target.pooled(), depth).pvalues()[0])
+        pooled = target.pooled().with_units(lambda units: units.with_covariates(depth))
+        pvalues = adjusted(associate(X, pooled.working, pooled.information).pvalues()[0])
         best = np.argsort(pvalues)[:FITNESS_GENES]
         best = best[pvalues[best] < SIGNIFICANT]
         if not len(best):

@@ -11,7 +11,7 @@ from .._core.compute.arrays import Array
 from .._core.stats.grouping import MAX_GROUPS, permutation_test, shares
 from .._docs import shared_docs
 from .._store.stored import Stored
-from ._shared import groupings
+from ._shared import groupings, replicates
 
 
 @shared_docs
@@ -31,6 +31,9 @@ def mutual_information(
     the state :math:`s` of a random descendant of a random clone. Few clones inflate this, so its mean over
     permutations of whole clones within replicates is subtracted. Nothing is written.
 
+    With subjects, none weighs more than the median one, and the groups must differ in the same way
+    from one subject to the next: that takes six subjects for p < 0.05.
+
     Parameters
     ----------
     {adata}
@@ -49,7 +52,7 @@ def mutual_information(
     -------
     The rows ``cell2state`` (k-means on the held-out embedding), ``expression`` (on the representation) and one for
     each of ``groupby``. The columns are ``n_groups``, ``bits`` (corrected, so near 0 and maybe below it without
-    signal), ``raw_bits``, ``null_bits`` and ``pvalue``.
+    signal), ``raw_bits``, ``null_bits`` and ``pvalue``, and with subjects ``n_clones`` and ``n_subjects``.
 
     Examples
     --------
@@ -69,10 +72,10 @@ def mutual_information(
         question.require_categories(target)
         states = target.observed.values.astype("f8")
     known = states.any(1)
+    units = futures.units.select(known)
+    replicates.warn_if_alone(units, "groups")
     groups = {name: rows[known] for name, rows in groupings.ancestor_groupings(fit, groupby, n_clusters, rng).items()}
-    joints, null, pvalues = permutation_test(
-        list(groups.values()), [states[known]], futures.units.select(known), _bits, rng
-    )
+    joints, null, pvalues = permutation_test(list(groups.values()), [states[known]], units, _bits, rng)
     raw = np.array([_bits(joint) for joint in joints])
     return pd.DataFrame(
         {
@@ -81,12 +84,14 @@ def mutual_information(
             "raw_bits": raw,
             "null_bits": null,
             "pvalue": groupings.capped_pvalues(fit, list(groups), pvalues),
-        },
+        }
+        | replicates.count_columns(units),
         index=list(groups),
     )
 
 
 def _bits(joint: Array) -> Array:
     """Of counts (... x groups x states)."""
+    joint = joint.clip(0)
     joint = joint / joint.sum((-2, -1), keepdims=True).clip(1e-300)
     return (entr(joint.sum(-1)).sum(-1) + entr(joint.sum(-2)).sum(-1) - entr(joint).sum((-2, -1))) / np.log(2)

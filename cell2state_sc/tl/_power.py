@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,14 @@ from .._adapter.columns import as_list
 from .._adapter.question import Question
 from .._checks import check_count
 from .._core.design.observed import Observed
-from .._core.design.units import MIN_CLONES
+from .._core.design.units import MIN_CLONES, Units
 from .._core.stats import power as core
 from .._core.stats.evaluation import Experiment
 from .._docs import shared_docs
 from .._store.stored import Stored
 
 USUAL_SIZES = (25, 50, 100, 200, 500, 1000)
+IN_CLONES = "plans in clones of these subjects, not in subjects"
 MAX_SIZES = 20  # Each takes seconds.
 
 
@@ -35,6 +37,8 @@ def power(
 
     Smaller experiments are drawn from the pilot, fitted and tested. From four fifths of its size on, the figures are
     extrapolated, and only if the pilot shows a signal. A pilot that was lucky promises too much.
+
+    It plans in clones, not in subjects, and warns if there are subjects. :doc:`/planning` says how many those take.
 
     Parameters
     ----------
@@ -75,8 +79,16 @@ def power(
         raise ValueError(f"`n_clones` lists {len(sizes):,} sizes, and the limit is {MAX_SIZES}.")
     futures = fit.adjusted()
     target = fit.target(Question(outcome, categories, condition, control), futures, 2 * MIN_CLONES)
+    has_subjects = target.units.subject is not None
+    if has_subjects:
+        _log.warn(
+            "`tl.power` plans in clones, not in subjects: it says what more clones of these same subjects would show, "
+            "by a test that counts clones. It does not say how many subjects you need."
+        )
+        futures = replace(futures, units=futures.units.without_subjects())
+        target = target.with_units(Units.without_subjects)
     observed = target.observed
-    if observed.shares @ np.square(observed.residuals).sum(1) <= 1e-12 * observed.values.var(0).sum():
+    if observed.is_fixed:
         raise ValueError(f"The replicates, source times or covariates fix {outcome!r}, so nothing is left to predict.")
     n_pilot = int(np.count_nonzero(futures.linked * observed.weights))
     if n_clones is not None and sizes[-1] > n_pilot:
@@ -99,7 +111,7 @@ def power(
             found[size] = core.extrapolate(size, found[anchors[0]], found[largest], np.nan_to_num(ceiling, nan=1))
     table = pd.DataFrame([vars(found[size]) if size in found else {"n_clones": size} for size in sizes])
     table = table.reindex(columns=["n_clones", "power", "r2", "low", "high"])
-    notes = np.where(table["power"].isna(), "the pilot shows no signal to extrapolate from", "")
+    notes = np.where(table["power"].isna(), "the pilot shows no signal to extrapolate from", IN_CLONES * has_subjects)
     return table.assign(ceiling=ceiling, extrapolated=table["n_clones"] > n_pilot, note=notes.astype(object))
 
 

@@ -2,20 +2,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
 from .._adapter.columns import text
 from .._adapter.question import Question
+from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
 from .._core.learn.evidence import SIGNIFICANT
+from .._core.learn.heldout import Test
 from .._core.model import predictor
+from .._core.model.target import Target
 from .._core.stats.readout import imitate
 from .._docs import shared_docs
 from .._store import predictions
 from .._store.record import Prediction
 from .._store.stored import Stored
 from .._store.write import save
+from ._shared import replicates
 
 
 @shared_docs
@@ -33,7 +38,8 @@ def predict(
     """Predict what each source cell's descendants will be, barcoded or not.
 
     The prediction mixes three regressions: on the embedding, on the representation, and on distances in the
-    representation. Held-out clones decide the mix. A barcoded cell's prediction never saw its clone's outcome.
+    representation. Held-out clones decide the mix. A barcoded cell's prediction never saw its clone's outcome,
+    nor with ``subject_key`` any outcome of its subject.
     It warns if the outcome of held-out clones is not predicted; :func:`~cell2state_sc.get.evidence` has that test.
 
     With replicates, several source times or covariates, the prediction is for their average. For cells with low
@@ -76,23 +82,21 @@ def predict(
     name = question.name if key_added is None else key_added
     if not isinstance(name, str) or not name:
         raise ValueError(f"`key_added` must be a name, not {name!r}.")
-    if len(np.unique(fit.fold[target.units.rows[target.observed.cell_weights > 0]])) < 2:
+    fold = _folds(fit, target)
+    if len(np.unique(fold[target.units.rows[target.observed.cell_weights > 0]])) < 2:
         raise ValueError(f"The clones with a value in {outcome!r} all lie in one fold. Use more of the cells.")
     blocks = _representation(fit)
-    _log.info(f"predicting {name!r} from {np.count_nonzero(target.observed.weights):,} clones")
-    predictors, test = predictor.cross_fit(target, blocks, fit.heldout, fit.evidence.n_proven, fit.fold)
-    if test.pvalue >= SIGNIFICANT:
-        _log.warn(
-            f"Early state does not predict {question.name!r} for held-out clones (p = {test.pvalue:.2g}, "
-            f"{test.n_clones:,} clones): these predictions may be noise."
-        )
-    elif test.r2 < 0:
-        _log.warn(
-            f"The prediction of {question.name!r} points the right way (p = {test.pvalue:.2g}), but is worse than the "
-            f"mean for held-out clones (R² = {test.r2:.2g}): these predictions may be noise."
-        )
+    _log.info(f"predicting {name!r} from {replicates.counted(target)}")
+    predictors, test = predictor.cross_fit(target, blocks, fit.heldout, fit.evidence.n_proven, fold)
+    if target.working.is_fixed:
+        test = replace(test, pvalue=np.nan, clone_pvalue=np.nan)
+    _warn_of_noise(question.name, test)
+    replicates.warn_if_alone(target.units, f"the prediction of {question.name!r}")
     cells = np.flatnonzero(fit.is_source)
-    predicted = predictor.predict(predictors, blocks or Blocks(fit.heldout), cells, fit.heldout, fit.fold)
+    predicted = predictor.predict(predictors, blocks or Blocks(fit.heldout), cells, fit.heldout, fold)
+    if test.pvalue < SIGNIFICANT and fit.params["replicate_key"] is not None:
+        of_clones = target.units.clone_means(predicted[np.searchsorted(cells, target.units.rows), 0])
+        replicates.warn_if_uneven(fit, target, sp.csr_array(of_clones), np.eye(len(target.columns), dtype=bool))
 
     prediction = Prediction(
         name=name,
@@ -106,6 +110,27 @@ def predict(
     )
     record = replace(fit.record, predictions=fit.record.predictions | {name: prediction})
     return save(adata, key, record, predictions.fields(fit.keys, prediction, predicted, fit.is_source), copy=copy)
+
+
+def _folds(fit: Stored, target: Target) -> Array:
+    """Each cell's fold: that of the fit, unless the target counts other units."""
+    units, fold = target.units, fit.fold.copy()
+    if units.lacks_subjects or units.splits_a_unit(fold[units.rows]):
+        fold[units.rows] = units.deal(target.observed.is_known, np.random.default_rng(fit.params["rng"]))[units.clone]
+    return fold
+
+
+def _warn_of_noise(name: str, test: Test) -> None:
+    if test.decisive >= SIGNIFICANT:
+        _log.warn(
+            f"Early state does not predict {name!r} for held-out {test.units} (p = {test.decisive:.2g}, "
+            f"{test.n_clones:,} clones{replicates.of_subjects(test.n_subjects)}): these predictions may be noise."
+        )
+    elif test.r2 < 0:
+        _log.warn(
+            f"The prediction of {name!r} points the right way (p = {test.decisive:.2g}), but is worse than the "
+            f"mean for held-out {test.units} (R² = {test.r2:.2g}): these predictions may be noise."
+        )
 
 
 def _representation(fit: Stored) -> Blocks | None:

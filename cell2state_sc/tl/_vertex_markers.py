@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -12,11 +13,12 @@ from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array, indicator
 from .._core.stats import differential
 from .._core.stats.association import adjusted_by_side
-from .._core.stats.samples import Samples, for_ranking, pools, units
+from .._core.stats.samples import Samples, by_subject, for_ranking, pools, units
 from .._docs import shared_docs
 from .._store import format
 from .._store.stored import Stored
 from .._store.write import Update, save
+from ._shared import replicates
 
 MIN_UNITS = 2
 
@@ -36,6 +38,9 @@ def vertex_markers(
 
     Clones are the independent units. A clone counts only in the group that has most of its cells, and a cell
     without a barcode is a unit of its own. Replicates are compared within themselves.
+
+    With ``subject_key``, the subjects are the units: each patient's cells in the vertex are compared with its other
+    cells, and a founder counts in the group that has most of its cells. Cells without a subject are left out.
 
     Vertices are found from expression, so these p-values rank genes. They do not prove a link to fate.
 
@@ -160,7 +165,14 @@ def _units(fit: Stored, rows: Array, group: Array) -> Samples:
         clone, replicate = fit.clones.codes[rows], fit.clones.strata[rows] + 1
     order = np.argsort(fit.embedding[rows, 0], kind="stable")
     found = units(group[order], clone[order], replicate[order])
-    return Samples(found.of_cell[np.argsort(order)], found.group, found.stratum)
+    if fit.has_clones and (subjects := fit.clones.subjects) is not None:
+        subject = subjects.codes[rows]
+        n_subjects = len(np.unique(subject[subject >= 0]))
+        _log.info(f"markers from {len(found.group):,} clones and unbarcoded cells{replicates.of_subjects(n_subjects)}")
+        replicates.warn_if_alone(fit.futures.units, "markers")
+        if fit.futures.units.by_subject:
+            found = by_subject(found, group[order], subject[order], replicate[order])
+    return replace(found, of_cell=found.of_cell[np.argsort(order)])
 
 
 def _read(

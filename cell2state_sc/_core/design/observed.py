@@ -40,6 +40,9 @@ class Observed:
     def weighted(self, factor: Array) -> "Observed":
         return replace(self, weights=self.weights * factor)
 
+    def balanced(self) -> "Observed":
+        return self.weighted(self.units.balance(self.weights))
+
     def thinned(self, cells: Array) -> "Observed":
         """With only these cells, among them one of every clone. The clones weigh what those are worth."""
         fewer = self.units.thinned(cells)
@@ -63,13 +66,13 @@ class Observed:
         return self.weights / (self.weights.sum() or 1)
 
     @cached_property
-    def _stratum_shares(self) -> Array:
+    def stratum_shares(self) -> Array:
         totals = np.bincount(self.units.stratum, self.weights)[self.units.stratum]
         return self.weights / np.where(totals > 0, totals, 1)
 
     @cached_property
     def _stratum_averaging(self) -> sp.csr_array:
-        return indicator(self.units.stratum, self.units.stratum.max(initial=0) + 1, self._stratum_shares).tocsr()
+        return indicator(self.units.stratum, self.units.stratum.max(initial=0) + 1, self.stratum_shares).tocsr()
 
     def _stratum_means(self, values: Array) -> Array:
         """For each clone, or one row for all. A stratum without weight gets the mean of all."""
@@ -104,4 +107,16 @@ class Observed:
     @cached_property
     def leverage(self) -> Array:
         """How much of each clone's own value the nuisance takes up."""
-        return (self._stratum_shares + self.weights * np.square(self.basis).sum(1)).clip(max=MAX_LEVERAGE)
+        return (self.stratum_shares + self.weights * np.square(self.basis).sum(1)).clip(max=MAX_LEVERAGE)
+
+    @property
+    def freedom(self) -> int:
+        """The degrees of freedom that the nuisance leaves."""
+        n_strata = np.count_nonzero(np.bincount(self.units.stratum, self.weights))
+        return int(self.is_known.sum() - n_strata - self.basis.shape[1])
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the nuisance leaves nothing but rounding of the values."""
+        spread = self.shares @ np.square(self.values - self.shares @ self.values).sum(1)
+        return bool(self.shares @ np.square(self.residuals).sum(1) <= 1e-12 * spread)

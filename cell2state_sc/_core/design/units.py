@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from scipy.special import stdtrit
 
-from ..compute.arrays import Array, indicator, shuffled_within
+from ..compute.arrays import Array, group_sums, indicator, shuffled_within
+from .estimate import Estimate
 
 N_FOLDS = 5
-FOLDS = (*range(N_FOLDS), -1)  # the fold that each fit leaves out; the last leaves out none
 MIN_CLONES = 2 * N_FOLDS  # so that every fold has two
+MIN_SUBJECTS = 3  # Two that agree may do so by a toss of a coin.
 FULL_SIZE = 16  # More early cells tell little more about one clone, whose own luck remains.
 CLONES_PER_CLASS = 100  # Clones are permuted among those of like size where that leaves enough in each class.
 MAX_SIZE_CLASS = 3  # from eight early cells
@@ -24,7 +24,8 @@ MAX_SIZE_CLASS = 3  # from eight early cells
 class Units:
     """The clones that have an early cell, with their nuisance: the strata and the covariates.
 
-    Clones and strata are numbered by their first early cell, so their names play no part.
+    The units are the subjects that hold the clones, if there are enough of them, and else the clones. All are
+    numbered by their first early cell, so their names play no part.
     """
 
     rows: Array  # of the early cells, ascending
@@ -32,6 +33,9 @@ class Units:
     stratum: Array  # of each clone: its replicate, and its arm where arms have source cells of their own
     time: Array  # of each clone: the source time of most of its early cells
     covariates: Array  # clones x columns
+    subject: Array | None = None  # of each clone
+    arm: Array | None = None  # of each clone, where arms have source cells of their own
+    is_alone: bool = False  # However many subjects there are, too few of them have what is tested.
 
     @classmethod
     def find(cls, clone: Array, stratum: Array, is_early: Array) -> "Units":
@@ -53,6 +57,43 @@ class Units:
         return len(self.stratum)
 
     @cached_property
+    def by_subject(self) -> bool:
+        return not self.is_alone and self.count_subjects(slice(None)) >= MIN_SUBJECTS
+
+    @property
+    def lacks_subjects(self) -> bool:
+        """Whether there are subjects, but too few for a test. Estimates then count clones."""
+        return self.subject is not None and not self.by_subject
+
+    def count_subjects(self, clones: Array | slice) -> int:
+        return 0 if self.subject is None else int(np.count_nonzero(np.bincount(self.subject[clones])))
+
+    @cached_property
+    def unit(self) -> Array:
+        """Of each clone."""
+        return pd.factorize(self.subject)[0] if self.by_subject else np.arange(self.n_clones)
+
+    @cached_property
+    def n_units(self) -> int:
+        return int(self.unit.max(initial=-1)) + 1
+
+    @property
+    def n_folds(self) -> int:
+        return min(N_FOLDS, self.n_units)
+
+    def totals(self, values: Array, weights: Array | None = None) -> Array:
+        """From a row for each clone to the weighted sum for each unit."""
+        return indicator(self.unit, self.n_units, np.ones(self.n_clones) if weights is None else weights) @ values
+
+    def balance(self, weights: Array) -> Array:
+        """A factor on each clone's weight, such that no subject weighs more than the median one."""
+        if self.subject is None or not weights.any():
+            return np.ones(self.n_clones, "f4")
+        totals = np.bincount(self.subject, weights)
+        limit = np.quantile(totals[totals > 0], 0.5, method="lower")
+        return (limit / totals.clip(limit))[self.subject]
+
+    @cached_property
     def n_cells(self) -> Array:
         return np.bincount(self.clone, minlength=self.n_clones)
 
@@ -62,9 +103,10 @@ class Units:
         return np.sqrt(self.n_cells.clip(max=FULL_SIZE))
 
     def row_weights(self, n_rows: int) -> Array:
-        """Each cell's part of its clone's worth. A cell without a barcode is a clone of one."""
-        weights = np.ones(n_rows, "f4")
-        weights[self.rows] = (self.worth / self.n_cells)[self.clone]
+        """Each cell's part of its clone's worth. A cell without a barcode is an average clone of one."""
+        factor = self.balance(self.worth)
+        weights = np.full(n_rows, factor.mean() if self.n_clones else 1, "f4")
+        weights[self.rows] = (factor * self.worth / self.n_cells)[self.clone]
         return weights
 
     @cached_property
@@ -91,6 +133,9 @@ class Units:
             stratum=pd.factorize(self.stratum[clones])[0],
             time=self.time[clones],
             covariates=self.covariates[clones],
+            subject=None if self.subject is None else self.subject[clones],
+            arm=None if self.arm is None else self.arm[clones],
+            is_alone=self.is_alone,
         )
 
     def thinned(self, cells: Array) -> "Units":
@@ -109,22 +154,36 @@ class Units:
     def unstratified(self) -> "Units":
         return replace(self, stratum=np.zeros_like(self.stratum))
 
-    def _shuffled(self, known: Array, rng: np.random.Generator) -> Array:
-        """The clones in random order within each stratum, the `known` ones first."""
-        return shuffled_within(self.stratum + self.n_clones * ~known, rng)
+    def with_subjects(self, codes: Array) -> "Units":
+        """From a code for each cell of the object."""
+        return replace(self, subject=pd.factorize(self.of_clones(codes[self.rows]))[0])
+
+    def without_subjects(self) -> "Units":
+        return replace(self, subject=None, is_alone=False)
+
+    def _places(self, known: Array, rng: np.random.Generator) -> Array:
+        """For each clone, its unit's place in a random order that keeps arms and strata together, `known` first."""
+        if not self.by_subject:
+            return np.argsort(shuffled_within(self.stratum + self.n_clones * ~known, rng))
+        first = np.unique(self.unit, return_index=True)[1]
+        stratum = rng.permutation(self.stratum.max() + 1)[self.stratum[first]]  # Each subject may be a stratum.
+        arm = np.zeros(self.n_units) if self.arm is None else self.arm[first]
+        order = np.lexsort((rng.random(self.n_units), stratum, arm, self.totals(known * 1.0) == 0))
+        return np.argsort(order)[self.unit]
 
     def deal(self, known: Array, rng: np.random.Generator) -> Array:
-        """A random fold for each clone, balanced within strata and among the `known` clones."""
-        fold = np.empty(self.n_clones, "i1")
-        fold[self._shuffled(known, rng)] = np.arange(self.n_clones) % N_FOLDS
-        return fold
+        """The random fold of each clone's unit, balanced within arms and strata and among the `known` clones."""
+        return (self._places(known, rng) % N_FOLDS).astype("i1")
 
     def halve(self, known: Array, rng: np.random.Generator) -> Array:
-        """A random half of the clones, and of the `known` ones in each stratum."""
-        order = self._shuffled(known, rng)
-        half = np.zeros(self.n_clones, bool)
-        half[order[rng.integers(2) :: 2]] = True
-        return half
+        """The clones of a random half of the units, balanced likewise."""
+        return self._places(known, rng) % 2 == rng.integers(2)
+
+    def splits_a_unit(self, fold: Array) -> bool:
+        """From a fold for each early cell."""
+        unit, of_unit = self.unit[self.clone], np.zeros(self.n_units, fold.dtype)
+        of_unit[unit] = fold
+        return bool(np.any(fold != of_unit[unit]))
 
     def draw(self, known: Array, count: int, rng: np.random.Generator) -> Array:
         """A mask of `count` random `known` clones, and of the others in proportion."""
@@ -132,9 +191,14 @@ class Units:
         drawn[known] = rng.permutation(known.sum()) < count
         return drawn
 
+    @cached_property
+    def blocks(self) -> Array:
+        """For each clone, its stratum and time as one number."""
+        return self.stratum * (self.time.max() + 1) + self.time
+
     def permutations(self, clones: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
         """Orders of the chosen clones in which each takes the place of one of its stratum and time."""
-        group = self.stratum[clones] * (self.time.max() + 1) + self.time[clones]
+        group = self.blocks[clones]
         places = np.argsort(np.argsort(group, kind="stable"))
         return (shuffled_within(group, rng)[places] for _ in range(count))
 
@@ -145,38 +209,18 @@ class Units:
         return pd.factorize(self.stratum * (MAX_SIZE_CLASS + 1) + size)[0]
 
     def signs(self, count: int, rng: np.random.Generator) -> Array:
-        """Clones x count: the random signs of a wild bootstrap."""
-        return rng.choice([-1.0, 1.0], (self.n_clones, count))
+        """Clones x count: a wild bootstrap, which gives each unit a random sign."""
+        return rng.choice([-1.0, 1.0], (self.n_units, count))[self.unit]
 
     def resamples(self, count: int, rng: np.random.Generator, dtype: Any = "f4") -> Array:
-        """Count x clones: the factors of a Bayesian bootstrap."""
-        return rng.standard_exponential((count, self.n_clones), dtype)
+        """Count x clones: a Bayesian bootstrap, which gives each unit a random factor."""
+        return rng.standard_exponential((count, self.n_units), dtype)[:, self.unit]
 
-    def mean(self, values: Array, weights: Array, clones: Array) -> "Estimate":
+    def mean(self, values: Array, weights: Array, clones: Array) -> Estimate:
         """Of the chosen `clones`, which have a row each in `values` and in `weights`."""
         shares = weights / weights.sum()
         mean = shares @ values
-        return Estimate(mean, shares[:, None] * (values - mean), 1 / np.square(shares).sum())
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Numbers whose errors are sums over the independent units. Their variance is the sandwich."""
-
-    value: Array  # columns
-    errors: Array  # units x columns
-    n_effective: float  # So many equal units would be as precise.
-
-    def covariance(self, other: "Estimate") -> Array:
-        """With an estimate from the same units."""
-        fewer = min(self.n_effective, other.n_effective)
-        return np.sum(self.errors * other.errors, axis=0) / max(1 - 1 / fewer, 1e-3)
-
-    @property
-    def variance(self) -> Array:
-        return self.covariance(self)
-
-    @property
-    def quantile(self) -> float:
-        """How many standard errors a 95% interval reaches to either side."""
-        return float(stdtrit(np.clip(self.n_effective - 1, 1, 1e9), 0.975))
+        errors, n_clones = shares[:, None] * (values - mean), 1 / np.square(shares).sum()
+        if self.by_subject:
+            errors, shares = (group_sums(each, self.unit[clones], self.n_units) for each in (errors, shares))
+        return Estimate(mean, errors, 1 / np.square(shares).sum(), n_clones)

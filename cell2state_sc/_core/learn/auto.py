@@ -10,7 +10,6 @@ from ..compute.blocks import Blocks, total
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.futures import Futures
 from ..design.sampling import cells_per_clone, draw_cells, draw_clones
-from ..design.units import N_FOLDS
 from .channels import Sample, growth, states
 from .evidence import Evidence
 from .heldout import Agreement, Test
@@ -40,7 +39,9 @@ def _sample(
     X = blocks.take(futures.units.rows[cells])
     if not np.ptp(X, axis=0).any():
         raise ValueError(f"{blocks.name} is the same for all barcoded source cells. Pass another `use_rep`.")
-    channels = [replace(channel.weighted(factor), units=channel.units.thinned(cells)) for channel in channels]
+    channels = [
+        replace(channel.weighted(factor).balanced(), units=channel.units.thinned(cells)) for channel in channels
+    ]
     return Sample(X, channels, futures.linked)
 
 
@@ -107,7 +108,8 @@ def fit_maps(
     center, axes = frame(sample.X)
     n_repeats = 1 if quick else _n_repeats(futures, whole, settings)
     folds = [fold[drawn], *(futures.units.deal(futures.linked, rng) for _ in range(n_repeats - 1))]
-    held_out = [dealt == i for dealt in folds for i in range(N_FOLDS)]
+    n_folds = whole.units.n_folds
+    held_out = [dealt == i for dealt in folds for i in range(n_folds)]
 
     jobs = zip(held_out, rng.spawn(len(held_out)), strict=True)
     fitting = thread_map(lambda job: fit_member(sample, job[0], center, axes, settings, job[1]), jobs)
@@ -140,7 +142,7 @@ def fit_maps(
     )
     return Maps(
         full=merged.then(directions),
-        crossed=[turned[start : start + N_FOLDS] for start in range(0, len(turned), N_FOLDS)],
+        crossed=[turned[start : start + n_folds] for start in range(0, len(turned), n_folds)],
         folds=all_folds,
         evidence=Evidence(_tests(sample, predicted), gains / max(variance, 1e-30), has_scale=True, n_arms=whole.n_arms),
         singular_values=with_width(np.sqrt(variances)[None], settings.n_comps)[0],

@@ -49,7 +49,7 @@ class Evidence:
         A row never saw its own clone, but the other rows did. In a component of mere noise that is all there is to
         find, and a read-out would hand a clone its own outcome back.
         """
-        return int(np.sum(self.spectrum > self._luck)) if self.test.pvalue < SIGNIFICANT else 0
+        return int(np.sum(self.spectrum > self._luck)) if self.test.decisive < SIGNIFICANT else 0
 
     @property
     def n_scored(self) -> int:
@@ -60,13 +60,13 @@ class Evidence:
     def weakness(self) -> str:
         """Why the fit deserves no vertices. Empty if it does."""
         test = self.test
-        if test.pvalue >= SIGNIFICANT:
-            return f"early state does not predict the future of held-out clones (p = {test.pvalue:.2g})"
+        if test.decisive >= SIGNIFICANT:
+            return f"early state does not predict the future of held-out {test.units} (p = {test.decisive:.2g})"
         # One arm's signal is a smaller share of several. Traits that show in all arms are not, hence only the root.
         if self.has_scale and self.spectrum.max() < MIN_EXPLAINED / np.sqrt(self.n_arms):
             return (
-                f"early state predicts too little of held-out clones (R² = {test.r2:.2g}, p = {test.pvalue:.2g}), "
-                "as when clone mates merely share neutral traits"
+                f"early state predicts too little of held-out {test.units} (R² = {test.r2:.2g}, "
+                f"p = {test.decisive:.2g}), as when clone mates merely share neutral traits"
             )
         return ""
 

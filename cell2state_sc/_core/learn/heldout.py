@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr
 
 from ..compute.arrays import Array
 from ..design.observed import Observed
 from ..design.units import Units
 
-# Clone A helps to predict B and B to predict A, so a sum of scores varies up to twice as much as independent ones.
+# Unit A helps to predict B and B to predict A, so a sum of scores varies up to twice as much as independent ones.
 MUTUAL = 2
 
 
@@ -17,7 +17,19 @@ MUTUAL = 2
 class Test:
     n_clones: int
     r2: float
-    pvalue: float
+    pvalue: float  # missing if there are subjects, but too few
+    n_subjects: int  # 0 if clones are the units
+    clone_pvalue: float  # as if clones were the units
+
+    @property
+    def units(self) -> str:
+        """What was held out."""
+        return "subjects" if self.n_subjects and np.isfinite(self.pvalue) else "clones"
+
+    @property
+    def decisive(self) -> float:
+        """The p-value that decides about vertices. Of too few subjects, those describe these subjects alone."""
+        return self.clone_pvalue if np.isnan(self.pvalue) else self.pvalue
 
 
 @dataclass(frozen=True)
@@ -48,10 +60,17 @@ class Agreement:
 
     def test(self) -> Test:
         """R² is 1 - sum w |y - p|^2 / sum w |y|^2. The p-value is one-sided, for the mean score against zero."""
-        clones = np.flatnonzero(self.known)
-        scores = self.scores[clones]
-        if self.total <= 0 or len(scores) < 2 or not scores.any():
-            return Test(len(scores), 0.0, 1.0)
-        mean = self.units.mean(scores[:, None], np.ones(len(scores)), clones)
-        r2 = (2 * scores.sum() - self.squares) / self.total
-        return Test(len(scores), float(r2), ndtr(-mean.value / np.sqrt(MUTUAL * mean.variance)).item())
+        units, scores = self.units.select(self.known), self.scores[self.known]
+        r2, by_clone, pvalue = 0.0, 1.0, 1.0
+        if self.total > 0 and len(scores) > 1 and scores.any():
+            r2 = float((2 * scores.sum() - self.squares) / self.total)
+            pvalue = by_clone = float(ndtr(-_standardised(scores)))
+            if units.by_subject:  # Subjects that agree by chance are no surer than their clones.
+                pvalue = max(by_clone, float(stdtr(units.n_units - 1, -_standardised(units.totals(scores)))))
+        return Test(
+            len(scores), r2, np.nan if units.lacks_subjects else pvalue, units.count_subjects(slice(None)), by_clone
+        )
+
+
+def _standardised(scores: Array) -> float:
+    return float(scores.sum() / max(np.sqrt(MUTUAL * len(scores)) * scores.std(ddof=1), 1e-300))

@@ -126,7 +126,7 @@ def fit_maps(
     test, spectrum = score(blocks, futures, fold, maps, directions, targets)
     return Maps(
         full=maps[-1],
-        crossed=[[maps[i].then(_rotation(directions[i], directions[-1])) for i in range(N_FOLDS)]],
+        crossed=[[maps[i].then(_rotation(directions[i], directions[-1])) for i in range(whole.units.n_folds)]],
         folds=np.where(whole.linked, whole_fold, -1)[None],
         evidence=Evidence({"fit": test}, spectrum, has_scale=False, n_arms=1),
         singular_values=solutions[-1][2],

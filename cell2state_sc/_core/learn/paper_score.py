@@ -35,7 +35,7 @@ def score(
 
     means = observed.units.clone_means(predicted)
     within = np.square(predicted - means[futures.units.clone]).sum(0)
-    for i in range(N_FOLDS):
+    for i in np.unique(fold):
         own = fold == i
         in_fold = observed.select(own)
         in_fold = replace(in_fold, units=in_fold.units.unstratified())
@@ -43,7 +43,7 @@ def score(
     products = observed.weights[:, None] * means * values  # clones x components
     squares = observed.weights @ np.square(means) + within
     if total < 1e-6:  # The clones' futures differ by rounding at most.
-        return Test(futures.units.n_clones, 0.0, 1.0), np.zeros(len(squares))
+        return Agreement(futures.units, products[:, 0], futures.linked, 0, 0).test(), np.zeros(len(squares))
 
     # An untuned map overshoots, which would hide a real component: give each its best scale.
     spectrum = products.sum(0).clip(0) ** 2 / squares.clip(1e-300) / total

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compute.arrays import Array
 from ..design.observed import MAX_LEVERAGE, Observed
+from .subjects import SharedLuck
 
 
 class Ridge:
@@ -49,6 +50,10 @@ class Ridge:
         """WAV."""
         return self._means * self._weights
 
+    @cached_property
+    def _squares(self) -> Array:
+        return self._weighted * self._means
+
     def _inverse(self, ridges: Array) -> Array:
         """Ridges x features."""
         floor = 1e-7 * self.values[-1] + 1e-30  # the rounding error of float32 sums
@@ -62,8 +67,24 @@ class Ridge:
 
     def _leverage(self, inverse: Array) -> Array:
         """Ridges x clones."""
-        own = inverse @ (self._weighted * self._means).T
+        own = inverse @ self._squares.T
         return (own + self.observed.leverage).clip(max=MAX_LEVERAGE).astype("f4")
+
+    @cached_property
+    def _subjects(self) -> SharedLuck | None:
+        return SharedLuck.of(self.observed, self._means)
+
+    def _left_out(self, residuals: Array, inverse: Array) -> Array:
+        """From residuals, ridges x columns x clones, to those without each clone or its subject."""
+        if self._subjects is not None:
+            return self._subjects.left_out(residuals, inverse)
+        residuals /= 1 - self._leverage(inverse)[:, None]
+        return residuals
+
+    def _without_features(self) -> Array:
+        """Columns x clones: what the nuisance leaves of left-out clones."""
+        residuals = self.observed.residuals.T.astype("f4")
+        return self._left_out(residuals[None], np.zeros((1, len(self.values)), "f4"))[0]
 
     def gains(self, ridges: Array) -> Array:
         """Ridges x columns: by how much the loss of left-out clones falls. Their deviations stay in, which is quick."""
@@ -76,11 +97,9 @@ class Ridge:
         within = np.sum(flat @ scatter * flat, axis=1).reshape(len(ridges), -1)
         errors = (flat @ self._means.T).reshape(len(ridges), *Y.T.shape)  # ridges x columns x clones
         errors -= Y.T
+        errors = self._left_out(errors, inverse)
         errors *= errors
-        inflated = weights / np.square(1 - self._leverage(inverse))
-        between = (errors @ inflated[:, :, None])[:, :, 0]
-        without_features = weights / np.square(1 - self.observed.leverage) @ np.square(Y)
-        return without_features - between - within
+        return np.square(self._without_features()) @ weights - errors @ weights - within
 
     def left_out(self, ridges: Array) -> tuple[Array, Array]:
         """Without each cell's clone: what the nuisance leaves (columns x cells), and each ridge's error in that.
@@ -94,12 +113,10 @@ class Ridge:
         own_weight = (observed.cell_weights * size / (size - 1).clip(1)).astype("f4")
         own = (inverse @ np.square(deviations).T * own_weight).clip(max=MAX_LEVERAGE)  # ridges x cells
         shared = inverse @ (deviations * self._weighted[clone]).T  # ridges x cells
-        leverage = self._leverage(inverse)
 
-        target = Y / (1 - observed.leverage[:, None]).astype("f4")
         slopes = (inverse[:, None, :] * cross.T).reshape(-1, len(cross))  # (ridges x columns) x features
         shape = (len(ridges), Y.shape[1], -1)
-        errors = (Y.T - (slopes @ self._means.T).reshape(shape)) / (1 - leverage[:, None])
+        errors = self._left_out(Y.T - (slopes @ self._means.T).reshape(shape), inverse)
         errors = errors.take(clone, axis=2)
         spread = ((slopes @ deviations.T).reshape(shape) - shared[:, None] * errors) / (1 - own[:, None])
-        return target[clone].T, spread - errors
+        return self._without_features()[:, clone], spread - errors

@@ -4,6 +4,7 @@ Both arms are fitted with a nuisance each and shared slopes on the embedding. So
 a state that does better in every arm. What is left in the residuals is how the arms differ between states.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -62,6 +63,14 @@ class Comparison(Target):
     def thinned(self, cells: Array) -> Self:
         condition, control = (arm.thinned(cells) for arm in self.arms)
         return replace(super().thinned(cells), condition=condition, control=control)
+
+    def with_units(self, change: Callable[[Units], Units]) -> Self:
+        condition, control = (arm.with_units(change) for arm in self.arms)
+        return replace(super().with_units(change), condition=condition, control=control)
+
+    def linearised(self, feature: Array | None = None) -> list[Observed]:
+        factor = self.factor * self.observed.is_known
+        return [arm.family.linearised(arm.observed.weighted(factor), feature) for arm in self.arms]
 
     def sharing(self, groups: sp.csr_array) -> Self:
         if groups.shape[1] > MAX_SHARED_GROUPS:

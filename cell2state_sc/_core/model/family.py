@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..compute.arrays import Array
+from ..design.estimate import Estimate
 from ..design.observed import Observed
-from ..design.units import Estimate
 from . import glm
 from .links import Curve, Link, fit_counts, fit_probability, fit_shares, tamed
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .target import Target
 
 LOG_LIMIT = 9.0  # An arm without survivors in some stratum would run off to infinity.
+LARGE_EFFECT = 3  # on the log scale: the spread of a prior that only keeps an effect finite
 MAX_LOG_HAZARD = 1.6  # a survival of 99.3%
 
 
@@ -63,9 +64,22 @@ class Family:
     def largest_difference(self, values: Array) -> float:
         return LOG_LIMIT if self.of_clones else float(np.ptp(values))
 
-    def regress(self, observed: Observed, arm: Array) -> glm.Regression:
+    def regress(self, observed: Observed, arm: Array, index: Array | None = None) -> glm.Regression:
         """On the nuisance, on the scale where arms are compared. Each row lies in the `arm` 0 or 1."""
         return glm.Regression(observed.values - observed.residuals, observed.residuals, observed.weights)
+
+    def linearised(self, observed: Observed, feature: Array | None) -> Observed:
+        """On that scale, for least squares. The slope on the `feature` is then right however large it is."""
+        if not self.of_clones or not observed.is_known.any():
+            return observed
+        index = np.zeros(len(observed.weights)) if feature is None else LARGE_EFFECT * feature
+        found = self.regress(observed, np.zeros(len(index), int), index)
+        return Observed(found.residuals + found.slope * index[:, None], found.weights, observed.units)
+
+    @property
+    def of_effects(self) -> "Family":
+        """The family on whose scale groups are compared within one arm."""
+        return self
 
 
 def _with_nuisance(observed: Observed, left_out: Array) -> Array:
@@ -85,7 +99,7 @@ class Fates(Family):
     def interval(self, mean: Estimate) -> tuple[Array, Array]:
         """Wilson's, for the number of yes-or-no trials that would be as precise. Clones that agree are one each."""
         p, variance, q = mean.value, mean.variance, mean.quantile
-        n = np.where(variance > 1e-12, p * (1 - p) / variance.clip(1e-12), mean.n_effective)
+        n = np.where(variance > 1e-12, p * (1 - p) / variance.clip(1e-12), mean.n_clones)
         middle = (p + q**2 / (2 * n)) / (1 + q**2 / n)
         margin = q * np.sqrt((p * (1 - p)).clip(0) / n + (q / (2 * n)) ** 2) / (1 + q**2 / n)
         return np.minimum(middle - margin, p).clip(0), np.maximum(middle + margin, p).clip(max=1)
@@ -96,7 +110,7 @@ class Fates(Family):
 
 def _half_a_clone(mean: Estimate) -> float:
     """It keeps a logarithm finite, and a variance above zero, where no clone or every clone did a thing."""
-    return max(0.5 / mean.n_effective, 1e-300)
+    return max(0.5 / mean.n_clones, 1e-300)
 
 
 class Survival(Fates):
@@ -106,6 +120,10 @@ class Survival(Fates):
     of_clones = saturates = True
     metrics = ("r", "auroc")
     sides = ("survived", "vanished")
+
+    @property
+    def of_effects(self) -> Family:
+        return NUMBERS
 
     def bounded(self, values: Array) -> Array:
         return values.clip(0, 1)
@@ -122,14 +140,14 @@ class Survival(Fates):
         hazard = -np.log1p(-p)
         return np.log(hazard), 1 / (hazard * (1 - p)), np.maximum(mean.variance, 2 * half * p * (1 - p))
 
-    def regress(self, observed: Observed, arm: Array) -> glm.Regression:
+    def regress(self, observed: Observed, arm: Array, index: Array | None = None) -> glm.Regression:
         def linearise(linear: Array) -> tuple[Array, Array]:
             rate = np.exp(linear)
             survival, slope = -np.expm1(-rate), rate * np.exp(-rate)
             # The likelihood would weigh by slope * rate / survival, and let a large vanished clone outweigh many.
             return (observed.values[:, 0] - survival) / slope, slope
 
-        return glm.fit(observed, linearise, (-LOG_LIMIT, MAX_LOG_HAZARD))
+        return glm.fit(observed, linearise, (-LOG_LIMIT, MAX_LOG_HAZARD), index)
 
 
 class Growth(Family):
@@ -158,14 +176,14 @@ class Growth(Family):
     def interval(self, mean: Estimate) -> tuple[Array, Array]:
         """Even on the log scale."""
         factor = np.exp(mean.quantile * np.sqrt(mean.variance) / mean.value.clip(1e-300))
-        return mean.value / factor, np.maximum(mean.value * factor, mean.quantile**2 / mean.n_effective)
+        return mean.value / factor, np.maximum(mean.value * factor, mean.quantile**2 / mean.n_clones)
 
     def compared(self, mean: Estimate) -> tuple[Array, Array, Array]:
         half = _half_a_clone(mean)
         count = np.maximum(mean.value, half)
         return np.log(count), 1 / count, np.maximum(mean.variance, 2 * half * count)
 
-    def regress(self, observed: Observed, arm: Array) -> glm.Regression:
+    def regress(self, observed: Observed, arm: Array, index: Array | None = None) -> glm.Regression:
         """The variance is b rate + rate^2, with a b for each arm: a drug leaves few clones, each with many cells."""
         counts, weights = tamed(observed), observed.weights
 
@@ -175,7 +193,7 @@ class Growth(Family):
             burst = (excess / np.bincount(arm, weights * rate).clip(1e-300)).clip(1)
             return counts / rate - 1, rate / (burst[arm] + rate)
 
-        return glm.fit(replace(observed, values=counts[:, None]), linearise, (-LOG_LIMIT, LOG_LIMIT))
+        return glm.fit(replace(observed, values=counts[:, None]), linearise, (-LOG_LIMIT, LOG_LIMIT), index)
 
 
 NUMBERS, FATES, SURVIVAL, GROWTH = Family(), Fates(), Survival(), Growth()

@@ -9,7 +9,6 @@ from ..compute.arrays import Array, slices, with_width
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.observed import Observed
-from ..design.units import FOLDS
 from ..learn.heldout import Agreement, Test
 from .bagging import resample
 from .geometry import Geometry
@@ -103,7 +102,7 @@ def proven(rows: Array, n_proven: int) -> Array:
 
 
 def _draws(observed: Observed, learners: list[Learner], mix: Array, rng: np.random.Generator) -> Array:
-    """A wild bootstrap by clone: the coefficients that left-out errors give with random signs.
+    """A wild bootstrap: the coefficients that left-out errors give with random signs.
 
     The embedding was itself learned from these clones, which its few coefficients do not show. So its share of the
     errors is taken to be that of the distance kernel, which learns as freely.
@@ -114,6 +113,8 @@ def _draws(observed: Observed, learners: list[Learner], mix: Array, rng: np.rand
     shares = np.array([0, mix[1], mix[0] * learners[0].regression.values.any() + mix[2]])
     draws = joined([learner.coefficients(flipped) for learner in learners], shares)
     draws[0] += observed.shares @ flipped
+    if observed.units.by_subject:  # The errors are of clones left out, while their subject helped to set the slopes.
+        draws *= np.sqrt(observed.units.n_units / (observed.units.n_units - 1))
     return draws
 
 
@@ -129,6 +130,7 @@ def cross_fit(
     target, _ = whole.sample(STACK_CELLS, rng)
     units, observed = target.units, target.working
     X = None if blocks is None else blocks.take(units.rows)
+    folds = (*range(fold.max() + 1), -1)  # that each fit leaves out
     rows, fold = embedding[units.rows], fold[units.rows]
     prepared = Features(X, observed.cell_weights, rng)
     features = [proven(rows, n_proven), *prepared.plain]
@@ -144,7 +146,7 @@ def cross_fit(
             return predictor
         return replace(predictor, draws=prepared.unwhitened(_draws(part.working, learners, predictor.stack.mix, rng)))
 
-    predictors = list(thread_map(fit_without, zip(FOLDS, rng.spawn(len(FOLDS)), strict=True)))
+    predictors = list(thread_map(fit_without, zip(folds, rng.spawn(len(folds)), strict=True)))
     parts = predictors[-1].features(X, rows)
     held_out = np.empty((len(rows), observed.values.shape[1]))
     for i in np.unique(fold):

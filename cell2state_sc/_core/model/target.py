@@ -1,6 +1,6 @@
 """An outcome as predictors and tests take it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -24,7 +24,7 @@ class Target:
     family: Family
     columns: Sequence[str]
     n_parents: Array  # among how many each clone's count is divided
-    factor: Array  # how many clones each stands for, after sampling
+    factor: Array  # on each clone's weight: more for one that stands for others, less for one of a large subject
 
     @staticmethod
     def of(observed: Observed, family: Family, columns: Sequence[str] = ()) -> "Target":
@@ -73,6 +73,25 @@ class Target:
     def thinned(self, cells: Array) -> Self:
         return replace(self, observed=self.observed.thinned(cells))
 
+    def with_units(self, change: Callable[[Units], Units]) -> Self:
+        return replace(self, observed=replace(self.observed, units=change(self.units)))
+
+    def weighted(self, factor: Array) -> Self:
+        return replace(self, observed=self.observed.weighted(factor), factor=self.factor * factor)
+
+    def balanced(self) -> Self:
+        """Such that no subject outweighs the others."""
+        if self.units.subject is None:
+            return self
+        return self.weighted(self.units.balance(self.observed.weights)).refitted()
+
+    def linearised(self, feature: Array | None = None) -> list[Observed]:
+        """Each of its arms on the scale where arms are compared, for least squares."""
+        return [self.family.linearised(self.observed, feature)]
+
+    def on_effect_scale(self) -> Self:
+        return replace(self, family=self.family.of_effects)
+
     def refitted(self) -> Self:
         """With values that are made from its own clones alone."""
         return self
@@ -99,5 +118,5 @@ class Target:
         factor[known] = draw_clones(sizes.clip(max=limit), precious[known], n_cells, rng)
 
         clones = factor > 0
-        part = replace(self, observed=self.observed.weighted(factor), factor=self.factor * factor).select(clones)
+        part = self.weighted(factor).select(clones)
         return part.thinned(draw_cells(part.units.clone, limit, rng)), clones

@@ -81,7 +81,7 @@ def associate(X: sp.csr_array, observed: Observed, information: Array | None = N
     b = Y * (weights / worth)[:, None]
     b2, b3, b4 = (indicator(groups, len(n), np.ones(len(b))) @ b**k / n for k in (2, 3, 4))
 
-    lost = len(weights) / max(len(weights) - len(totals) - observed.basis.shape[1], 1)  # degrees of freedom
+    lost = len(weights) / max(observed.freedom, 1)
     spread = (b2.T @ a2).clip(1e-300)
     sandwich = 0 if information is None else [_powers(X, stratum, weights * y, centers, 2)[0].sum(0) for y in Y.T]
     scale = lost * np.where(varies, residual / centred.clip(1e-300), 1)

@@ -1,4 +1,4 @@
-"""The paper's protocol, by clone: fit on half of the clones and score on the others, many times."""
+"""The paper's protocol, by clone or subject: fit on half of them and score on the others, many times."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -70,10 +70,10 @@ class Experiment:
 
 
 class Split:
-    """One half of the clones to learn from. Nothing of the others is seen before they are predicted."""
+    """One half of the units to learn from. Nothing of the others is seen before they are predicted."""
 
     def __init__(self, experiment: Experiment, rng: np.random.Generator) -> None:
-        self.seen = experiment.futures.units.halve(experiment.informative, rng)
+        self.seen = experiment.target.units.halve(experiment.informative, rng)
         target, clones = experiment.target.sample(SPLIT_CELLS, rng)
         self.target = target.on_working_scale()
         self.observed, self.is_seen = self.target.observed, self.seen[clones]
@@ -96,7 +96,12 @@ class Split:
 
     def scores(self, method: str, n_comps: float, gamma: float, predicted: Array) -> Iterator[Score]:
         for sample, side in (("in", self.is_seen), ("out", ~self.is_seen)):
-            found = held_out_metrics(self.target, self.fitted, predicted, side)
+            stratum = self.observed.units.stratum
+            is_new = self.observed.units.by_subject and not np.isin(stratum[side], stratum[self.is_seen]).all()
+            # A new patient's own level is no signal, and the others do not tell it.
+            found = held_out_metrics(
+                self.target, self.observed.weighted(side) if is_new else self.fitted, predicted, side
+            )
             yield from ((method, n_comps, gamma, sample, metric, value) for metric, value in found.items())
 
 
@@ -134,8 +139,8 @@ def split_scores(
     return [*scores, *split.scores("constant", np.nan, np.nan, constant(split.fitted))]
 
 
-def half_width(deviation: Array, n_splits: int) -> Array:
+def half_width(deviation: Array, n_splits: int, n_units: int) -> Array:
     """Of the 95% interval. Splits share their clones, so the variance is corrected as by Nadeau and Bengio (2003)."""
     from scipy.stats import t
 
-    return t.ppf(0.975, n_splits - 1) * deviation * np.sqrt(1 / n_splits + 1)
+    return t.ppf(0.975, min(n_splits, n_units) - 1) * deviation * np.sqrt(1 / n_splits + 1)

@@ -5,9 +5,10 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
-from ..compute.arrays import Array, slices, sorted_sample
+from ..compute.arrays import Array, group_means, group_sums, indicator, slices, sorted_sample
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.units import Units
@@ -80,21 +81,52 @@ def _sums_in_parts(
     return np.sum(sums, axis=0), np.vstack(kept_rows)
 
 
+def _flipped_sums(
+    by_clone: sp.csr_array, rows: Array, units: Units, clones: Array, n_sizes: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Draws x groups x columns, the first as observed: what each subject adds beyond chance gets a random sign.
+
+    In the second, what the subjects add in common is left out, so that only their differences remain.
+    """
+    block, ones = pd.factorize(units.blocks[clones])[0], np.ones(len(clones))
+    deviations = rows - group_means(rows, block, ones)[block]
+    deviations[:, :n_sizes] = 0
+    by_group, weights = by_clone.T.tocsr(), by_clone.sum(1)
+    middle = (indicator(block, block.max() + 1, 1 / np.bincount(block)[block]) @ by_clone).toarray()  # blocks x groups
+
+    def added(signs: Array) -> Array:
+        signed = signs[:, None] * deviations
+        return by_group @ signed - middle.T @ group_sums(signed, block, len(middle))
+
+    signs = units.signs(1 + N_PERMUTATIONS, rng)[clones].T
+    signs[0] = 1
+    extra = np.stack([added(each) for each in signs])
+    by_chance = by_group @ rows - extra[0]
+    common = (signs @ weights / weights.sum())[:, None, None] * extra[0]
+    return by_chance + extra, by_chance + (extra - common) * np.sqrt(units.n_units / (units.n_units - 1))
+
+
 def permutation_test(
     groupings: list[sp.csr_array],
     parts: Iterable[Array],
     units: Units,
     statistic: Callable[[Array], Array],
     rng: np.random.Generator,
+    n_sizes: int = 0,
 ) -> tuple[list[Array], Array, Array]:
     """Each grouping's sums, the mean of their statistic under the null, and the p-value for its being larger.
 
     `parts` are a table with a row for each clone, from top to bottom. `statistic` maps groups' sums of its rows,
     (... x groups x columns), to (...). The null permutes whole clones within replicates. For many clones the mean
     takes few permutations, and the p-value comes from a random subset of clones.
+
+    With subjects, the groups must also differ in the same way from one subject to the next. The first `n_sizes`
+    columns of the table are sizes, which that test leaves as they are.
     """
     edges = np.cumsum([grouping.shape[1] for grouping in groupings])[:-1]
     joined = sp.hstack(groupings, format="csr")
+    if units.subject is not None:
+        joined = sp.csr_array(joined.multiply(units.balance(np.ones(units.n_clones))[:, None]))
 
     def orders(clones: Array, count: int) -> list[Array]:
         """As observed, and then permuted."""
@@ -113,4 +145,9 @@ def permutation_test(
     chunks = slices(len(many), 1 + N_PERMUTATIONS // 16)
     tested = np.vstack(list(thread_map(lambda chunk: scores(np.stack([*map(permuted, many[chunk])])), chunks)))
     null = (scores(sums) if is_large else tested)[1:].mean(0)
-    return np.split(sums[0], edges), null, np.mean(tested >= tested[0] - 1e-12, axis=0)
+    pvalues = np.mean(tested >= tested[0] - 1e-12, axis=0)
+    if units.by_subject:
+        flipped, centred = map(scores, _flipped_sums(joined[clones], rows, units, clones, n_sizes, rng))
+        null = np.maximum(null, centred[1:].mean(0))
+        pvalues = np.maximum(pvalues, np.mean(flipped >= flipped[0] - 1e-12, axis=0))
+    return np.split(sums[0], edges), null, np.where(units.lacks_subjects, np.nan, pvalues)

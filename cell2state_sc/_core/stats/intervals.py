@@ -1,10 +1,10 @@
-"""What the clones of each group became, with 95% intervals. A clone counts once, split among its cells' groups."""
+"""What the clones of each group became, with 95% intervals. A clone is split among its cells' groups."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..compute.arrays import Array
-from ..design.units import Estimate
+from ..design.estimate import Estimate
 from ..model.family import Family
 from ..model.target import Target
 
@@ -21,7 +21,7 @@ def difference(first: Estimate, second: Estimate, family: Family) -> tuple[Array
 def group_intervals(target: Target, shares: sp.csr_array) -> Array:
     """(Mean, low, high) x groups x columns, from the share of each clone in each group."""
     family, by_group = target.arms[0].family, shares.tocsc()
-    counts = [target.observed.is_known & arm.observed.is_known for arm in target.arms]
+    counts = [target.factor * (target.observed.is_known & arm.observed.is_known) for arm in target.arms]
     found = np.full((3, shares.shape[1], target.observed.values.shape[1]), np.nan)
     for group in range(shares.shape[1]):
         own = slice(*by_group.indptr[group : group + 2])

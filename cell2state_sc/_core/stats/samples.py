@@ -1,4 +1,4 @@
-"""Independent samples for a test between groups of cells: no clone is in two of them."""
+"""Independent samples for a test between groups of cells: no clone or subject is in two of them."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from ..compute.arrays import Array
 
 N_PSEUDOBULKS = 8  # of a vertex, in each replicate
 N_POOLS = 64  # of each group
+SPREAD_OUT = 0.25  # of the cells. With more outside their subject's main group, too many would be left out.
 WILCOXON_UNITS = 1000  # in each group
 WILCOXON_CELLS = 16  # of each unit
 
@@ -19,6 +20,7 @@ class Samples:
     of_cell: Array  # -1 for a cell in none
     group: Array
     stratum: Array  # samples are compared within strata
+    are_paired: bool = False  # Each stratum is one subject, so its samples do not stand for more.
 
     def sizes(self) -> Array:
         return np.bincount(self.of_cell + 1, minlength=len(self.group) + 1)[1:]
@@ -47,8 +49,28 @@ def units(group: Array, clone: Array, replicate: Array) -> Samples:
     return Samples(np.where(group == home[unit], unit, -1), home, stratum)
 
 
+def by_subject(clones: Samples, group: Array, subject: Array, stratum: Array) -> Samples:
+    """From the samples of `units`, and each cell's group, subject (-1: none) and stratum.
+
+    Patients have many clones in several groups, and each is a stratum with a sample for each group. A founder lies
+    mostly in one group, and is one sample there.
+    """
+    known = (subject >= 0) & (clones.of_cell >= 0)
+    whole = units(group[known], subject[known], stratum[known])
+    is_stratum = len(np.unique(stratum[known])) >= len(whole.group)
+    of_cell = np.full(len(group), -1)
+    if not is_stratum and np.mean(whole.of_cell < 0) < SPREAD_OUT:
+        of_cell[known] = whole.of_cell
+        return Samples(of_cell, whole.group, whole.stratum)
+    number, n_groups = pd.factorize(subject[known])[0], group.max() + 1
+    of_cell[known], pairs = pd.factorize(number * n_groups + group[known])
+    return Samples(of_cell, pairs % n_groups, pairs // n_groups, are_paired=True)
+
+
 def pools(units: Samples) -> Samples:
     """Units dealt by size into a bounded number of pools, from which each vertex's pseudobulks are made."""
+    if units.are_paired:
+        return units
     count = max(N_PSEUDOBULKS, N_POOLS // len(np.unique(units.stratum)))
     part = units.group * (units.stratum.max() + 1) + units.stratum
     place = _ranks(part, np.argsort(-units.sizes(), kind="stable")) % count
@@ -69,7 +91,11 @@ def pseudobulks(pools: Samples, group: int) -> Samples:
         own, rest = (np.flatnonzero((pools.stratum == stratum) & ((pools.group == group) == side)) for side in (1, 0))
         if len(own) and len(rest):
             n_own = min(len(own), int(np.clip(len(own) // 2, 2, N_PSEUDOBULKS)))
-            n_rest = min(len(rest), int(np.clip(n_own * sizes[rest].sum() // sizes[own].sum(), n_own, N_POOLS)))
+            n_rest = (
+                1
+                if pools.are_paired
+                else min(len(rest), int(np.clip(n_own * sizes[rest].sum() // sizes[own].sum(), n_own, N_POOLS)))
+            )
             for side, members, count in ((1, own, n_own), (0, rest, n_rest)):
                 number[members] = len(sides) + np.arange(len(members)) % count
                 sides += [side] * count
@@ -82,6 +108,8 @@ def for_ranking(units: Samples) -> Samples:
 
     A mean over more cells has fewer zeros, so units are only ranked against those of like size.
     """
+    if units.are_paired:
+        return units
     rng = np.random.default_rng(0)
     kept = _ranks(units.group, rng.permutation(len(units.group))) < WILCOXON_UNITS
     stratum = 3 * units.stratum + np.log2(units.sizes()).astype(int).clip(max=2)

@@ -7,6 +7,8 @@ from ..compute.arrays import Array
 from ..design.observed import Observed
 from ..model.target import Target
 
+LOWEST = {"accuracy": 0, "auroc": 0, "r": -1}  # R² has no floor.
+
 
 def effects(observed: Observed, values: Array) -> Array:
     """What the nuisance adds to each clone's values, against the average clone."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from ... import _log
 from ..._adapter.columns import Labels, as_list, listed, text
@@ -9,10 +10,12 @@ from ..._adapter.experiment import Reading
 from ..._adapter.outcomes import values_of
 from ..._adapter.question import Question
 from ..._core.compute.arrays import Array
-from ..._core.stats.scores import constant, held_out_metrics, resampled_metrics
+from ..._core.design.units import Units
+from ..._core.stats.scores import LOWEST, constant, held_out_metrics, resampled_metrics
 from ..._store import predictions
 from ..._store.record import Prediction
 from ..._store.stored import Stored
+from . import replicates
 
 N_RESAMPLES = 400  # ten beyond each end of the interval
 SCORED_CELLS = 10_000  # as many as a prediction learns from
@@ -66,7 +69,7 @@ def _check_unseen(fit: Stored, early: Array) -> None:
 
 def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.DataFrame:
     prediction, adata = _prediction(fit, question), fit.adata
-    names = [fit.params[name] for name in ("clone_key", "time_key", "replicate_key", "condition_key")]
+    names = [fit.params[name] for name in ("clone_key", "time_key", "replicate_key", "subject_key", "condition_key")]
     for name in (*names, *as_list(fit.params["covariates"])):
         if name is not None and name not in adata.obs.columns:
             raise KeyError(
@@ -84,17 +87,32 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
     if outcomes[0].family.is_categorical and not prediction.categories:
         raise ValueError(f"{prediction.outcome!r} held numbers in the reference. Convert it with `pd.to_numeric`.")
 
-    target, _ = asked.target(outcomes, reading.clones.arms, fit.proven).sample(SCORED_CELLS, rng)
+    target, _ = asked.target(outcomes, reading.clones, fit.proven).sample(SCORED_CELLS, rng)
     table = predictions.read(fit, prediction.name)
     predicted = table.to_numpy("f8")[(np.cumsum(fit.is_source) - 1)[target.units.rows]]
     predicted = target.family.working(predicted)
     target = target.on_working_scale()
     observed, everyone = target.observed, np.ones(len(target.factor), bool)
 
+    replicates.warn_if_alone(target.units, "the scores")
+
     rows = []
     for method, values in (("cell2state", predicted), ("constant", constant(observed))):
         n_comps = fit.embedding.shape[1] if method == "cell2state" else np.nan
-        limits = resampled_metrics(target, values, everyone, N_RESAMPLES, rng).quantile([0.025, 0.975])
+        resampled = resampled_metrics(target, values, everyone, N_RESAMPLES, rng)
         for metric, score in held_out_metrics(target, observed, values, everyone).items():
-            rows.append((method, n_comps, np.nan, "out", metric, score, *limits[metric]))
-    return pd.DataFrame(rows, columns=["method", "n_comps", "gamma", "sample", "metric", "score", "low", "high"])
+            rows.append(
+                (method, n_comps, np.nan, "out", metric, score, *_limits(score, resampled[metric], target.units))
+            )
+    table = pd.DataFrame(rows, columns=["method", "n_comps", "gamma", "sample", "metric", "score", "low", "high"])
+    table["low"] = table["low"].clip(table["metric"].map(LOWEST))
+    return table.assign(**replicates.count_columns(target.units))
+
+
+def _limits(score: float, resampled: pd.Series, units: Units) -> tuple[float, float]:
+    """Of the 95% interval. The percentiles of a few subjects would be far too close, so those get Student's."""
+    if not units.by_subject:
+        return resampled.quantile(0.025), resampled.quantile(0.975)
+    n = units.n_units
+    margin = stdtrit(n - 1, 0.975) * resampled.std() * np.sqrt((n + 1) / (n - 1))  # as the bootstrap shrinks a variance
+    return score - margin, min(score + margin, 1)

@@ -1,0 +1,73 @@
+"""What the tools say about subjects and replicates: how many were counted, and whether they agree."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from ... import _log
+from ..._core.compute.arrays import Array
+from ..._core.design.units import MIN_CLONES, Units
+from ..._core.model.target import Target
+from ..._core.stats.disagreement import carriers, disagree
+from ..._core.stats.slopes import slopes
+from ..._store.stored import Stored
+
+ALONE = "too few subjects for a test: it holds for these animals or patients alone"
+
+
+def counted(target: Target) -> str:
+    """For the log."""
+    known = target.observed.is_known
+    return f"{known.sum():,} clones" + of_subjects(target.units.count_subjects(known))
+
+
+def count_columns(units: Units) -> dict[str, int]:
+    """For a table, where there are subjects."""
+    return (
+        {} if units.subject is None else {"n_clones": units.n_clones, "n_subjects": units.count_subjects(slice(None))}
+    )
+
+
+def of_subjects(n_subjects: int) -> str:
+    return f" of {n_subjects:,} subject" + "s" * (n_subjects > 1) if n_subjects else ""
+
+
+def warn_if_alone(units: Units, what: str) -> None:
+    if units.lacks_subjects:
+        _log.warn(
+            f"There are too few subjects to test {what}: that takes three, or two in each arm where each lies in one. "
+            "The estimates count clones, and hold for these animals or patients alone."
+        )
+
+
+def warn_if_uneven(fit: Stored, target: Target, X: sp.csr_array, results: Array, share: float = 0) -> None:
+    """Where clones are counted, warn if the replicates differ in more than this `share` of the results.
+
+    `X` is clones x features, and `results` a mask of the target's columns x features.
+    """
+    key, units = fit.params["replicate_key"], target.units
+    if key is None or units.subject is not None or not results.any():
+        return
+    replicates = fit.clones.replicates
+    replicate = units.of_clones(replicates.codes[units.rows])
+    sizes = np.bincount(replicate, target.observed.is_known)
+    large = np.flatnonzero(sizes >= MIN_CLONES)  # Fewer clones do not tell their own noise.
+    if len(large) < 2:
+        return
+    features = results.any(0)
+    X, results = X[:, np.flatnonzero(features)], results[:, features]
+    found = [slopes(target.select(replicate == each).linearised(), X[replicate == each]) for each in large]
+    effects = np.array([each.value[results] for each in found])
+    variances = np.array([np.maximum(each.variance, each.floor)[results] for each in found])
+
+    carrier = carriers(effects, variances)
+    if np.mean(carrier >= 0) > share:
+        name = replicates.names[large[np.bincount(carrier[carrier >= 0]).argmax()]]
+        fault = f"The replicate {name!r} of {key!r} alone carries a result here"
+    elif np.mean(disagree(effects, variances)) > share:
+        fault = f"The replicates of {key!r} clearly disagree here"
+    else:
+        return
+    _log.warn(
+        f"{fault}, and the p-values count clones. For a claim about patients or animals, fit with "
+        f"`subject_key={key!r}` too. `c2s.tl.vertex_fates(..., per_subject=True)` shows each replicate."
+    )
