@@ -42,9 +42,13 @@ def fit(adata, **options):
     return adata
 
 
+def one_deal():
+    """Within it the default flavor deals its folds once, which is quick and less steady."""
+    return patch.multiple(auto, MIN_REPEATS=1, MAX_REPEATS=1)
+
+
 def quick_fit(adata, **options):
-    """The default flavor with its folds dealt once, for tests of what a fit reads and writes, not of what it finds."""
-    with patch.multiple(auto, MIN_REPEATS=1, MAX_REPEATS=1):
+    with one_deal():
         return fit(adata, **options)
 
 

@@ -84,9 +84,10 @@ def test_an_outcome_that_the_replicates_fix_has_no_r2():
     adata = planted.states(80)
     adata.obs["batch"] = adata.obs["clone"].str[-1].astype(int) % 2
     planted.quick_fit(adata, replicate_key="batch")
-    with pytest.raises(ValueError, match="nothing is left to predict"):
-        c2s.tl.power(adata, "batch")
-    assert c2s.tl.evaluate(adata, "batch", n_comps=2, n_splits=2).query("metric == 'r2'")["score"].isna().all()
+    with pytest.warns(UserWarning, match="same for all clones of a replicate"), planted.one_deal():
+        with pytest.raises(ValueError, match="nothing is left to predict"):
+            c2s.tl.power(adata, "batch")
+        assert c2s.tl.evaluate(adata, "batch", n_comps=2, n_splits=2).query("metric == 'r2'")["score"].isna().all()
 
 
 @pytest.mark.parametrize("n_clones", [5, [], 12.5, range(10, 40)], ids=str)

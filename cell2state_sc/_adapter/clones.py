@@ -9,7 +9,7 @@ from anndata import AnnData
 from .. import _log
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
-from .._core.design.units import MIN_CLONES, MIN_SUBJECTS, Units
+from .._core.design.units import MIN_CLONES, Units
 from .arms import Arms
 from .columns import NO_BARCODE, Labels, column, listed
 
@@ -80,7 +80,7 @@ class Clones:
         if self.subjects is None:
             return futures
         units = units.with_subjects(self.subjects.codes)
-        return replace(futures, units=replace(units, is_alone=units.count_subjects(futures.linked) < MIN_SUBJECTS))
+        return replace(futures, units=replace(units, is_alone=not units.select(futures.linked).by_subject))
 
     def counted(self, units: Units, known: Array, *, compares_arms: bool) -> Labels | None:
         """The subjects that a test of the `known` clones counts.

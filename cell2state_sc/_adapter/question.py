@@ -10,7 +10,7 @@ from anndata import AnnData
 from .. import _log
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
-from .._core.design.units import MIN_CLONES, MIN_SUBJECTS
+from .._core.design.units import MIN_CLONES
 from .._core.model.comparison import Comparison
 from .._core.model.family import FATES, GROWTH, NUMBERS, SURVIVAL
 from .._core.model.target import Target
@@ -180,7 +180,7 @@ def _counting_subjects(target: Target, clones: Clones) -> Target:
     subjects = clones.counted(target.units, known, compares_arms=len(target.arms) > 1)
     if subjects is None:
         return target
-    units = target.units.with_subjects(subjects.codes)
+    units = replace(target.units.with_subjects(subjects.codes), is_alone=False)
     fewest = min(units.count_subjects(known & arm.observed.is_known) for arm in target.arms)
-    is_alone = fewest < MIN_IN_ARM or units.count_subjects(known) < MIN_SUBJECTS
+    is_alone = fewest < MIN_IN_ARM or not units.select(known).by_subject
     return target.with_units(lambda own: replace(own, subject=units.subject, is_alone=is_alone)).balanced()

@@ -50,5 +50,5 @@ def evidence(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
     table = pd.DataFrame([vars(test) for test in tests.values()], list(tests))
     if not table["n_subjects"].any():
         return table[["n_clones", "r2", "pvalue"]]
-    table["n_subjects"] = table["n_subjects"].astype("Int64").replace(0, pd.NA)
+    table["n_subjects"] = table["n_subjects"].where(table["n_subjects"] > 0)
     return table[["n_clones", "r2", "pvalue", "n_subjects"]]

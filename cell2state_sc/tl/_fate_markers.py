@@ -27,6 +27,7 @@ from ._shared.notes import column_notes
 GENE_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
 FEWEST_CELLS = 2  # of a clone that has them. For the same cells, more clones give more power.
 MIN_SET_SIZE = 3
+UNEVEN_GENES = 0.2  # of the leading ones. Among many, one or two rest on one replicate by chance.
 LEADING_GENES = 10  # of each fate, in which the replicates should agree. They are the ones that get reported.
 FITNESS_GENES, FITNESS_ROUNDS = 10, 5  # Ten genes average out the noise of single ones, and few states are fit.
 
@@ -107,9 +108,9 @@ def fate_markers(
     _log.info(f"fate markers from the {expression.scale} in {expression.name}: {replicates.counted(target)}")
     if target.mistakes_fitness:
         target = _sharing_fitness(X, target, depth)
-    target = target.with_units(lambda units: units.with_covariates(depth))
-    found = associate(X, target.working, target.information)
-    scores, pvalues = _by_subject(found, X, target) if target.units.by_subject else (found.scores, found.pvalues())
+    tested = _beside(target, depth)
+    found = associate(X, tested.working, tested.information)
+    scores, pvalues = _by_subject(found, X, tested) if target.units.by_subject else (found.scores, found.pvalues())
     replicates.warn_if_alone(target.units, "genes")
 
     is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_WITNESSES
@@ -134,10 +135,14 @@ def fate_markers(
         table.insert(0, "group", group)
         evidence = np.sign(table["scores"]) * np.log(table["pvals"].clip(1e-300))
         tables.append(table.iloc[np.lexsort((-table["scores"], evidence))])
-    replicates.warn_if_uneven(fit, target, X, leading, share=0.5)
+    replicates.warn_if_uneven(fit, tested, X, leading, share=UNEVEN_GENES)
     table = pd.concat(tables, ignore_index=True)
     arms = {name: text(arm) for name, arm in (("condition", condition), ("control", control)) if arm is not None}
     return table.assign(group=pd.Categorical(table["group"], target.columns), **arms)
+
+
+def _beside(target: Target, depth: Array) -> Target:
+    return target.with_units(lambda units: units.with_covariates(depth))
 
 
 def _by_subject(found: Association, X: sp.csr_array, target: Target) -> tuple[Array, Array]:
@@ -154,7 +159,7 @@ def _sharing_fitness(X: sp.csr_array, target: Target, depth: Array) -> Target:
     They are chosen in rounds, or the fittest state would take all places and leave the next one looking resistant.
     """
     for _ in range(FITNESS_ROUNDS):
-        pooled = target.pooled().with_units(lambda units: units.with_covariates(depth))
+        pooled = _beside(target.pooled(), depth)
         pvalues = adjusted(associate(X, pooled.working, pooled.information).pvalues()[0])
         best = np.argsort(pvalues)[:FITNESS_GENES]
         best = best[pvalues[best] < SIGNIFICANT]

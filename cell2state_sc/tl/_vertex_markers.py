@@ -196,10 +196,13 @@ def _read(
 
 
 def _ranked(genes: Array, result: Array, pts: Array, pts_rest: Array, min_pct: float, min_logfc: float) -> pd.DataFrame:
-    """One vertex's table: first the genes that are higher and pass the filters, each part by score."""
+    """One vertex's table: first the genes that are higher and pass the filters, each part by score.
+
+    The ranks of a few subjects give many genes one score, so the fold change breaks ties.
+    """
     scores, logfc, pvalues = result
     passes = (np.where(logfc > 0, pts, pts_rest) >= min_pct) & (np.abs(logfc) >= min_logfc) & (logfc * scores > 0)
-    order = np.lexsort((-scores, ~(passes & (logfc > 0))))
+    order = np.lexsort((-logfc, -scores, ~(passes & (logfc > 0))))
     columns = {
         "names": pd.Series(genes, dtype=object),
         "scores": scores.astype("f4"),

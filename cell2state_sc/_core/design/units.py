@@ -14,7 +14,7 @@ from .estimate import Estimate
 
 N_FOLDS = 5
 MIN_CLONES = 2 * N_FOLDS  # so that every fold has two
-MIN_SUBJECTS = 3  # Two that agree may do so by a toss of a coin.
+MIN_SPARE = 2  # subjects beyond the first of each arm. Two subjects agree by the toss of a coin.
 FULL_SIZE = 16  # More early cells tell little more about one clone, whose own luck remains.
 CLONES_PER_CLASS = 100  # Clones are permuted among those of like size where that leaves enough in each class.
 MAX_SIZE_CLASS = 3  # from eight early cells
@@ -58,7 +58,18 @@ class Units:
 
     @cached_property
     def by_subject(self) -> bool:
-        return not self.is_alone and self.count_subjects(slice(None)) >= MIN_SUBJECTS
+        if self.subject is None or self.is_alone:
+            return False
+        return self.count_subjects(slice(None)) - len(np.unique(self._subject_arm)) >= MIN_SPARE
+
+    @cached_property
+    def _subject_arm(self) -> Array:
+        """For each clone its arm where each subject lies in one, and else 0."""
+        if self.subject is None or self.arm is None:
+            return np.zeros(self.n_clones, int)
+        of_subject = np.zeros(self.subject.max(initial=0) + 1, int)
+        of_subject[self.subject] = self.arm
+        return self.arm * np.array_equal(of_subject[self.subject], self.arm)
 
     @property
     def lacks_subjects(self) -> bool:
@@ -167,7 +178,7 @@ class Units:
             return np.argsort(shuffled_within(self.stratum + self.n_clones * ~known, rng))
         first = np.unique(self.unit, return_index=True)[1]
         stratum = rng.permutation(self.stratum.max() + 1)[self.stratum[first]]  # Each subject may be a stratum.
-        arm = np.zeros(self.n_units) if self.arm is None else self.arm[first]
+        arm = self._subject_arm[first]
         order = np.lexsort((rng.random(self.n_units), stratum, arm, self.totals(known * 1.0) == 0))
         return np.argsort(order)[self.unit]
 
@@ -215,6 +226,17 @@ class Units:
     def resamples(self, count: int, rng: np.random.Generator, dtype: Any = "f4") -> Array:
         """Count x clones: a Bayesian bootstrap, which gives each unit a random factor."""
         return rng.standard_exponential((count, self.n_units), dtype)[:, self.unit]
+
+    def spread_of_sum(self, scores: Array) -> tuple[float, float]:
+        """From a score for each clone, the variance of their sum and its degrees of freedom, by Welch over arms."""
+        totals, arm = self.totals(scores), np.zeros(self.n_units, int)
+        if self.by_subject:
+            arm[self.unit] = pd.factorize(self._subject_arm)[0]
+            arm *= np.bincount(arm).min() > 1  # One subject shows no spread of its own.
+        sizes = np.bincount(arm)
+        deviations = totals - (np.bincount(arm, totals) / sizes)[arm]
+        variances = np.bincount(arm, np.square(deviations)) * sizes / (sizes - 1) + 1e-150
+        return float(variances.sum()), float(1 / np.sum(np.square(variances / variances.sum()) / (sizes - 1)))
 
     def mean(self, values: Array, weights: Array, clones: Array) -> Estimate:
         """Of the chosen `clones`, which have a row each in `values` and in `weights`."""

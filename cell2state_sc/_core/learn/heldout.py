@@ -64,13 +64,19 @@ class Agreement:
         r2, by_clone, pvalue = 0.0, 1.0, 1.0
         if self.total > 0 and len(scores) > 1 and scores.any():
             r2 = float((2 * scores.sum() - self.squares) / self.total)
-            pvalue = by_clone = float(ndtr(-_standardised(scores)))
+            variance, _ = units.without_subjects().spread_of_sum(scores)
+            pvalue = by_clone = float(ndtr(-scores.sum() / np.sqrt(MUTUAL * variance)))
             if units.by_subject:  # Subjects that agree by chance are no surer than their clones.
-                pvalue = max(by_clone, float(stdtr(units.n_units - 1, -_standardised(units.totals(scores)))))
+                pvalue = max(by_clone, _by_subject(units, scores))
         return Test(
             len(scores), r2, np.nan if units.lacks_subjects else pvalue, units.count_subjects(slice(None)), by_clone
         )
 
 
-def _standardised(scores: Array) -> float:
-    return float(scores.sum() / max(np.sqrt(MUTUAL * len(scores)) * scores.std(ddof=1), 1e-300))
+def _by_subject(units: Units, scores: Array) -> float:
+    """Student's test. A lucky subject is predicted by the others and lifts theirs, which evens out their scores.
+
+    With f degrees of freedom, that shrinks the scores' spread by (f - 1) / f.
+    """
+    variance, freedom = units.spread_of_sum(scores)
+    return float(stdtr(freedom, -scores.sum() / np.sqrt(MUTUAL * variance) * (freedom - 1) / freedom))

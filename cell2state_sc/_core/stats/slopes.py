@@ -8,6 +8,7 @@ from scipy.special import ndtri, stdtr, stdtrit
 
 from ..compute.arrays import Array, slices
 from ..design.observed import MAX_LEVERAGE, Observed
+from ..model.target import Target
 
 DENSE_VALUES = 2**22  # in a chunk of features: 32 MB
 MIN_FREEDOM = 0.05  # With so few degrees of freedom nothing is significant, and quantiles are still finite.
@@ -89,3 +90,13 @@ def slopes(arms: list[Observed], X: sp.csr_array) -> Slopes:
         dense = columns[:, features].toarray(order="C").astype("f8")
         parts.append(_in_one_arm(arms[0], dense)[0] if len(arms) == 1 else _between_arms(arms[0], arms[1], dense))
     return Slopes.joined(parts)
+
+
+def effects_of(target: Target, X: sp.csr_array) -> Slopes:
+    """The slopes on a few features, on the scale where arms are compared. On a log scale each takes its own fit."""
+    if not X.shape[0]:
+        return Slopes(*np.full((4, len(target.columns), X.shape[1]), np.nan))
+    if not target.arms[0].family.of_clones:
+        return slopes(target.linearised(), X)
+    columns = (X[:, [feature]] for feature in range(X.shape[1]))
+    return Slopes.joined([slopes(target.linearised(column.toarray()[:, 0]), column) for column in columns])

@@ -12,7 +12,7 @@ from ..._core.design.units import Units
 from ..._core.model.target import Target
 from ..._core.stats.association import MIN_WITNESSES, associate
 from ..._core.stats.intervals import group_intervals
-from ..._core.stats.slopes import Slopes, slopes
+from ..._core.stats.slopes import Slopes, effects_of
 from ..._store.stored import Stored
 from . import replicates
 from .notes import column_notes
@@ -26,16 +26,6 @@ def _grouped(target: Target, by_clone: sp.csr_array) -> tuple[Array, sp.csr_arra
     """The clones with a value and a group, and the shares of their labelled cells in each group."""
     grouped = target.observed.is_known & (by_clone.sum(1) > 0)
     return grouped, sp.csr_array(by_clone[grouped].multiply(1 / by_clone[grouped].sum(1)[:, None]))
-
-
-def _effects(target: Target, parts: sp.csr_array) -> Slopes:
-    """Each group against the others."""
-    if not parts.shape[0]:
-        return Slopes(*np.full((4, len(target.columns), parts.shape[1]), np.nan))
-    if not target.arms[0].family.of_clones:
-        return slopes(target.linearised(), parts)
-    columns = (parts[:, [group]] for group in range(parts.shape[1]))
-    return Slopes.joined([slopes(target.linearised(column.toarray()[:, 0]), column) for column in columns])
 
 
 def _rows(
@@ -74,7 +64,7 @@ def overall(fit: Stored, target: Target, by_clone: sp.csr_array, names: Array, i
     """`by_clone` is clones x groups, and `inflation` multiplies the variance of the effects."""
     grouped, parts = _grouped(target, by_clone)
     tested = target.select(grouped)
-    effects = _effects(tested.on_effect_scale(), parts)
+    effects = effects_of(tested.on_effect_scale(), parts)
     table = _rows(target, by_clone, names, effects, inflation, column_notes(target, grouped))
 
     pvalues = np.full(effects.value.shape, np.nan)  # columns x groups
@@ -110,7 +100,7 @@ def of_subjects(
             part = scaled = part.arms[present[0]]
             named = {"condition": list(arms.values())[present[0]]}
         grouped, parts = _grouped(part, by_clone[own])
-        effects = _effects(scaled.select(grouped), parts)
+        effects = effects_of(scaled.select(grouped), parts)
         table = _rows(part, by_clone[own], names, effects, 1, column_notes(part, grouped))
         counts = {} if units.subject is None else {"n_subjects": (table["n_clones"] > 0) * 1}
         yield table.assign(subject=labels.names[code], **counts, **named)

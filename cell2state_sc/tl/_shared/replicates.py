@@ -8,7 +8,7 @@ from ..._core.compute.arrays import Array
 from ..._core.design.units import MIN_CLONES, Units
 from ..._core.model.target import Target
 from ..._core.stats.disagreement import carriers, disagree
-from ..._core.stats.slopes import slopes
+from ..._core.stats.slopes import effects_of
 from ..._store.stored import Stored
 
 ALONE = "too few subjects for a test: it holds for these animals or patients alone"
@@ -55,7 +55,7 @@ def warn_if_uneven(fit: Stored, target: Target, X: sp.csr_array, results: Array,
         return
     features = results.any(0)
     X, results = X[:, np.flatnonzero(features)], results[:, features]
-    found = [slopes(target.select(replicate == each).linearised(), X[replicate == each]) for each in large]
+    found = [effects_of(target.select(replicate == each), X[replicate == each]) for each in large]
     effects = np.array([each.value[results] for each in found])
     variances = np.array([np.maximum(each.variance, each.floor)[results] for each in found])
 
