@@ -8,6 +8,7 @@ from .._checks import check_choice, check_count
 from .._core.compute.arrays import Array
 from ._counts import DAYS, N_MARKERS, background, counts
 from ._drug import drug
+from ._patients import patients
 
 CELL_TYPES = "ABCD"
 N_MATURE = 30  # genes of each fate
@@ -15,7 +16,7 @@ UNBARCODED = 0.25
 
 
 def simulate(
-    kind: Literal["branching", "rings", "drug"] = "branching",
+    kind: Literal["branching", "rings", "drug", "patients"] = "branching",
     *,
     n_clones: int = 1000,
     rng: int | np.random.Generator | None = 0,
@@ -35,6 +36,12 @@ def simulate(
         ``"drug"``: counts of 400 genes. One untreated sample is split over the arms DMSO, A and B, in obs ``arm``. Of
         the clones, 10% resist A, 10% resist B, and 15% are three times as fit in every arm. Each of these states
         has 20 marker genes. Most clones vanish, and the drugs change the expression of all that survive.
+
+        ``"patients"``: counts of 440 genes in the T cells of twelve patients, who differ in expression. The first has
+        36% of the clones, and the last 3%. Stem-like cells leave more memory cells in every patient, to a varying
+        degree. Interferon cells leave more exhausted cells in the first patient alone, so counting clones misleads.
+        Each of the two states has 20 marker genes. The receptors are in obs ``cdr3_alpha`` and ``cdr3_beta``. Of the
+        cells, 15% have none, and five receptors occur in two patients.
     n_clones
         Founding cells. Some leave no descendant.
     rng
@@ -45,6 +52,8 @@ def simulate(
     Cells with obs ``clone``, ``day`` and ``cell_type``. The truth for early cells is in obs ``true_state`` and
     ``true_growth`` and in ``obsm["true_fate"]``. ``var["marker_of"]`` names the state that a gene marks. The drug
     screen has obs ``arm`` in place of cell types, and ``true_survival_{arm}`` in place of the true growth and fate.
+    The T-cell study has no true growth. It adds obs ``patient``, ``sample`` and ``response``, which is a label of
+    each patient that has no effect.
 
     Examples
     --------
@@ -52,9 +61,10 @@ def simulate(
     >>> list(adata.obs["cell_type"].cat.categories)
     ['progenitor', 'A', 'B', 'C', 'D']
     """
-    check_choice("kind", kind, ("branching", "rings", "drug"))
+    kinds = {"branching": _branching, "rings": _rings, "drug": drug, "patients": patients}
+    check_choice("kind", kind, tuple(kinds))
     check_count("n_clones", n_clones, 3)
-    return {"branching": _branching, "rings": _rings, "drug": drug}[kind](n_clones, np.random.default_rng(rng))
+    return kinds[kind](n_clones, np.random.default_rng(rng))
 
 
 def _descend(law: Array, expected: Array, rng: np.random.Generator) -> tuple[Array, Array]:
