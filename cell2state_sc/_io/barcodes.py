@@ -1,7 +1,7 @@
 """Which cells carry which barcodes, and the one clone that this makes of each cell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ def check_entries(entries: Array) -> None:
 class Barcodes:
     carried: sp.csr_array  # cells x barcodes, without stored zeros: counts, or True where there are none
     names: Array
+    columns: dict[str, slice] = field(default_factory=dict)  # which barcodes each column gave
 
     @classmethod
     def from_columns(
@@ -52,7 +53,7 @@ class Barcodes:
             )
         if len(found) > 1:
             fields.warn_if_shared([pieces.labels for pieces in found])
-        parts = []
+        parts, spans = [], {}
         names: list[str] = []
         for values, pieces in zip(columns, found, strict=True):
             labels = pieces.labels
@@ -62,10 +63,11 @@ class Barcodes:
             amounts = np.ones(known.sum(), bool) if counts is None else fields.counts_of(pieces, counts, split)
             entries = (amounts, (cells[pieces.rows[known]], labels.codes[known]))
             parts.append(sp.csr_array(entries, shape=(n_cells, len(labels.names))))
+            spans[str(values.name)] = slice(len(names), len(names) + len(labels.names))
             names += [f"{values.name}:{name}" if len(columns) > 1 else name for name in labels.names]
         carried = sp.hstack(parts, format="csr")
         carried.eliminate_zeros()
-        return cls(carried, np.array(names, dtype=object))
+        return cls(carried, np.array(names, dtype=object), spans)
 
     @classmethod
     def from_matrix(cls, matrix: Any, n_cells: int) -> "Barcodes":
@@ -104,7 +106,7 @@ class Barcodes:
         carried = self.carried.copy()
         carried.data[carried.data < counts] = 0
         carried.eliminate_zeros()
-        return Barcodes(carried, self.names)
+        return replace(self, carried=carried)
 
     def clones(self, multiple: str) -> pd.Categorical:
         if multiple == "largest":  # A tie leaves several barcodes, and so no clone.

@@ -13,6 +13,7 @@ from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array
 from .._io import sources
 from .._io.barcodes import Barcodes
+from .._io.nesting import founder_column
 from .._store.keys import check_name
 from .._store.write import Update
 
@@ -63,7 +64,8 @@ def add_clones(
     multiple
         What becomes of a cell with several barcodes. ``"drop"``: it gets no clone. ``"combine"``: its set of barcodes
         is its clone. ``"merge"``: clones that share a cell become one. ``"largest"``: the barcode with the highest
-        count is its clone, and a tie gives none.
+        count is its clone, and a tie gives none. Combined rounds of tags give subclones, which are not independent: a
+        warning then names the column to pass as ``subject_key`` to :func:`~cell2state_sc.tl.cell2state`.
     key_added
         The column to write.
     copy
@@ -108,6 +110,8 @@ def add_clones(
         found = found.at_least(min_count)
     result = found.clones(multiple)
     _report(found, result, multiple)
+    if multiple == "combine":
+        _warn_if_nested(found, in_obs=clone_column is None)
     _warn_if_erasing(adata, key_added, is_listed)
     return Update(obs={key_added: result}, uns={f"{key_added}_colors": None}).apply(adata, copy)
 
@@ -133,6 +137,17 @@ def _report(found: Barcodes, result: pd.Categorical, multiple: str) -> None:
             f"Merging chained {sizes.max():,} of the {n_barcoded:,} barcoded cells into one clone. Doublets or shared "
             "barcodes do that: filter them, or use fewer columns or another `multiple`."
         )
+
+
+def _warn_if_nested(found: Barcodes, in_obs: bool) -> None:
+    if (founders := founder_column(found)) is None:
+        return
+    again = f"Call `add_clones` again with `clone_column={founders!r}, key_added='founder'`, and pass"
+    _log.warn(
+        f"The columns are nested, as rounds of tags are: {founders!r} holds the founders, and the clones are their "
+        "subclones. Subclones of one founder are not independent, so counting them gives p-values that are too small. "
+        f"{'Pass' if in_obs else again} `subject_key={founders if in_obs else 'founder'!r}` to `tl.cell2state`."
+    )
 
 
 def _warn_if_erasing(adata: AnnData, key: str, is_listed: Array) -> None:

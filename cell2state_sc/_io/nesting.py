@@ -1,0 +1,33 @@
+"""Whether columns of barcodes are rounds of tags, in which later ones divide the clones of the first."""
+
+from itertools import permutations
+
+import numpy as np
+import scipy.sparse as sp
+
+from .barcodes import Barcodes
+
+MAX_STRAYS = 0.15  # of the cells. Doublets and misread tags give fewer, and crossed tags half or more.
+MIN_SISTERS = 0.2  # of the later tags, beyond one for each founder. Receptor chains seldom have a second partner.
+
+
+def founder_column(found: Barcodes) -> str | None:
+    """The column within whose barcodes those of another lie, and which lies within none itself."""
+    if len(found.columns) < 2:
+        return None
+    carried = found.carried.astype("i4").tocsc()
+    parts = {name: carried[:, span] for name, span in found.columns.items()}
+    pairs = [(outer, inner) for outer, inner in permutations(parts, 2) if _is_nested(parts[inner].T @ parts[outer])]
+    later = {inner for _, inner in pairs}
+    return next((outer for outer, _ in pairs if outer not in later), None)
+
+
+def _is_nested(shared: sp.csr_array) -> bool:
+    """`shared` counts the cells of each later tag (rows) and founder. A tag's first cell lies in one anyway."""
+    shared = sp.csr_array(shared)
+    shared = shared[np.flatnonzero(shared.sum(1) > 1)]
+    if not shared.nnz:
+        return False
+    n_tags, n_founders = shared.shape[0], len(np.unique(shared.argmax(axis=1)))
+    n_strays = shared.sum() - shared.max(axis=1).sum()
+    return bool(n_strays <= MAX_STRAYS * (shared.sum() - n_tags) and 1 < n_founders <= (1 - MIN_SISTERS) * n_tags)
