@@ -13,7 +13,7 @@ from .._core.learn.evidence import SIGNIFICANT
 from .._docs import shared_docs
 from .._store.colors import vertex_palette
 from .._store.stored import Stored
-from . import _fate_markers, _vertex_fates, _views
+from . import _fate_markers, _forest, _vertex_fates, _views
 from ._cells import backdrop, drawn, layout, name_groups, scatter
 from ._coloring import Coloring
 from ._evidence import evidence_bars, evidence_rows
@@ -43,6 +43,8 @@ def overview(
     layout, :func:`~cell2state_sc.pl.vertex_fates` and, if ``adata`` has unscaled expression,
     :func:`~cell2state_sc.pl.fate_markers`. Run :func:`~cell2state_sc.tl.predict` first, and the first panel has the
     outcome's own test too. Of a fit without signal the figure says so, and it draws no vertices, even forced ones.
+    Where subjects are counted, each is a dot among the fates. If each lies in one of two compared arms, that panel
+    shows the effect of each vertex in each subject, and the difference between the arms.
 
     Parameters
     ----------
@@ -80,10 +82,10 @@ def overview(
             ("Vertices on the layout", 1, partial(_on_layout, fit=fit, points=layout(adata, basis))),
         ]
         fates = _fates(fit, questions)
-        second += [
-            ("What their clones became", 1, partial(_vertex_fates.draw, table=fates, colors=vertex_palette(fit)))
-        ]
-        heights += [0.85 * _vertex_fates.height(fates) + 0.2]
+        by_arm = _forest.has_own_arms(fates)  # A subject then has no contrast of its own, to stand on a bar.
+        became = partial(_forest.strips if by_arm else _vertex_fates.draw, table=fates, colors=vertex_palette(fit))
+        second += [("What their clones became", 1, became)]
+        heights += [_forest.strips_height(fates) if by_arm else 0.85 * _vertex_fates.height(fates) + 0.2]
     else:
         questions[0].observe(adata, fit.futures, fit.record.arms)  # A misspelt outcome is refused all the same.
         reason = fit.evidence.weakness or "the fit has no vertices"
@@ -118,7 +120,10 @@ def _questions(fit: Stored, name: str) -> list[Question]:
 
 def _fates(fit: Stored, questions: list[Question]) -> pd.DataFrame:
     asked, arms = questions[0], [each.condition for each in questions if each.condition is not None]
-    return tl.vertex_fates(fit.adata, **vars(replace(asked, condition=arms or None)), key=fit.keys.key)
+    may_count = bool(fit.params["subject_key"] or (fit.params["replicate_key"] and asked.control is not None))
+    options = vars(replace(asked, condition=arms or None))
+    table = tl.vertex_fates(fit.adata, **options, per_subject=may_count, key=fit.keys.key)
+    return table[table["subject"].isna()] if may_count and "n_subjects" not in table else table
 
 
 def _has_expression(adata: AnnData) -> bool:
