@@ -37,7 +37,7 @@ def patients(n_clones: int, rng: np.random.Generator) -> AnnData:
             (0.9 * marked, N_MARKERS, ["stem", "interferon"]),
             (2.5 * np.eye(len(T_FATES) + 1)[cell_type, 1:] - 1.5, N_MARKERS, list(T_FATES)),
             (0.5 * rng.normal(size=(n_patients, 4))[donor], N_MARKERS // 2, [f"patient{i + 1}" for i in range(4)]),
-            *background(clone, n_clones, rng),
+            *background(np.arange(len(clone)), len(clone), rng),  # not inherited, or they would be vertices too
         ],
         rng,
     )
