@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import planted
 import pytest
 from matplotlib import pyplot as plt
 from matplotlib.collections import PathCollection
@@ -132,3 +133,37 @@ def test_bars_count_subjects_and_need_no_effect():
     ):
         ax = c2s.pl.vertex_fates(given, show=False)
         assert (ax.get_yticklabels()[0].get_text(), ax.get_ylabel()) == (name, title)
+
+
+def fitted_study(**design):
+    adata = c2s.datasets.simulate("patients", n_clones=500)
+    adata.obsm["X_pca"] = np.log1p(adata.X.toarray())[:, :100].reshape(-1, 5, 20).mean(2)
+    adata.X = None  # The panel of genes only takes time.
+    return planted.quick_fit(adata, replicate_key="patient", **design)
+
+
+def panel_of_fates(adata, outcome):
+    axes = c2s.pl.overview(adata, outcome, basis="pca", show=False)
+    return next(ax for ax in axes if ax.get_title() == "What their clones became")
+
+
+def test_overview_has_a_dot_at_each_subjects_mean():
+    adata = fitted_study(subject_key="patient")
+    table = c2s.tl.vertex_fates(adata, "cell_type", per_subject=True).dropna(subset="subject")
+    ax = panel_of_fates(adata, "cell_type")
+    _, names, values = read_off(ax, *marks(ax))
+    np.testing.assert_allclose(values, table["mean"], atol=1e-9)
+    assert [name.split()[0] for name in names] == list(table["group"])
+
+
+@pytest.mark.filterwarnings("ignore:Early state does not predict")
+def test_overview_shows_replicates_only_where_it_counts_them():
+    adata, arms = fitted_study(condition_key="response"), {"condition": "responder", "control": "non-responder"}
+    assert not marks(panel_of_fates(adata, "growth"))
+    c2s.tl.predict(adata, "growth", **arms, key_added="compared")
+    table = c2s.tl.vertex_fates(adata, "growth", **arms, per_subject=True).dropna(subset=["subject", "effect"])
+    ax = panel_of_fates(adata, "compared")
+    values = read_off(ax, marks(ax)[0])[2]
+    expected = table.loc[table["condition"] == "non-responder", "effect"]
+    np.testing.assert_allclose(values[is_open(marks(ax)[0])], expected, atol=1e-9)
+    assert len(values) == len(table) > len(expected) > 10

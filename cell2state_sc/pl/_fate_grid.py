@@ -47,7 +47,7 @@ def quantity(table: pd.DataFrame, *, of_effect: bool = False) -> str:
     return (
         "log ratio of growth to the other cells"
         if is_ratio and name == "growth"
-        else f"{name} minus that of the other cells"
+        else f"difference in {name} from the other cells"
     )
 
 

@@ -164,13 +164,15 @@ def _effects(
     labels = [number(tick) * (column < n_labelled) for column in range(len(groups)) for tick in ticks]
     below = caption(ax, _key(table, whole, in_rows, missing.any()))
     below.set_xticks(place(columns[:, None], ticks).ravel(), labels, fontsize=0.9 * size)
+    if n_labelled == 1:  # Centred, the number could run into the 0.
+        below.get_xticklabels()[1].set_horizontalalignment("left" if ticks[1] > 0 else "right")
 
 
 def _span(table: pd.DataFrame, in_rows: bool) -> tuple[float, float]:
     """What the scale must hold. The widest intervals of small subjects are cut, or they would squeeze all else."""
     numbers = table[EFFECT_COLUMNS].to_numpy(float)
     ends = numbers[np.isfinite(numbers).all(1), 1:]
-    usual = np.percentile(ends, [2, 98]) if in_rows and len(ends) else np.zeros(0)
+    usual = np.percentile(ends, [5, 95]) if in_rows and len(ends) else np.zeros(0)
     values = np.r_[0, numbers[:, 0], numbers[table["subject"].isna()].ravel(), usual]
     values = values[np.isfinite(values)]
     margin = 0.08 * np.ptp(values) or 1
@@ -187,5 +189,5 @@ def _key(table: pd.DataFrame, whole: pd.DataFrame, in_rows: bool, has_missing: b
     dots = "dot size: clones" if in_rows else "dots: subjects"
     if (table["arm"] != "").any():
         dots = "dots: within one arm" + "".join(f", open in {arm}" for arm in table["arm"][table["is_control"]][:1])
-    marks = "95% intervals; " + dots + "; ×: missing or no test" * bool(has_missing)
+    marks = "95% intervals; " + dots + "; ×: no test" * bool(has_missing)
     return [quantity(whole, of_effect=True), marks, f"solid diamond: {SOLID}"]
