@@ -33,6 +33,12 @@ def evidence_bars(ax: Axes, fit: Stored, table: pd.DataFrame, outcome: str) -> N
         ax.annotate(p_equals(row.pvalue), (max(0, row.r2), i), (2, 0), **style)
     ax.axvline(0, color=DARK, linewidth=0.6)
     low, high = min(0, table["r2"].min()), max(0.05, table["r2"].max())
-    ax.set(xlim=(1.1 * low, high + 0.75 * (high - low)), xlabel=f"R² on held-out {fit.evidence.test.units}")
+    ax.set(xlim=(1.1 * low, high + 0.75 * (high - low)), xlabel=f"R² on held-out {_units(table)}")
     ax.locator_params(axis="x", nbins=4)
     name_rows(ax, list(rows.values()), share=0.45, height=0.75)
+
+
+def _units(table: pd.DataFrame) -> str:
+    """A comparison of arms may count mice where the fit counts clones."""
+    by_subject = table.reindex(columns=["n_subjects", "pvalue"]).notna().all(axis=1)
+    return " or ".join(dict.fromkeys(by_subject.map({True: "subjects", False: "clones"})))

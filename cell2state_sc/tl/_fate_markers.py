@@ -27,7 +27,7 @@ from ._shared.notes import column_notes
 GENE_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
 FEWEST_CELLS = 2  # of a clone that has them. For the same cells, more clones give more power.
 MIN_SET_SIZE = 3
-UNEVEN_GENES = 0.2  # of the leading ones. Among many, one or two rest on one replicate by chance.
+UNEVEN_GENES = 0.4  # of the leading ones. Among many, one or two rest on one replicate by chance.
 LEADING_GENES = 10  # of each fate, in which the replicates should agree. They are the ones that get reported.
 FITNESS_GENES, FITNESS_ROUNDS = 10, 5  # Ten genes average out the noise of single ones, and few states are fit.
 

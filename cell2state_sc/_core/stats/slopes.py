@@ -24,6 +24,10 @@ class Slopes:
     floor: Array  # the variance if all clones were independent and equally noisy
 
     @classmethod
+    def missing(cls, n_outcomes: int, n_features: int) -> "Slopes":
+        return cls(*np.full((4, n_outcomes, n_features), np.nan))
+
+    @classmethod
     def joined(cls, parts: list["Slopes"]) -> "Slopes":
         """With the features of all."""
         return cls(*(np.hstack([vars(part)[name] for part in parts]) for name in vars(parts[0])))
@@ -95,8 +99,12 @@ def slopes(arms: list[Observed], X: sp.csr_array) -> Slopes:
 def effects_of(target: Target, X: sp.csr_array) -> Slopes:
     """The slopes on a few features, on the scale where arms are compared. On a log scale each takes its own fit."""
     if not X.shape[0]:
-        return Slopes(*np.full((4, len(target.columns), X.shape[1]), np.nan))
+        return Slopes.missing(len(target.columns), X.shape[1])
     if not target.arms[0].family.of_clones:
         return slopes(target.linearised(), X)
-    columns = (X[:, [feature]] for feature in range(X.shape[1]))
-    return Slopes.joined([slopes(target.linearised(column.toarray()[:, 0]), column) for column in columns])
+
+    def of_one(column: sp.csr_array) -> Slopes:
+        feature = column.toarray()[:, 0]
+        return slopes(target.linearised(feature), column) if np.ptp(feature) else Slopes.missing(1, 1)
+
+    return Slopes.joined([of_one(X[:, [feature]]) for feature in range(X.shape[1])])

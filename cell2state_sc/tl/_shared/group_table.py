@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from ..._adapter.columns import only_clones
 from ..._core.compute.arrays import Array
-from ..._core.design.units import Units
+from ..._core.design.units import MIN_CLONES, Units
 from ..._core.model.target import Target
 from ..._core.stats.association import MIN_WITNESSES, associate
 from ..._core.stats.intervals import group_intervals
@@ -44,6 +44,7 @@ def _rows(
     is_confined = (note == "") & (effects.freedom.T < ONE_SUBJECT_FREEDOM) & target.units.by_subject
     note[is_confined] = ONE_SUBJECT
     low[is_small] = high[is_small] = margin[note != ""] = np.nan
+    effect = np.where(is_small[:, None], np.nan, effect)
 
     columns = {
         "group": np.repeat(names, n_columns),
@@ -100,7 +101,9 @@ def of_subjects(
             part = scaled = part.arms[present[0]]
             named = {"condition": list(arms.values())[present[0]]}
         grouped, parts = _grouped(part, by_clone[own])
-        effects = effects_of(scaled.select(grouped), parts)
+        effects = Slopes.missing(len(target.columns), len(names))
+        if grouped.sum() >= MIN_CLONES:  # Fewer give effects that are all noise.
+            effects = effects_of(scaled.select(grouped), parts)
         table = _rows(part, by_clone[own], names, effects, 1, column_notes(part, grouped))
         counts = {} if units.subject is None else {"n_subjects": (table["n_clones"] > 0) * 1}
         yield table.assign(subject=labels.names[code], **counts, **named)

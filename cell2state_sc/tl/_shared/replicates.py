@@ -40,7 +40,7 @@ def warn_if_alone(units: Units, what: str) -> None:
 
 
 def warn_if_uneven(fit: Stored, target: Target, X: sp.csr_array, results: Array, share: float = 0) -> None:
-    """Where clones are counted, warn if the replicates differ in more than this `share` of the results.
+    """Where clones are counted, warn if the replicates differ in more than this `share` of some column's results.
 
     `X` is clones x features, and `results` a mask of the target's columns x features.
     """
@@ -59,11 +59,12 @@ def warn_if_uneven(fit: Stored, target: Target, X: sp.csr_array, results: Array,
     effects = np.array([each.value[results] for each in found])
     variances = np.array([np.maximum(each.variance, each.floor)[results] for each in found])
 
-    carrier = carriers(effects, variances)
-    if np.mean(carrier >= 0) > share:
+    carrier, column = carriers(effects, variances), np.nonzero(results)[0]
+    allowed = share * np.bincount(column)
+    if np.any(np.bincount(column, carrier >= 0) > allowed):
         name = replicates.names[large[np.bincount(carrier[carrier >= 0]).argmax()]]
         fault = f"The replicate {name!r} of {key!r} alone carries a result here"
-    elif np.mean(disagree(effects, variances)) > share:
+    elif np.any(np.bincount(column, disagree(effects, variances)) > allowed):
         fault = f"The replicates of {key!r} clearly disagree here"
     else:
         return
