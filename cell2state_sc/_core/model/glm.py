@@ -9,7 +9,7 @@ from ... import _log
 from ..compute.arrays import Array
 from ..design.observed import Observed
 
-TOLERANCE = 1e-5  # of the typical step on the log scale, which is far below any standard error
+TOLERANCE = 1e-4  # of the typical step on the log scale, which is far below any standard error
 MAX_STEPS = 200  # A stratum without survivors takes a dozen to reach the limit, and a damped fit dozens more.
 MAX_STEP = 2  # on the log scale; a longer one overshoots
 

@@ -12,7 +12,7 @@ from .bagging import vote
 POWERS = np.array([0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4])  # from flattening shares to nearly picking the largest
 FLOORS = np.array([0, 0.05, 0.1, 0.2, 0.3])  # the part of the descendants whose fate ignores the state
 SOFTNESS = 0.2  # of a fate's mean share: the stretch around 0 over which its index bends instead of turning negative
-EXPOSURE_LIMIT = 16  # on the log scale, beyond any count. A stratum without survivors would run off to infinity.
+EXPOSURE_LIMITS = (-10, 20)  # on the log scale. A stratum without survivors would run off to infinity.
 MIN_BIN = 10  # clones behind each knot of a growth curve
 N_SCALINGS = 8  # of shares to their means, which they then miss by far less than their noise
 
@@ -117,7 +117,7 @@ def _exposure(index: Array, counts: Array, observed: Observed) -> Array:
     def linearise(linear: Array) -> tuple[Array, Array]:
         return counts / np.exp(linear) - 1, np.exp(linear)
 
-    found = glm.fit(replace(observed, values=counts[:, None]), linearise, (-EXPOSURE_LIMIT, EXPOSURE_LIMIT), index)
+    found = glm.fit(replace(observed, values=counts[:, None]), linearise, EXPOSURE_LIMITS, index)
     return np.exp(found.fitted[:, 0] - found.slope * index)
 
 
