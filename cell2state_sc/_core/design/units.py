@@ -137,6 +137,8 @@ class Units:
 
     def select(self, clones: Array) -> "Units":
         """Only the clones in a mask, numbered anew in the same order. Their cells are `clones[self.clone]`."""
+        if clones.all():  # What is cached then serves again.
+            return self
         number, cells = (np.cumsum(clones) - 1).astype("i4"), clones[self.clone]
         return Units(
             rows=self.rows[cells],

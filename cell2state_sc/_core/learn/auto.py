@@ -1,6 +1,8 @@
 """The default flavor: the mean of many maps, each tuned and fitted without one fold of clones."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from .kernel import N_LANDMARKS, KernelMap
 from .maps import Maps
 from .member import Member, fit_member, make_features
 from .settings import Settings
+from .tuning import Widths
 
 N_FOURIER = 512  # Random features need about four for each landmark.
 AUTO_BASIS = 16  # Further components of the descendants are mostly noise.
@@ -25,6 +28,7 @@ MAP_CELLS = 24_000  # A map of 128 features has then stopped gaining.
 MERGING_CELLS = 4000  # some thirty for each feature of the merged map
 # Repeats times linked clones. Two repeats hide the folds from a neighbour graph, and eight outweigh the seed.
 REPEATED_CLONES, MIN_REPEATS, MAX_REPEATS = 1200, 2, 8
+CLEAR_SIGNAL = 0.01  # the p-value of the first deal. So at most 1% of fits without signal borrow their widths.
 RARE_SHARE = 0.2  # Where fewer clones are drawn, their rows are lost among those from the full map.
 CHEAP_FEATURES = 512  # With more, each map takes seconds.
 
@@ -88,6 +92,37 @@ def _tests(sample: Sample, predicted: Array) -> dict[str, Test]:
     return {name: agreement.test() for name, agreement in found.items()}
 
 
+def _predicted(sample: Sample, members: list[Member], held_out: list[Array]) -> Array:
+    """Cells x targets: the sum over the maps that held a cell out."""
+    predicted = np.zeros((len(sample.X), sample.columns[-1].stop), "f4")
+    for member, clones in zip(members, held_out, strict=False):
+        cells = clones[sample.clone]
+        predicted[cells] += member.rows[cells] @ member.directions.T
+    return predicted
+
+
+def _fit_members(
+    sample: Sample, held_out: list[Array], n_folds: int, fit: Callable[..., Member], rng: np.random.Generator
+) -> list[Member]:
+    """A map for each mask. If the first deal finds a clear signal, many further ones take their widths from it.
+
+    Those widths were chosen with the clones that the further maps hold out. Without a signal, luck would choose them
+    and then pass the test, so each map chooses its own.
+    """
+    generators = rng.spawn(len(held_out))
+
+    def fitted(numbers: range, known: list[Widths | None]) -> list[Member]:
+        fitting = thread_map(lambda i: fit(sample, held_out[i], known=known[i % n_folds], rng=generators[i]), numbers)
+        return list(_log.progress(fitting, len(numbers), "maps"))
+
+    unknown: list[Widths | None] = [None] * n_folds
+    if len(held_out) <= MIN_REPEATS * n_folds:
+        return fitted(range(len(held_out)), unknown)
+    first = fitted(range(n_folds), unknown)
+    is_clear = _tests(sample, _predicted(sample, first, held_out))["fit"].decisive < CLEAR_SIGNAL
+    return first + fitted(range(n_folds, len(held_out)), [each.widths for each in first] if is_clear else unknown)
+
+
 @single_blas_thread()  # Rounding, too, is then the same on any number of cores.
 def fit_maps(
     blocks: Blocks, whole: Futures, fold: Array, given: Settings, rng: np.random.Generator, quick: bool
@@ -110,15 +145,10 @@ def fit_maps(
     folds = [fold[drawn], *(futures.units.deal(futures.linked, rng) for _ in range(n_repeats - 1))]
     n_folds = whole.units.n_folds
     held_out = [dealt == i for dealt in folds for i in range(n_folds)]
-
-    jobs = zip(held_out, rng.spawn(len(held_out)), strict=True)
-    fitting = thread_map(lambda job: fit_member(sample, job[0], center, axes, settings, job[1]), jobs)
-    members = list(_log.progress(fitting, len(held_out), "maps"))
-
-    predicted = np.zeros((len(sample.X), sample.columns[-1].stop), "f4")
-    for member, clones in zip(members, held_out, strict=True):
-        cells = clones[sample.clone]
-        predicted[cells] += member.rows[cells] @ member.directions.T / len(folds)
+    members = _fit_members(
+        sample, held_out, n_folds, partial(fit_member, center=center, axes=axes, settings=settings), rng
+    )
+    predicted = _predicted(sample, members, held_out) / len(folds)
     variance = sum(channel.weights @ np.square(channel.residuals).sum(1) for channel in sample.channels)
     gains = total(member.gains for member in members) / len(folds)
 
@@ -135,7 +165,7 @@ def fit_maps(
     typical_ridge = float(np.median([member.ridge for member in members]))
     chosen = replace(
         settings,
-        gamma=float(np.median([member.gamma for member in members])),
+        gamma=float(np.median([member.widths.last for member in members])),
         n_features=max(2, len(merged.points)),
         n_basis=max(2, sample.channels[0].values.shape[1]),
         ridge=given.ridge or (typical_ridge, DESCENDANT_RIDGE),

@@ -10,7 +10,7 @@ from .channels import Sample
 from .kernel import N_LANDMARKS, KernelMap, fourier, nystroem
 from .operator import regress, solve
 from .settings import Settings
-from .tuning import tune
+from .tuning import Widths, tune
 
 TUNING_CELLS = 3200  # A metric gains little from more, and each map draws its own.
 
@@ -21,7 +21,7 @@ class Member:
     directions: Array  # targets x components
     rows: Array  # of all cells in the sample
     gains: Array  # by how much each component lowers the loss of the held-out clones
-    gamma: float
+    widths: Widths
     ridge: float
 
 
@@ -47,23 +47,31 @@ def _gains(sample: Sample, held_out: Array, rows: Array, directions: Array) -> A
 
 
 def fit_member(
-    sample: Sample, held_out: Array, center: Array, axes: Array, settings: Settings, rng: np.random.Generator
+    sample: Sample,
+    held_out: Array,
+    center: Array,
+    axes: Array,
+    settings: Settings,
+    known: Widths | None,
+    rng: np.random.Generator,
 ) -> Member:
     """`settings` has the kind and the number of features filled in."""
     seen = sample.weighted(~held_out)
     tuning = seen.weighted(draw_clones(seen.channels[0].units.n_cells, seen.linked, TUNING_CELLS, rng))
     landmarks = weighted_draw(seen.X, seen.cell_weights, max(settings.n_features or 0, N_LANDMARKS), rng)
-    best = tune(tuning, center, axes, landmarks[:N_LANDMARKS], settings, rng)
+    best, widths = tune(tuning, center, axes, landmarks[:N_LANDMARKS], settings, known, rng)
 
-    features = make_features(settings, center, best.features.metric, landmarks, rng)
+    is_final = len(tuning.X) == len(seen.X) and (settings.features, settings.n_features) == ("nystroem", N_LANDMARKS)
+    features = best.features if is_final else make_features(settings, center, best.features.metric, landmarks, rng)
     F = features(sample.X)
-    operator = solve(regress(F[~held_out[sample.clone]], seen), best.ridges, settings.n_comps, rng)
+    regressions = best.regressions if is_final else regress(F[~held_out[sample.clone]], seen)
+    operator = solve(regressions, best.ridges, settings.n_comps, rng)
     rows = (F @ operator.weights.astype("f4") - operator.offset).astype("f4")
     return Member(
         map=features.then(operator.weights, operator.offset),
         directions=operator.directions.astype("f4"),
         rows=rows,
         gains=_gains(sample, held_out, rows, operator.directions),
-        gamma=best.gamma,
+        widths=widths,
         ridge=best.ridges[0],
     )

@@ -33,6 +33,14 @@ class Trial:
     ridges: list[float]
 
 
+@dataclass(frozen=True)
+class Widths:
+    """The gammas that a map chose before its metric was stretched, and after."""
+
+    first: float
+    last: float
+
+
 def _best_ridge(regression: Ridge, ridges: Array) -> tuple[float, float]:
     """The score, and the ridge that reaches it."""
     gains = regression.gains(ridges)
@@ -46,9 +54,18 @@ def _best(trials: list[Trial]) -> Trial:
 
 
 def tune(
-    sample: Sample, center: Array, metric: Array, landmarks: Array, settings: Settings, rng: np.random.Generator
-) -> Trial:
-    """Fit, stretch the metric along the fit's gradients, and repeat while that pays; then walk to the best width."""
+    sample: Sample,
+    center: Array,
+    metric: Array,
+    landmarks: Array,
+    settings: Settings,
+    known: Widths | None,
+    rng: np.random.Generator,
+) -> tuple[Trial, Widths]:
+    """Fit, stretch the metric along the fit's gradients, and repeat while that pays; then walk to the best width.
+
+    With `known` widths, no others are tried.
+    """
     ridges = RIDGES if settings.ridge is None else np.array([max(settings.ridge[0], 1e-6)])
     centred = (sample.X - center).astype("f4")
 
@@ -62,8 +79,9 @@ def tune(
         return Trial(sum(scores), gamma, features, regressions, list(chosen))
 
     metric = normalised(metric)
-    trials = [attempt(metric, gamma) for gamma in FIRST_GAMMAS]
-    gammas: tuple[float, ...] = STRETCHED_GAMMAS
+    trials = [attempt(metric, gamma) for gamma in ((known.first,) if known else FIRST_GAMMAS)]
+    first = _best(trials).gamma
+    gammas: tuple[float, ...] = (known.last,) if known else STRETCHED_GAMMAS
     for _ in range(MAX_UPDATES if sample.linked.sum() >= CLONES_FOR_MORE_UPDATES else 1):
         earlier = _best(trials)
         operator = solve(earlier.regressions, earlier.ridges, N_GRADIENTS, rng)
@@ -72,13 +90,13 @@ def tune(
         if _best(trials).score < MIN_IMPROVEMENT * earlier.score:
             break
         gammas = (_best(trials).gamma,)
-    if settings.gamma is not None:
-        return attempt(metric, settings.gamma)
+    if settings.gamma is not None and not known:
+        trials = [attempt(metric, settings.gamma)]
 
     while True:
         best = _best(trials)
         neighbours = {best.gamma / 4, best.gamma * 4} & set(GAMMAS)
         untried = neighbours - {trial.gamma for trial in trials}
-        if not untried:
-            return best
+        if not untried or known or settings.gamma is not None:
+            return best, Widths(first, best.gamma)
         trials.append(attempt(metric, min(untried)))
