@@ -12,7 +12,7 @@ MICE = {"replicate_key": "subject", "condition_key": "arm"}
 KNOCKOUT = {"condition": "KO", "control": "WT"}
 
 
-def _study(rng, subject, state, share, shifts):
+def study(rng, subject, state, share, shifts):
     """A clone in the state 1 is shifted along axis 0 and has the marker genes. It makes F0 with its `share`."""
     early = np.repeat(np.arange(len(state)), 1 + rng.poisson(0.5, len(state)))
     late = np.repeat(np.arange(len(state)), rng.poisson(4, len(state)))
@@ -27,8 +27,11 @@ def _study(rng, subject, state, share, shifts):
         state=state[clone],
         fate=[None] * len(early) + [f"F{each}" for each in fate],
     )
-    of_subject = rng.lognormal(0, 0.3, (len(shifts), 60))[subject[clone]]
-    X = rng.poisson(of_subject * (1 + 3 * np.outer(state[clone], np.arange(60) < N_MARKERS)))
+    return with_genes(adata, rng.lognormal(0, 0.3, (len(shifts), 60))[subject[clone]], rng)
+
+
+def with_genes(adata, means, rng):
+    X = rng.poisson(means * (1 + 3 * np.outer(adata.obs["state"], np.arange(60) < N_MARKERS)))
     genes = [f"{'marker' if i < N_MARKERS else 'other'}_{i}" for i in range(60)]
     return AnnData(sp.csr_matrix(X.astype("f4")), adata.obs, pd.DataFrame(index=genes), obsm=dict(adata.obsm))
 
@@ -40,7 +43,7 @@ def patients(effects, sizes=60, *, n_wild=None, seed=0):
     state = (rng.random(len(subject)) < rng.uniform(0.25, 0.6, len(effects))[subject]) * 1
     level = rng.uniform(0.4, 0.6, len(effects))
     share = level[subject] + effects[subject] * (state - 0.5)
-    adata = _study(rng, subject, state, share, 0.5 * rng.normal(size=(len(effects), 5)))
+    adata = study(rng, subject, state, share, 0.5 * rng.normal(size=(len(effects), 5)))
     is_wild = adata.obs["subject"].str[1:].astype(int) < (len(effects) // 2 if n_wild is None else n_wild)
     adata.obs["arm"] = np.where(is_wild, "WT", "KO")
     return adata
@@ -51,7 +54,7 @@ def founders(n_founders, n_subclones, *, linked, seed=0):
     rng, subject = np.random.default_rng(seed), np.repeat(np.arange(n_founders), n_subclones)
     state = rng.integers(2, size=n_founders)
     share = 0.2 + 0.6 * state if linked else rng.random(n_founders)
-    return _study(rng, subject, state[subject], share[subject], 1.5 * rng.normal(size=(n_founders, 10)))
+    return study(rng, subject, state[subject], share[subject], 1.5 * rng.normal(size=(n_founders, 10)))
 
 
 def of_state(table):

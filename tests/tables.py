@@ -18,7 +18,8 @@ def observe(values, weights=1, stratum=0, covariates=None, clone=None):
 
 
 def compare(arms, family, shared, paired=True):
-    return Comparison.between(*(Target.of(arm, family) for arm in arms), shared, paired=paired)
+    amounts = np.hstack([arm.values[:, :1] for arm in arms])
+    return Comparison.between(*(Target.of(arm, family) for arm in arms), shared, amounts, paired=paired)
 
 
 def mean_of(values, weights):

@@ -9,10 +9,10 @@ from tables import compare, mean_of, observe
 from cell2state_sc._core.compute.blocks import Blocks
 from cell2state_sc._core.learn import heldout
 from cell2state_sc._core.learn.evidence import Evidence
+from cell2state_sc._core.model.association import associate
 from cell2state_sc._core.model.family import GROWTH, NUMBERS, SURVIVAL
 from cell2state_sc._core.model.predictor import cross_fit
 from cell2state_sc._core.stats import intervals
-from cell2state_sc._core.stats.association import associate
 
 
 def test_clones_are_permuted_among_those_of_their_size():

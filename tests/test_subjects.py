@@ -123,7 +123,8 @@ def test_two_patients_get_vertices_and_no_pvalue():
     assert c2s.get.evidence(adata)["pvalue"].isna().all() and adata.obsm["cell2state_membership"].shape[1] == 2
     with pytest.warns(UserWarning, match="alone"):
         assert np.isnan(c2s.tl.descendant_inertia(adata).loc["cell2state", "pvalue"])
-    assert "hold for these subjects alone" in c2s.get.methods(adata)
+        c2s.tl.rename_vertices(adata, "fate")
+    assert "hold for these subjects alone" in c2s.get.methods(adata) and "F0" in c2s.get.summary(adata).index
 
 
 def test_differences_between_founders_are_signal_and_mark_vertices():
@@ -187,6 +188,15 @@ def test_an_outcome_of_the_patient_points_to_arms(patients):
     with pytest.warns(UserWarning, match="same for all clones of a subject.*condition_key='arm'"):
         adata = c2s.tl.predict(patients, "arm", copy=True)
     assert np.isnan(c2s.get.evidence(adata).loc["arm", "pvalue"])
+    with pytest.warns(UserWarning, match="condition_key='arm'"):
+        assert c2s.tl.mutual_information(patients, "arm")["pvalue"].isna().all()
+
+
+def test_a_group_in_one_patient_has_no_interval_and_no_test(patients):
+    adata = patients.copy()
+    adata.obs["state"] *= adata.obs["subject"] == "s0"
+    row = state_rows(adata).iloc[0]
+    assert row[["low", "high", "effect_low", "pvalue"]].isna().all() and "one subject" in row["note"]
 
 
 def test_power_says_that_it_plans_in_clones(patients, monkeypatch):

@@ -70,6 +70,20 @@ def test_slopes_in_two_arms_of_mice_give_welchs_test(seed):
     assert slopes(arms, sp.csr_array(x[:, None])).pvalues().item() == pytest.approx(expected)
 
 
+def test_a_feature_that_one_mouse_of_an_arm_has_gives_no_finding():
+    rng, subject, x = np.random.default_rng(0), np.repeat(np.arange(10), 200), np.tile([0, 1], 1000)
+    x *= subject < 6
+    y = (3 * (subject == 5) + rng.normal(0, 0.1, 10)[subject]) * x + rng.normal(0, 0.1, 2000)
+    arms = [of_subjects(observe(y, own, subject), subject) for own in (subject < 5, subject >= 5)]
+    assert slopes(arms, sp.csr_array(x[:, None])).pvalues().item() > 0.5
+
+
+def test_an_even_draw_takes_its_loss_from_the_largest_subjects():
+    subject = np.repeat(np.arange(4), [5000, 300, 60, 40])
+    drawn = of_subjects(observe(subject), subject).units.draw_evenly(500, np.random.default_rng(0))
+    assert np.bincount(subject[drawn]).tolist() == [200, 200, 60, 40]
+
+
 def test_slopes_between_founders_give_students_test_of_their_means():
     means, subject = np.random.default_rng(0).normal(size=8), np.repeat(np.arange(8), 5)
     found = slopes([of_subjects(observe(means[subject]), subject)], sp.csr_array(subject[:, None] < 4))

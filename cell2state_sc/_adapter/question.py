@@ -110,18 +110,20 @@ class Question:
                 )
         return [Target.of(futures.survival(arm), SURVIVAL, ["survival"]) for arm in numbers]
 
-    def target(self, observed: list[Target], clones: Clones, embedding: Array, minimum: int = MIN_CLONES) -> Target:
+    def target(
+        self, observed: list[Target], futures: Futures, clones: Clones, embedding: Array, minimum: int = MIN_CLONES
+    ) -> Target:
         """What `observe` gave, as one target of at least `minimum` clones. A comparison shares the `embedding`."""
         for each in observed:
             self._require_clones(each, minimum)
         target = observed[0]
         if len(observed) == 2 and clones.arms is not None:
-            target = self._compared(observed[0], observed[1], clones.arms, embedding, minimum)
+            target = self._compared(observed, futures, clones.arms, embedding, minimum)
         target = _counting_subjects(target, clones)
-        self._warn_if_of_subjects(observed[0])
+        self.warn_if_of_subjects(observed[0])
         return target
 
-    def _warn_if_of_subjects(self, target: Target) -> None:
+    def warn_if_of_subjects(self, target: Target) -> None:
         known, units = target.observed.is_known, target.units
         values = target.observed.values[known]
         for name, groups in (("subject", units.subject), ("replicate", units.stratum)):
@@ -136,7 +138,8 @@ class Question:
                 )
                 return
 
-    def _compared(self, condition: Target, control: Target, arms: Arms, embedding: Array, minimum: int) -> Target:
+    def _compared(self, observed: list[Target], futures: Futures, arms: Arms, embedding: Array, minimum: int) -> Target:
+        condition, control = observed
         n_pairs = np.sum(condition.observed.is_known & control.observed.is_known)
         if arms.paired and n_pairs < minimum:
             raise ValueError(
@@ -144,7 +147,9 @@ class Question:
                 f"takes at least {minimum}. Leave `control` out to look at each arm alone."
             )
         shared = condition.units.clone_means(embedding[condition.units.rows])
-        return Comparison.between(condition, control, shared, paired=arms.paired)
+        return Comparison.between(
+            condition, control, shared, futures.amounts[:, self.arm_numbers(arms)], paired=arms.paired
+        )
 
     def require_categories(self, target: Target) -> None:
         if not target.family.is_categorical:

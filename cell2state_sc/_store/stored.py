@@ -142,7 +142,7 @@ class Stored:
     def target(self, question: Question, futures: Futures, minimum: int = MIN_CLONES) -> Target:
         """What was observed in answer to the question, of at least `minimum` clones."""
         observed = question.observe(self.adata, futures, self.record.arms)
-        return question.target(observed, self.clones, self.proven, minimum)
+        return question.target(observed, futures, self.clones, self.proven, minimum)
 
     def _with_times(self, futures: Futures) -> Futures:
         time_key = self.params["time_key"]

@@ -103,7 +103,7 @@ def _units(fit: Stored) -> Iterable[str]:
     if test.units == "subjects":
         yield (
             f"The independent units were the {test.n_subjects:,} subjects in {params['subject_key']!r}: tests and "
-            "intervals counted them, and none weighed more than the median one."
+            "intervals counted them" + ("." if fit.flavor.in_sample else ", and none weighed more than the median one.")
         )
     elif test.n_subjects:
         yield (
@@ -118,7 +118,8 @@ def _units(fit: Stored) -> Iterable[str]:
         units = fit.futures.units
         counted = fit.clones.counted(units, fit.futures.exposed.max(1), compares_arms=True)
         if counted is fit.clones.replicates and params["subject_key"] != params["replicate_key"]:
-            yield f"The replicates in {params['replicate_key']!r} lay in one arm each, so arms were compared by them."
+            yield f"The replicates in {params['replicate_key']!r} lay in one arm each, so arms were compared by them"
+            yield "where each arm had two or more, and otherwise without a test."
 
 
 def _method(fit: Stored) -> Iterable[str]:
@@ -194,7 +195,7 @@ def _predictions(fit: Stored) -> Iterable[str]:
 def _markers(fit: Stored) -> Iterable[str]:
     if fit.has_result("markers"):
         params = format.marker_params(fit.result("markers", "vertex_markers"))
-        test = MARKER_TESTS[params["method"]].format(units=fit.evidence.test.units if fit.has_clones else "cells")
+        test = MARKER_TESTS[params["method"]].format(units=params.get("units", "clones" if fit.has_clones else "cells"))
         yield (
             f"Markers of each meta-state against the other early cells came from {test}, for "
             f"genes expressed in at least {100 * params['min_pct']:g}% of cells with a log2 fold change of at least "

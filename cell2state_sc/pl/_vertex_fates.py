@@ -27,10 +27,11 @@ def vertex_fates(
 ) -> Plot:
     """Draw what each vertex's clones became, in each arm, with 95% intervals.
 
-    The numbers in brackets count clones, and subjects if there are any. A bar is solid where the vertex differs from
-    the other cells, up or down, at an adjusted p-value below 0.05. A cross marks a value that is missing or could not
-    be tested. The table's ``note`` says why. Where the rows are fates, each has a scale of its own, which is given on
-    its right.
+    The numbers in brackets count clones, and subjects if there are any. A bar is the mean as observed. It
+    is solid where the vertex differs from the other cells at an adjusted p-value below 0.05, and a triangle then points
+    up or down with its ``effect``, which is within replicates. A cross marks a value that is missing, could not be
+    tested or was set aside. The table's ``note`` says why. Where the rows are fates, each has a scale of its own, which
+    is given on its right.
 
     A table made with ``per_subject=True`` is drawn as a forest plot of its ``effect``, with a panel for each fate or
     arm. Each subject has a row, and the diamond stands for all together. An arrow ends an interval that is cut.
@@ -117,6 +118,7 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
         subject, names = pd.factorize(dots["subject"])
         spread, area = 0.6 * ((subject + 0.5) / len(names) - 0.5), min(0.08, 2 / len(names)) * type_size(ax) ** 2
         ax.scatter(place(own, bar), y[bar] + spread, area, DARK, linewidths=0, alpha=0.7, clip_on=False, zorder=3)
+    verdict = _mark_effects(ax, table, x + 1.1 * HALF, y)
     missing = ~known | table["pvalue_adj"].isna().to_numpy()
     mark_missing(ax, x[missing] + 0.7 * HALF, y[missing])
 
@@ -130,9 +132,19 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
         first = np.unique(y, return_index=True)[1]
         _name_row_scales(ax, start[first], end[first])
     marks = "95% intervals" + "; dots: subjects" * bool(len(dots)) + "; ×: no test" * bool(missing.any())
-    below = caption(ax, [quantity(table), marks, f"solid: unlike the rest, {SOLID}"])
+    below = caption(ax, [quantity(table), marks, f"{verdict} the rest, {SOLID}"])
     if not has_row_scales:
         _number_columns(below, ticks[0], len(columns), width, 0.9 * type_size(ax))
+
+
+def _mark_effects(ax: Axes, table: pd.DataFrame, x: Array, y: Array) -> str:
+    """Returns what the marks mean. Where replicates differ, the longer bar may be the one that has less."""
+    if "effect" not in table:  # saved by version 0.2
+        return "solid: unlike"
+    for marker, side in (("^", table["effect"] > 0), ("v", table["effect"] < 0)):
+        own = (side & (table["pvalue_adj"] < SIGNIFICANT)).to_numpy()
+        ax.plot(x[own], y[own], marker, color=DARK, markersize=0.4 * type_size(ax), markeredgewidth=0, clip_on=False)
+    return "solid: above ▲ or below ▼"
 
 
 def _name_row_scales(ax: Axes, starts: Array, ends: Array) -> None:

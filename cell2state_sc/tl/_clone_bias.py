@@ -5,7 +5,7 @@ from anndata import AnnData
 
 from .. import _log
 from .._adapter.fates import FateCounts
-from .._core.stats.association import adjusted
+from .._core.model.association import adjusted
 from .._docs import shared_docs
 
 GIANT_SHARE = 0.1  # of the cells. That shifts an expected share enough for large clones to seem biased.

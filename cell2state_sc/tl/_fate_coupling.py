@@ -4,7 +4,7 @@ from anndata import AnnData
 
 from .._adapter.columns import only_clones
 from .._adapter.fates import FateCounts
-from .._core.stats.association import MIN_WITNESSES, adjusted
+from .._core.model.association import MIN_WITNESSES, adjusted
 from .._core.stats.coupling import coupling
 from .._docs import shared_docs
 

@@ -14,22 +14,22 @@ from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.design.units import Units
 from .._core.learn.evidence import SIGNIFICANT
+from .._core.model.association import MIN_WITNESSES, Association, adjusted_by_side
 from .._core.model.target import Target
-from .._core.stats.association import MIN_WITNESSES, Association, adjusted, adjusted_by_side, associate
+from .._core.stats.findings import Findings
 from .._core.stats.slopes import slopes
 from .._docs import shared_docs
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
 from .._store.stored import Stored
 from ._shared import replicates
-from ._shared.notes import column_notes
+from ._shared.notes import SIZE_ALONE, column_notes
 
 GENE_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
 FEWEST_CELLS = 2  # of a clone that has them. For the same cells, more clones give more power.
 MIN_SET_SIZE = 3
 UNEVEN_GENES = 0.4  # of the leading ones. Among many, one or two rest on one replicate by chance.
 LEADING_GENES = 10  # of each fate, in which the replicates should agree. They are the ones that get reported.
-FITNESS_GENES, FITNESS_ROUNDS = 10, 5  # Ten genes average out the noise of single ones, and few states are fit.
 
 
 @shared_docs
@@ -82,7 +82,7 @@ def fate_markers(
     ``pvals``, ``pvals_adj``
         Two-sided, and adjusted by Benjamini–Hochberg within the group, for higher and lower genes apart.
     ``n_clones``, ``n_subjects``, ``note``
-        The clones in the test, their subjects if those are counted, and why values are missing if they are.
+        The clones in the test, their subjects if those are counted, and why values are missing or set aside.
     ``condition``, ``control``
         The arms, where they were given.
 
@@ -106,11 +106,10 @@ def fate_markers(
     if sets is not None:
         X, names = X @ _averaging(sets, expression.genes), np.array(list(sets), dtype=object)
     _log.info(f"fate markers from the {expression.scale} in {expression.name}: {replicates.counted(target)}")
-    if target.mistakes_fitness:
-        target = _sharing_fitness(X, target, depth)
-    tested = _beside(target, depth)
-    found = associate(X, tested.working, tested.information)
-    scores, pvalues = _by_subject(found, X, tested) if target.units.by_subject else (found.scores, found.pvalues())
+    tested = target.with_units(lambda units: units.with_covariates(depth))
+    findings = Findings.of(tested, X)
+    found = findings.association
+    scores, pvalues = _by_subject(findings, X, tested) if target.units.by_subject else (found.scores, findings.pvalues)
     replicates.warn_if_alone(target.units, "genes")
 
     is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_WITNESSES
@@ -125,6 +124,8 @@ def fate_markers(
         table = pd.DataFrame({name: values[i] for name, values in (numbers | {"pvals": pvalues}).items()})
         table[notes != ""] = np.nan
         table["pvals_adj"] = adjusted_by_side(table["pvals"].to_numpy(), found.scores[i] > 0)
+        would_pass = adjusted_by_side(findings.unconfirmed[i], found.scores[i] > 0) < SIGNIFICANT
+        notes[(notes == "") & would_pass & (findings.pvalues[i] >= SIGNIFICANT)] = SIZE_ALONE
         best = table["pvals"][table["pvals_adj"] < SIGNIFICANT].nsmallest(LEADING_GENES)
         leading[i, best.index] = True
         if target.units.lacks_subjects:
@@ -141,32 +142,13 @@ def fate_markers(
     return table.assign(group=pd.Categorical(table["group"], target.columns), **arms)
 
 
-def _beside(target: Target, depth: Array) -> Target:
-    return target.with_units(lambda units: units.with_covariates(depth))
-
-
-def _by_subject(found: Association, X: sp.csr_array, target: Target) -> tuple[Array, Array]:
+def _by_subject(findings: Findings, X: sp.csr_array, target: Target) -> tuple[Array, Array]:
     """Scores and p-values: the weaker of those by subject and by clone."""
+    found = findings.association
     by_subject = slopes(target.on_working_scale().linearised(), X)
     pvalues = np.where(by_subject.value * found.scores > 0, by_subject.pvalues(), 1)
     sizes = np.minimum(np.abs(found.scores), -ndtri(pvalues / 2))
-    return np.sign(found.scores) * sizes, np.maximum(pvalues, found.pvalues())
-
-
-def _sharing_fitness(X: sp.csr_array, target: Target, depth: Array) -> Target:
-    """Survival saturates, so a state that is fit in both arms could pass for a difference. Its genes stand for it.
-
-    They are chosen in rounds, or the fittest state would take all places and leave the next one looking resistant.
-    """
-    for _ in range(FITNESS_ROUNDS):
-        pooled = _beside(target.pooled(), depth)
-        pvalues = adjusted(associate(X, pooled.working, pooled.information).pvalues()[0])
-        best = np.argsort(pvalues)[:FITNESS_GENES]
-        best = best[pvalues[best] < SIGNIFICANT]
-        if not len(best):
-            break
-        target = target.sharing(X[:, best])
-    return target
+    return np.sign(found.scores) * sizes, np.maximum(pvalues, findings.pvalues)
 
 
 def _clone_means(expression: Expression, units: Units) -> tuple[sp.csr_array, Array]:

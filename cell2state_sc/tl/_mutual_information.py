@@ -62,6 +62,7 @@ def mutual_information(
     """
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
     futures = fit.linked
+    is_fixed = False
     if outcome is None:
         check_count("n_states", n_states, 2, MAX_GROUPS)
         clusters = groupings.descendant_clusters(fit, n_states, groupings.descendant_centring(fit), rng)
@@ -70,6 +71,8 @@ def mutual_information(
         question = Question(outcome)
         (target,) = question.of_descendants(adata, futures.pooled(), [0])
         question.require_categories(target)
+        question.warn_if_of_subjects(target)
+        is_fixed = target.observed.is_fixed
         states = target.observed.values.astype("f8")
     known = states.any(1)
     units = futures.units.select(known)
@@ -83,7 +86,7 @@ def mutual_information(
             "bits": raw - null,
             "raw_bits": raw,
             "null_bits": null,
-            "pvalue": groupings.capped_pvalues(fit, list(groups), pvalues),
+            "pvalue": np.nan if is_fixed else groupings.capped_pvalues(fit, list(groups), pvalues),
         }
         | replicates.count_columns(units),
         index=list(groups),

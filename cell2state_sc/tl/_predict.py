@@ -39,7 +39,7 @@ def predict(
 
     The prediction mixes three regressions: on the embedding, on the representation, and on distances in the
     representation. Held-out clones decide the mix. A barcoded cell's prediction never saw its clone's outcome,
-    nor with ``subject_key`` any outcome of its subject.
+    nor, where there are enough subjects to hold out, any outcome of its subject.
     It warns if the outcome of held-out clones is not predicted; :func:`~cell2state_sc.get.evidence` has that test.
 
     With replicates, several source times or covariates, the prediction is for their average. For cells with low

@@ -15,6 +15,7 @@ from .._store import format
 from .._store.colors import palette, vertex_colors, vertex_palette
 from .._store.stored import Stored
 from .._store.write import Update, save
+from ._shared.replicates import ALONE
 from ._vertex_fates import vertex_fates
 
 RESERVED = ("center", "all")  # rows of `get.summary`
@@ -33,8 +34,9 @@ def rename_vertices(
     {adata}
     names
         A mapping from present names to new ones. Or an obs column of fates: each vertex then takes the name of the
-        fate for which its clones are most surely enriched in :func:`~cell2state_sc.tl.vertex_fates`, and keeps its
-        own if none is significant. Equal names get a number. A fit with arms takes a mapping only.
+        fate for which its clones are most surely enriched, by the ``effect`` in
+        :func:`~cell2state_sc.tl.vertex_fates`, and keeps its own if none is significant.
+        Equal names get a number. A fit with arms takes a mapping only.
     {key}
     {copy}
 
@@ -95,7 +97,7 @@ def _checked(fit: Stored, names: Mapping[str, str]) -> dict[str, str]:
 
 
 def _by_fate(fit: Stored, outcome: str) -> dict[str, str]:
-    """By the lower end of the interval against the fate's share in all clones, so a rare fate does not win by luck."""
+    """By the lower end of the effect against the fate's share in all clones, so a rare fate does not win by luck."""
     if fit.record.arms:
         raise ValueError(
             "The fit has arms, and a vertex may have another fate in each. Look at `c2s.tl.vertex_fates` with a "
@@ -106,8 +108,10 @@ def _by_fate(fit: Stored, outcome: str) -> dict[str, str]:
     question.require_categories(target)
     overall = dict(zip(target.columns, target.observed.values[target.observed.is_known].mean(0), strict=True))
     table = vertex_fates(fit.adata, outcome, key=fit.keys.key)
-    usual = table["outcome"].map(overall)
-    table = table.assign(enrichment=table["low"] / usual)[(table["pvalue_adj"] < SIGNIFICANT) & (table["mean"] > usual)]
+    table["enrichment"] = table["effect_low"] / table["outcome"].map(overall)
+    is_untested = table["note"] == ALONE  # The names then describe these subjects alone, as the vertices do.
+    is_clear = (table["pvalue_adj"] < SIGNIFICANT) | (is_untested & (table["effect_low"] > 0))
+    table = table[is_clear & (table["effect"] > 0)]
     if not table["group"].isin(fit.vertex_names).any():
         _log.warn(f"No vertex is significantly enriched for a fate in {outcome!r}, so all keep their names.")
     best = table.sort_values("enrichment").drop_duplicates("group", keep="last")

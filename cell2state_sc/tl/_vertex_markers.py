@@ -11,8 +11,8 @@ from .._adapter.columns import listed
 from .._adapter.expression import COUNTS, SCALED, Expression, scale_of
 from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array, indicator
+from .._core.model.association import adjusted_by_side
 from .._core.stats import differential
-from .._core.stats.association import adjusted_by_side
 from .._core.stats.samples import Samples, by_subject, for_ranking, pools, units
 from .._docs import shared_docs
 from .._store import format
@@ -137,6 +137,7 @@ def vertex_markers(
         "use_raw": expression.name == "adata.raw.X",
         "layer": expression.layer,
         "corr_method": "benjamini-hochberg",
+        "units": "cells" if not fit.has_clones else "subjects" if fit.futures.units.by_subject else "clones",
         "min_pct": min_pct,
         "min_logfc": min_logfc,
     }
@@ -169,9 +170,10 @@ def _units(fit: Stored, rows: Array, group: Array) -> Samples:
         subject = subjects.codes[rows]
         n_subjects = len(np.unique(subject[subject >= 0]))
         _log.info(f"markers from {len(found.group):,} clones and unbarcoded cells{replicates.of_subjects(n_subjects)}")
-        replicates.warn_if_alone(fit.futures.units, "markers")
         if fit.futures.units.by_subject:
             found = by_subject(found, group[order], subject[order], replicate[order])
+        else:
+            _log.warn("There are too few subjects to count, so the markers count clones and hold for these alone.")
     return replace(found, of_cell=found.of_cell[np.argsort(order)])
 
 

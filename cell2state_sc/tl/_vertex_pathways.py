@@ -4,7 +4,7 @@ from anndata import AnnData
 
 from .. import _log
 from .._checks import check_count, check_range
-from .._core.stats.association import adjusted
+from .._core.model.association import adjusted
 from .._core.stats.differential import significant
 from .._docs import shared_docs
 from .._io import gene_sets as reader

@@ -198,6 +198,14 @@ class Units:
         of_unit[unit] = fold
         return bool(np.any(fold != of_unit[unit]))
 
+    def draw_evenly(self, count: int, rng: np.random.Generator) -> Array:
+        """Ascending numbers of `count` random clones. The largest subjects lose theirs first."""
+        if self.subject is None:
+            return np.sort(rng.choice(self.n_clones, count, replace=False))
+        order = rng.permutation(self.n_clones)
+        rank = pd.Series(order).groupby(self.subject[order]).cumcount()
+        return np.sort(order[np.argsort(rank.to_numpy(), kind="stable")[:count]])
+
     def draw(self, known: Array, count: int, rng: np.random.Generator) -> Array:
         """A mask of `count` random `known` clones, and of the others in proportion."""
         drawn = rng.random(self.n_clones) < count / known.sum()

@@ -14,11 +14,13 @@ import scipy.sparse as sp
 from ..compute.arrays import Array
 from ..design.observed import Observed
 from ..design.units import Units
-from .family import NUMBERS
+from ..learn.evidence import SIGNIFICANT
+from .association import adjusted, associate
+from .family import GROWTH, NUMBERS
 from .links import Curve, Link
 from .target import Target
 
-MAX_SHARED_GROUPS = 50  # Each is a dense column, and more would have too few survivors each.
+FITNESS_FEATURES, FITNESS_ROUNDS = 10, 5  # Ten genes average out the noise of single ones, and few states are fit.
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,14 @@ class Comparison(Target):
     control: Target  # of the same clones
     shared: Array  # clones x columns that have one slope in both arms
     paired: bool
+    amounts: Array  # clones x arms: their descendants
 
     @classmethod
-    def between(cls, condition: Target, control: Target, shared: Array, *, paired: bool) -> Self:
+    def between(cls, condition: Target, control: Target, shared: Array, amounts: Array, *, paired: bool) -> Self:
         plain = vars(Target.of(condition.observed, NUMBERS, condition.columns))
-        return cls(**plain, condition=condition, control=control, shared=shared, paired=paired).refitted()
+        return cls(
+            **plain, condition=condition, control=control, shared=shared, paired=paired, amounts=amounts
+        ).refitted()
 
     @property
     def arms(self) -> tuple[Target, ...]:
@@ -47,10 +52,6 @@ class Comparison(Target):
         """A clone that is likelier to survive tells more."""
         return self.counts / self.factor
 
-    @property
-    def mistakes_fitness(self) -> bool:
-        return self.condition.family.saturates
-
     def link(self, left_out: Array, fitted: Array, resamples: Array) -> Link:
         values = np.vstack([arm.observed.values[arm.observed.is_known] for arm in self.arms])
         limit = self.condition.family.largest_difference(values)
@@ -58,7 +59,13 @@ class Comparison(Target):
 
     def select(self, clones: Array) -> Self:
         condition, control = (arm.select(clones) for arm in self.arms)
-        return replace(super().select(clones), condition=condition, control=control, shared=self.shared[clones])
+        return replace(
+            super().select(clones),
+            condition=condition,
+            control=control,
+            shared=self.shared[clones],
+            amounts=self.amounts[clones],
+        )
 
     def thinned(self, cells: Array) -> Self:
         condition, control = (arm.thinned(cells) for arm in self.arms)
@@ -72,10 +79,37 @@ class Comparison(Target):
         factor = self.factor * self.observed.is_known
         return [arm.family.linearised(arm.observed.weighted(factor), feature) for arm in self.arms]
 
-    def sharing(self, groups: sp.csr_array) -> Self:
-        if groups.shape[1] > MAX_SHARED_GROUPS:
+    def without_fitness(self, X: sp.csr_array) -> Self:
+        """The embedding may have missed a state that does well in both arms. The features that go with it stand for it.
+
+        They are chosen in rounds, or the fittest state would take all places and leave the next one looking resistant.
+        """
+        if self.paired and not self.condition.family.of_clones:  # It cancels in a plain difference.
             return self
-        return replace(self, shared=np.hstack([self.shared, groups.toarray()])).refitted()
+        target = self
+        for _ in range(FITNESS_ROUNDS):
+            pooled = target._pooled()
+            pvalues = associate(X, pooled.observed, pooled.information).pvalues()  # columns x features
+            pvalues = np.fmin.reduce(adjusted(pvalues.ravel()).reshape(pvalues.shape))
+            best = np.argsort(pvalues)[:FITNESS_FEATURES]
+            best = best[pvalues[best] < SIGNIFICANT]
+            if not len(best):
+                break
+            target = replace(target, shared=np.hstack([target.shared, X[:, best].toarray()]))
+        return target.refitted()
+
+    def witnesses(self) -> list[Target]:
+        """Survival can differ between arms through size alone: a drug's few survivors are sampled however slowly they
+        grow, and the control's slow clones are missed. True resistance also shows under the drug alone, or in growth.
+        """
+        if not self.condition.family.saturates:
+            return []
+        condition, control = (
+            replace(arm, observed=replace(arm.observed, values=amounts[:, None] * 1.0), family=GROWTH)
+            for arm, amounts in zip(self.arms, self.amounts.T, strict=True)
+        )
+        growth = replace(self, condition=condition, control=control).refitted()
+        return [self.condition.weighted(self.factor * self.observed.is_known), growth]
 
     def _stacked(self) -> Observed:
         """A row for each clone in each arm."""
@@ -98,8 +132,8 @@ class Comparison(Target):
     def _with(self, values: Array, weights: Array) -> Self:
         return replace(self, observed=Observed(values, weights, self.units))
 
-    def pooled(self) -> Self:
-        """Beyond the shared slopes."""
+    def _pooled(self) -> Self:
+        """With what the clones did in both arms together, beyond the shared slopes."""
         _, (e1, e0), (w1, w0) = self._regress(self._stacked())
         weights = w1 + w0
         return self._with((w1[:, None] * e1 + w0[:, None] * e0) / weights[:, None].clip(1e-300), weights)

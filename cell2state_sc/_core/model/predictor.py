@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..compute.arrays import Array, slices, with_width
 from ..compute.blocks import Blocks
@@ -128,8 +129,11 @@ def cross_fit(
     """
     rng = np.random.default_rng(0)
     target, _ = whole.sample(STACK_CELLS, rng)
-    units, observed = target.units, target.working
+    units = target.units
     X = None if blocks is None else blocks.take(units.rows)
+    of_clones = None if X is None or len(target.arms) < 2 else sp.csr_array(units.clone_means(X))
+    tested = target if of_clones is None else target.without_fitness(of_clones)
+    observed = target.working
     folds = (*range(fold.max() + 1), -1)  # that each fit leaves out
     rows, fold = embedding[units.rows], fold[units.rows]
     prepared = Features(X, observed.cell_weights, rng)
@@ -137,7 +141,9 @@ def cross_fit(
 
     def fit_without(job: tuple[int, np.random.Generator]) -> Predictor:
         left_out, rng = job
-        part = target.select(units.of_clones(fold) != left_out).refitted()
+        clones = units.of_clones(fold) != left_out
+        part = target.select(clones).refitted()
+        part = part if of_clones is None else part.without_fitness(of_clones[clones])
         resamples = resample(part.working, rng)
         seen = [each[fold != left_out] for each in features]
         learners = [Learner.fit(each, part.working, resamples) for each in seen]
@@ -155,4 +161,15 @@ def cross_fit(
         stack = predictors[i].stack
         # A fold's mean is high where that of the others is low, so the mean is no part of the test.
         held_out[own] = target.family.scored(index, stack.link).T - stack.mean
-    return predictors, Agreement.of(observed, held_out).test()
+    return predictors, _test(tested, held_out)
+
+
+def _test(target: Target, held_out: Array) -> Test:
+    """No surer than the surest witness, whose one-sided p-value is doubled as there are two."""
+    test = Agreement.of(target.working, held_out).test()
+    others = [Agreement.of(witness.working, held_out).test() for witness in target.witnesses()]
+    if not others:
+        return test
+    floors = 2 * np.fmin.reduce([(each.pvalue, each.clone_pvalue) for each in others])
+    pvalue, clone_pvalue = np.maximum((test.pvalue, test.clone_pvalue), np.fmin(floors, 1))
+    return replace(test, pvalue=float(pvalue), clone_pvalue=float(clone_pvalue))

@@ -58,11 +58,6 @@ class Target:
         """The precision of each clone's value, where that depends on its state."""
         return None
 
-    @property
-    def mistakes_fitness(self) -> bool:
-        """Whether a state that merely does well everywhere could pass for a finding."""
-        return False
-
     def link(self, left_out: Array, fitted: Array, resamples: Array) -> Link:
         return self.family.link(self, left_out, fitted, resamples)
 
@@ -96,13 +91,13 @@ class Target:
         """With values that are made from its own clones alone."""
         return self
 
-    def pooled(self) -> Self:
-        """With what the clones did in all of its arms together."""
+    def without_fitness(self, X: sp.csr_array) -> Self:
+        """Such that what goes with these features of the clones in all of its arms is no difference between them."""
         return self
 
-    def sharing(self, groups: sp.csr_array) -> Self:
-        """Such that what these groups do in all of its arms is no difference between them."""
-        return self
+    def witnesses(self) -> list["Target"]:
+        """Other outcomes of its clones, of which one must agree with a finding, if there are any."""
+        return []
 
     def sample(self, n_cells: int, rng: np.random.Generator, fewest: int = FULL_SIZE) -> tuple[Self, Array]:
         """A bounded part of the clones that have weight: its target, and its clones as a mask.

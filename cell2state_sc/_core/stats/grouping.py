@@ -124,9 +124,13 @@ def permutation_test(
     columns of the table are sizes, which that test leaves as they are.
     """
     edges = np.cumsum([grouping.shape[1] for grouping in groupings])[:-1]
-    joined = sp.hstack(groupings, format="csr")
-    if units.subject is not None:
-        joined = sp.csr_array(joined.multiply(units.balance(np.ones(units.n_clones))[:, None]))
+    plain = sp.hstack(groupings, format="csr")
+
+    def balanced(clones: Array) -> sp.csr_array:
+        if units.subject is None:
+            return plain[clones]
+        factor = units.balance(np.bincount(clones, minlength=units.n_clones))[clones]
+        return sp.csr_array(plain[clones].multiply(factor[:, None]))
 
     def orders(clones: Array, count: int) -> list[Array]:
         """As observed, and then permuted."""
@@ -137,17 +141,18 @@ def permutation_test(
 
     clones, is_large = np.arange(units.n_clones), units.n_clones > TESTED_CLONES
     few = orders(clones, max(3, 200_000 // units.n_clones) if is_large else 0)
+    joined = balanced(clones)
     if is_large:
-        clones = np.sort(rng.choice(units.n_clones, TESTED_CLONES, replace=False))
+        clones = units.draw_evenly(TESTED_CLONES, rng)
     sums, rows = _sums_in_parts(joined, parts, few, clones)
 
-    permuted, many = partial(_permuted_sums, joined[clones].T.tocsr(), rows), orders(clones, N_PERMUTATIONS)
+    permuted, many = partial(_permuted_sums, balanced(clones).T.tocsr(), rows), orders(clones, N_PERMUTATIONS)
     chunks = slices(len(many), 1 + N_PERMUTATIONS // 16)
     tested = np.vstack(list(thread_map(lambda chunk: scores(np.stack([*map(permuted, many[chunk])])), chunks)))
     null = (scores(sums) if is_large else tested)[1:].mean(0)
     pvalues = np.mean(tested >= tested[0] - 1e-12, axis=0)
     if units.by_subject:
-        flipped, centred = map(scores, _flipped_sums(joined[clones], rows, units, clones, n_sizes, rng))
-        null = np.maximum(null, centred[1:].mean(0))
+        flipped, centred = map(scores, _flipped_sums(balanced(clones), rows, units, clones, n_sizes, rng))
+        null = null + (centred[1:].mean(0) - tested[1:].mean(0)).clip(0)
         pvalues = np.maximum(pvalues, np.mean(flipped >= flipped[0] - 1e-12, axis=0))
     return np.split(sums[0], edges), null, np.where(units.lacks_subjects, np.nan, pvalues)

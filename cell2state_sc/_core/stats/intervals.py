@@ -7,6 +7,7 @@ from ..compute.arrays import Array
 from ..design.estimate import Estimate
 from ..model.family import Family
 from ..model.target import Target
+from .slopes import ONE_SUBJECT_FREEDOM
 
 
 def difference(first: Estimate, second: Estimate, family: Family) -> tuple[Array, Array, Array]:
@@ -34,4 +35,6 @@ def group_intervals(target: Target, shares: sp.csr_array) -> Array:
             for arm, each in zip(target.arms, weights, strict=True)
         )
         found[:, group] = difference(first, others[0], family) if others else (first.value, *family.interval(first))
+        if target.units.by_subject and min(each.n_units for each in (first, *others)) < 1 + ONE_SUBJECT_FREEDOM:
+            found[1:, group] = np.nan  # One subject does not show how subjects differ.
     return found

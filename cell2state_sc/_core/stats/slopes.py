@@ -11,6 +11,7 @@ from ..design.observed import MAX_LEVERAGE, Observed
 from ..model.target import Target
 
 DENSE_VALUES = 2**22  # in a chunk of features: 32 MB
+ONE_SUBJECT_FREEDOM = 0.3  # Of two subjects, one then has seven eighths of the comparison.
 MIN_FREEDOM = 0.05  # With so few degrees of freedom nothing is significant, and quantiles are still finite.
 
 
@@ -56,9 +57,11 @@ def _in_one_arm(observed: Observed, X: Array) -> tuple[Slopes, Array]:
     u = np.stack([units.totals(x, weights * y) for y in Y.T], axis=1)
     value, shares = u.sum(0) / total, d / total
 
-    # A unit that differs from its stratum as a whole has also moved that stratum's mean.
-    of_mean = units.totals(x, weights) * units.totals(x, observed.stratum_shares) / d.clip(1e-300)
-    leverage = (shares + of_mean).clip(max=MAX_LEVERAGE)
+    # A unit that differs from its stratum as a whole has also moved that stratum's mean, and the covariates' slopes.
+    of_nuisance = units.totals(x, weights) * units.totals(x, observed.stratum_shares)
+    for column in observed.basis.T:
+        of_nuisance += np.square(units.totals(x, weights * column))
+    leverage = (shares + of_nuisance / d.clip(1e-300)).clip(max=MAX_LEVERAGE)
     errors = (u - value * d[:, None]) / (total * np.sqrt(1 - leverage))[:, None]
     freedom = (1 - np.sum(shares * leverage, axis=0)) / np.square(shares).sum(0)
 
@@ -73,10 +76,10 @@ def _between_arms(first: Observed, second: Observed, X: Array) -> Slopes:
     variance = np.square(errors - others).sum(0)
     parts = [np.maximum(each.variance, each.floor).clip(1e-100) for each in (one, other)]
     in_arm = [arm.units.totals(arm.weights) > 0 for arm in (first, second)]
-    if np.any(in_arm[0] & in_arm[1]):
-        freedom = np.minimum(one.freedom, other.freedom)
-    else:  # Welch's
-        freedom = np.square(sum(parts)) / (np.square(parts[0]) / one.freedom + np.square(parts[1]) / other.freedom)
+    freedom = np.minimum(one.freedom, other.freedom)
+    if not np.any(in_arm[0] & in_arm[1]):  # Welch's, unless one subject has an arm's feature and so shows no spread.
+        welch = np.square(sum(parts)) / (np.square(parts[0]) / one.freedom + np.square(parts[1]) / other.freedom)
+        freedom = np.where(freedom < ONE_SUBJECT_FREEDOM, freedom, welch)
     # What a clone shares between the arms cancels in the difference, and in its floor too.
     pair = np.sqrt(first.weights * second.weights)
     spreads = [np.sqrt(arm.weights @ np.square(arm.residuals)).clip(1e-150) for arm in (first, second)]

@@ -9,17 +9,18 @@ import scipy.sparse as sp
 from ..._adapter.columns import only_clones
 from ..._core.compute.arrays import Array
 from ..._core.design.units import MIN_CLONES, Units
+from ..._core.learn.evidence import SIGNIFICANT
+from ..._core.model.association import MIN_WITNESSES
 from ..._core.model.target import Target
-from ..._core.stats.association import MIN_WITNESSES, associate
+from ..._core.stats.findings import Findings
 from ..._core.stats.intervals import group_intervals
-from ..._core.stats.slopes import Slopes, effects_of
+from ..._core.stats.slopes import ONE_SUBJECT_FREEDOM, Slopes, effects_of
 from ..._store.stored import Stored
 from . import replicates
-from .notes import column_notes
+from .notes import SIZE_ALONE, column_notes
 
 NO_CONTRAST = "nothing to compare with, within replicates and covariates"
 ONE_SUBJECT = "nearly all of the comparison lies in one subject"
-ONE_SUBJECT_FREEDOM = 0.3  # Of two subjects, one then has seven eighths of it.
 
 
 def _grouped(target: Target, by_clone: sp.csr_array) -> tuple[Array, sp.csr_array]:
@@ -68,14 +69,18 @@ def overall(fit: Stored, target: Target, by_clone: sp.csr_array, names: Array, i
     effects = effects_of(tested.on_effect_scale(), parts)
     table = _rows(target, by_clone, names, effects, inflation, column_notes(target, grouped))
 
-    pvalues = np.full(effects.value.shape, np.nan)  # columns x groups
+    pvalues = unconfirmed = np.full(effects.value.shape, np.nan)  # columns x groups
     if grouped.any():
-        shared = tested.sharing(parts)
-        pvalues = associate(parts, shared.working, shared.information).pvalues(inflation)
+        findings = Findings.of(tested, parts, inflation)
+        pvalues, unconfirmed = findings.pvalues, findings.unconfirmed
+    is_set_aside = (unconfirmed < SIGNIFICANT) & (pvalues >= SIGNIFICANT)
     if tested.units.by_subject:
         pvalues = np.maximum(pvalues, effects.pvalues(inflation))
     table.insert(table.columns.get_loc("note"), "pvalue", pvalues.T.ravel())
-    table.loc[(table["note"] == "") & table["pvalue"].isna(), "note"] = NO_CONTRAST
+    is_fixed = (table["note"] == "") & table["pvalue"].isna()
+    table.loc[is_fixed, ["effect", "effect_low", "effect_high"]] = np.nan
+    table.loc[is_fixed, "note"] = NO_CONTRAST
+    table.loc[(table["note"] == "") & is_set_aside.T.ravel(), "note"] = SIZE_ALONE
 
     is_tested = (table["note"] == "").to_numpy()
     if tested.units.lacks_subjects:

@@ -4,8 +4,12 @@ import numpy as np
 
 from ..._adapter.columns import only_clones
 from ..._core.compute.arrays import Array
+from ..._core.model.association import MIN_WITNESSES
 from ..._core.model.target import Target
-from ..._core.stats.association import MIN_WITNESSES
+
+SIZE_ALONE = (
+    "it shows neither in this arm's survival alone nor in growth, so it may be the clones' size and no resistance"
+)
 
 
 def column_notes(target: Target, tested: Array | slice = slice(None)) -> list[str]:
