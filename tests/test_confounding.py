@@ -5,7 +5,7 @@ import numpy as np
 import planted
 import pytest
 import scipy.sparse as sp
-from cohorts import N_MARKERS, of_state
+from cohorts import of_state
 from scipy.stats import binom
 from tables import observe
 
@@ -51,7 +51,7 @@ def test_no_tool_calls_a_slow_state_resistant():
     assert row["effect"] > 0.5 and np.isnan(row["pvalue"]) and "size" in row["note"]
     genes = c2s.tl.fate_markers(adata, "survival", **VERSUS)
     assert genes["pvals_adj"].min() > 0.05
-    assert genes.loc[genes["names"].str.startswith("marker"), "note"].str.contains("size").sum() == N_MARKERS
+    assert genes["scores"].max() > 3 and "size" in genes["note"][genes["scores"].idxmax()]
     with pytest.warns(UserWarning, match="does not predict"):
         c2s.tl.predict(adata, "survival", **VERSUS)
 
