@@ -222,6 +222,13 @@ def test_a_barcode_in_two_subjects_is_two_clones_and_changed_subjects_are_notice
         state_rows(fitted, per_subject=True)
 
 
+def test_founders_as_replicates_over_many_days_are_refused_at_once():
+    adata = cohorts.founders(400, 3, linked=True)
+    adata.obs["day"] = adata.obs["day"].where(~planted.early(adata), np.arange(adata.n_obs) % 4)
+    with pytest.raises(ValueError, match="400 replicates .* 4 source times.*`subject_key` alone"):
+        planted.fit(adata, **PATIENTS)
+
+
 def test_effects_on_growth_and_between_arms_are_log_ratios_within_replicates():
     """One replicate was sampled ten times as deeply, and holds most of the resistant clones."""
     hazards = [screens.hazards(0.3 * depth, 0.1 * depth) for depth in (1, 10)]

@@ -39,6 +39,7 @@ class Reading:
         check_design(futures, clones, params | {"source": source, "target": target})
         if clones.arms is not None:
             check_arms(futures, clones.arms, key)
+        nuisance.check_times(futures, times.labels, params["replicate_key"])
         futures = nuisance.with_times(futures, times.labels)
         futures = nuisance.with_covariates(futures, adata, nuisance.names_of(params["covariates"]))
         return cls(clones, times.labels, source, target, is_source, is_target, futures)

@@ -16,11 +16,22 @@ from .columns import Labels, as_list, column
 from .outcomes import as_floats, is_numeric
 
 MAX_LEVELS = 50  # of a categorical covariate; more are replicates, or numbers stored as text
+MAX_TIME_COLUMNS = 1000  # A fit then takes minutes, and its time grows with their cube.
 CLONES_PER_COLUMN = 2  # With fewer, the covariates leave nothing to test.
 
 
 def names_of(covariates: str | Sequence[str] | None) -> list[str]:
     return [] if covariates is None else list(dict.fromkeys(as_list(covariates)))
+
+
+def check_times(futures: Futures, times: Labels, replicate_key: str | None) -> None:
+    n_strata, n_times = futures.units.stratum.max() + 1, len(np.unique(times.codes[futures.units.rows]))
+    if n_strata * (n_times - 1) > MAX_TIME_COLUMNS:
+        raise ValueError(
+            f"Each of the {n_strata:,} replicates of {replicate_key!r} gets its own effect of the {n_times} source "
+            f"times, and the limit is {MAX_TIME_COLUMNS:,} such effects. Choose fewer `source` times or, if these are "
+            "founders, pass them as `subject_key` alone."
+        )
 
 
 def with_times(futures: Futures, times: Labels) -> Futures:
