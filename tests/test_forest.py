@@ -70,9 +70,9 @@ def is_open(dots):
 def test_each_effect_stands_in_its_panel_row_and_column():
     table = made(4, fates=("memory", "effector"))
     axes = c2s.pl.vertex_fates(table, show=False)
-    assert [ax.get_title() for ax in axes] == ["memory", "effector"]
+    assert [ax.get_title() for ax in axes] == ["fate: memory", "fate: effector"]
     for ax in axes:
-        rows = table[table["outcome"] == ax.get_title()]
+        rows = table[table["outcome"] == ax.get_title().removeprefix("fate: ")]
         for dots, expected in zip(marks(ax), (rows[3:], rows[:3]), strict=True):
             columns, names, values = read_off(ax, dots)
             assert columns == list(expected["group"].map({"V1": 0, "V2": 1, "center": 2}))

@@ -101,7 +101,14 @@ def test_arms_of_mice_are_compared_by_mouse_without_a_subject_key(mice):
     assert each.groupby("condition")["effect"].mean().to_dict() == pytest.approx({"WT": 0.7, "KO": 0}, abs=0.1)
     assert markers_found(mice, **KNOCKOUT) == N_MARKERS
     assert held_out(mice, **KNOCKOUT)["n_subjects"] == 10 and held_out(mice, **KNOCKOUT)["pvalue"] < 0.01
-    assert "arms were compared by them" in c2s.get.methods(mice)
+    assert "counted the subjects in 'subject' (5 in KO and 5 in WT)" in c2s.get.methods(mice)
+
+
+def test_arms_are_compared_by_mouse_where_the_subjects_are_founders_within_them():
+    adata = cohorts.patients([0.7] * 3 + [0] * 3)
+    adata.obs["founder"] = adata.obs["clone"].str[1:].astype(int) // 3
+    rows = state_rows(planted.quick_fit(adata, subject_key="founder", **MICE), per_subject=True, **KNOCKOUT)
+    assert rows["n_subjects"].iloc[0] == rows["subject"].count() == 6
 
 
 def test_one_mouse_in_an_arm_gives_the_estimate_and_no_test(mice):
@@ -216,6 +223,9 @@ def test_a_barcode_in_two_subjects_is_two_clones_and_changed_subjects_are_notice
     merged.obs["subject"] = merged.obs["subject"].str[-1].astype(int) % 4
     with pytest.raises(ValueError, match="subjects in 'subject' are no longer those of the fit"):
         state_rows(merged)
+    shared.obs["subject"] = shared.obs["subject"].where(shared.obs["subject"] > "s1")
+    with pytest.warns(UserWarning, match="barcoded cells have no subject"):
+        planted.quick_fit(shared, subject_key="subject")
     with pytest.raises(ValueError, match="within one subject of 'day'"):
         planted.fit(fitted, subject_key="day")
     with pytest.raises(ValueError, match="`per_subject` needs subjects"):

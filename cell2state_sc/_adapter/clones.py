@@ -14,6 +14,7 @@ from .arms import Arms
 from .columns import NO_BARCODE, Labels, column, listed
 
 ROLES = ("ancestor", "source", "descendant", "target", "other")
+MANY_LOST = 0.1  # of the barcoded cells. Fewer are strays, which the log counts.
 PROJECTED = "projected"
 SOURCE_ROLES = ("ancestor", "source", PROJECTED)
 
@@ -129,6 +130,13 @@ def check_design(futures: Futures, clones: Clones, params: dict) -> None:
             f"The {n_linked:,} linked clones lie in {n_strata:,} replicates of {replicate_key!r}, and are compared "
             "only within them, which leaves next to nothing to learn from. Check `replicate_key`."
         )
+    if clones.subjects is not None:
+        n_lost = np.sum((clones.barcodes.codes >= 0) & (clones.subjects.codes < 0))
+        if n_lost > MANY_LOST * counts.sum():
+            _log.warn(
+                f"{n_lost:,} of the {counts.sum():,} barcoded cells have no subject in {params['subject_key']!r}, and "
+                "so no clone. Fill it in if you know it. To silence this, set their clone to NaN."
+            )
     if counts.max() > min(counts.sum() / 2, max(counts.sum() / 10, 20 * np.sort(counts)[-2:][0])):
         _log.warn(
             f"The label {clones.barcodes.names[counts.argmax()]!r} holds {counts.max() / counts.sum():.0%} of the "

@@ -59,7 +59,7 @@ def _joined(words: Iterable[str]) -> str:
 
 def _result(test: Test) -> str:
     if np.isnan(test.pvalue):
-        return f"R² = {test.r2:.2g}, untested"
+        return f"R² = {test.r2:.2g}, with no p-value"
     pvalue = f"p = {test.pvalue:.2g}" if test.pvalue > 1e-300 else "p < 1e-300"
     return f"R² = {test.r2:.2g}, {pvalue}"
 
@@ -67,7 +67,7 @@ def _result(test: Test) -> str:
 def _held_out(test: Test) -> str:
     if test.units == "subjects":
         return f"{test.n_subjects:,} held-out subjects with {test.n_clones:,} clones"
-    return f"{test.n_clones:,} held-out clones" + " of too few subjects" * bool(test.n_subjects)
+    return f"{test.n_clones:,} held-out clones" + f" of only {test.n_subjects:,} subjects" * bool(test.n_subjects)
 
 
 def _data(fit: Stored) -> Iterable[str]:
@@ -101,9 +101,12 @@ def _nuisance(fit: Stored) -> Iterable[str]:
 def _units(fit: Stored) -> Iterable[str]:
     params, test = fit.params, fit.evidence.test
     if test.units == "subjects":
+        n_linked = fit.evidence.tests.get("fit:state", test).n_subjects
+        linked = f", {n_linked:,} of them with late cells" * (n_linked < test.n_subjects)
         yield (
-            f"The independent units were the {test.n_subjects:,} subjects in {params['subject_key']!r}: tests and "
-            "intervals counted them" + ("." if fit.flavor.in_sample else ", and none weighed more than the median one.")
+            f"The independent units were the {test.n_subjects:,} subjects in {params['subject_key']!r}{linked}: "
+            "tests and intervals counted them"
+            + ("." if fit.flavor.in_sample else ", and none weighed more than the median one.")
         )
     elif test.n_subjects:
         yield (
@@ -111,15 +114,23 @@ def _units(fit: Stored) -> Iterable[str]:
             "hold for these subjects alone."
         )
     elif params["replicate_key"]:
-        yield "Clones were the independent units, so the tests are about these replicates and not about new ones."
+        yield "Clones were the independent units of the fit, so its tests hold for these replicates alone."
     else:
         yield "Clones were the independent units."
     if fit.has_clones and fit.record.arms and not fit.record.arms.paired:
-        units = fit.futures.units
-        counted = fit.clones.counted(units, fit.futures.exposed.max(1), compares_arms=True)
-        if counted is fit.clones.replicates and params["subject_key"] != params["replicate_key"]:
-            yield f"The replicates in {params['replicate_key']!r} lay in one arm each, so arms were compared by them"
-            yield "where each arm had two or more, and otherwise without a test."
+        yield _units_of_arms(fit, fit.record.arms.names)
+
+
+def _units_of_arms(fit: Stored, arms: list[str]) -> str:
+    """For arms that have source cells of their own."""
+    units, params = fit.futures.units, fit.params
+    counted = fit.clones.counted(units, fit.futures.exposed.max(1), compares_arms=True)
+    if counted is None:
+        return "Comparisons of arms counted clones, and hold for these samples alone."
+    column = params["subject_key" if counted is fit.clones.subjects else "replicate_key"]
+    units, own_arm = units.with_subjects(counted.codes), np.asarray(units.arm)
+    sizes = _joined(f"{units.count_subjects(np.equal(own_arm, i)):,} in {arm}" for i, arm in enumerate(arms))
+    return f"Comparisons of arms counted the subjects in {column!r} ({sizes}), and were tested if each arm had two."
 
 
 def _method(fit: Stored) -> Iterable[str]:

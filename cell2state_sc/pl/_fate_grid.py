@@ -62,7 +62,7 @@ def caption(ax: Axes, lines: Sequence[str]) -> Axes:
     """A ruler without ticks below the columns, and these lines below that."""
     below = ruler(ax, "bottom")
     below.set_xticks([])
-    below.set_xlabel("\n".join(wrapped(line, letters(ax, 0.92), 3) for line in lines), fontsize=0.9 * type_size(ax))
+    below.set_xlabel("\n".join(wrapped(line, letters(ax, 0.92), 4) for line in lines), fontsize=0.9 * type_size(ax))
     return below
 
 

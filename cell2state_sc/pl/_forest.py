@@ -69,11 +69,11 @@ def forests(ax: Axes | None, table: pd.DataFrame, colors: dict[str, str]) -> lis
         y, names, headings = _subject_rows(part)
         numbers = _numbers(each, part, pd.Index(arranged["group"].unique()))
         _effects(each, part, y + len(numbers), arranged, colors, in_rows=True)
-        name_rows(each, numbers + names, share=0.25, height=1 - _margin(table) / size[1])
+        name_rows(each, numbers + names, share=0.3, height=1 - _margin(table) / size[1])
         for row in headings:
             each.get_yticklabels()[len(numbers) + row].set_fontweight("bold")
         each.axhline(len(numbers + names) - 1.5, color="white", linewidth=1.2, zorder=1)
-        set_title(each, measure)
+        set_title(each, f"{kind}: {measure}" if (kind := measure_names(arranged)[1]) else measure)
     return axes
 
 
@@ -189,5 +189,14 @@ def _key(table: pd.DataFrame, whole: pd.DataFrame, in_rows: bool, has_missing: b
     dots = "dot size: clones" if in_rows else "dots: subjects"
     if (table["arm"] != "").any():
         dots = "dots: within one arm" + "".join(f", open in {arm}" for arm in table["arm"][table["is_control"]][:1])
+    if (
+        table.loc[table["subject"].notna(), "effect"].isna().all()
+    ):  # A founder's few subclones have much the same state.
+        dots = "no subject has an effect of its own"
     marks = "95% intervals; " + dots + "; ×: no test" * bool(has_missing)
-    return [quantity(whole, of_effect=True), marks, f"solid diamond: {SOLID}"]
+    is_tested = whole["pvalue_adj"].notna().any()
+    return [
+        quantity(whole, of_effect=True),
+        marks,
+        f"solid diamond: {SOLID}" if is_tested else "for these subjects alone",
+    ]

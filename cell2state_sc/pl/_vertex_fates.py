@@ -13,6 +13,7 @@ from ._scales import Palette, recolored
 from ._tables import SOLID, check_table
 
 FATE_COLUMNS = {"group", "outcome", "n_clones", "mean", "low", "high", "pvalue_adj"}
+MANY_DOTS = 200  # on one scale: more than patients or mice give
 
 
 @shared_docs
@@ -101,7 +102,9 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
     has_row_scales = table["outcome"].nunique() > 1 and len(rows) > table["group"].nunique()
     scale = pd.factorize(table["outcome"])[0] if has_row_scales else np.zeros(len(table), int)
     width = 72 * room(ax)[0] / len(columns) / type_size(ax)
-    ticks = [_ticks(np.append(numbers[scale == i], own[scale[bar] == i]), width) for i in range(scale.max() + 1)]
+    ticks = [
+        _ticks(np.append(numbers[scale == i], _usual(own[scale[bar] == i])), width) for i in range(scale.max() + 1)
+    ]
     start, end = np.array([each[[0, -1]] for each in ticks])[scale].T
 
     def place(values: Array, at: Array | slice = slice(None)) -> Array:
@@ -116,9 +119,21 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
     ax.vlines(zero, y - 0.5, y + 0.5, color=DARK, linewidth=0.5)
     if len(dots):
         subject, names = pd.factorize(dots["subject"])
-        spread, area = 0.6 * ((subject + 0.5) / len(names) - 0.5), min(0.08, 2 / len(names)) * type_size(ax) ** 2
-        ax.scatter(place(own, bar), y[bar] + spread, area, DARK, linewidths=0, alpha=0.7, clip_on=False, zorder=3)
-    verdict = _mark_effects(ax, table, x + 1.1 * HALF, y)
+        spread, area = (
+            0.6 * ((subject + 0.5) / len(names) - 0.5),
+            np.clip(2 / len(names), 0.02, 0.08) * type_size(ax) ** 2,
+        )
+        ax.scatter(
+            place(own.clip(start[bar], end[bar]), bar),
+            y[bar] + spread,
+            area,
+            DARK,
+            linewidths=0,
+            alpha=0.7,
+            clip_on=False,
+            zorder=3,
+        )
+    verdict = _mark_effects(ax, table, x + 1.09 * HALF, y)
     missing = ~known | table["pvalue_adj"].isna().to_numpy()
     mark_missing(ax, x[missing] + 0.7 * HALF, y[missing])
 
@@ -137,13 +152,19 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
         _number_columns(below, ticks[0], len(columns), width, 0.9 * type_size(ax))
 
 
+def _usual(dots: Array) -> Array:
+    """Those that the scale must hold. One giant among many founders would squeeze all else, and sits at the end."""
+    dots = dots[np.isfinite(dots)]
+    return np.percentile(dots, [5, 95]) if len(dots) > MANY_DOTS else dots
+
+
 def _mark_effects(ax: Axes, table: pd.DataFrame, x: Array, y: Array) -> str:
     """Returns what the marks mean. Where replicates differ, the longer bar may be the one that has less."""
     if "effect" not in table:  # saved by version 0.2
         return "solid: unlike"
     for marker, side in (("^", table["effect"] > 0), ("v", table["effect"] < 0)):
         own = (side & (table["pvalue_adj"] < SIGNIFICANT)).to_numpy()
-        ax.plot(x[own], y[own], marker, color=DARK, markersize=0.4 * type_size(ax), markeredgewidth=0, clip_on=False)
+        ax.plot(x[own], y[own], marker, color=DARK, markersize=0.4 * type_size(ax), markeredgewidth=0)
     return "solid: above ▲ or below ▼"
 
 

@@ -65,7 +65,8 @@ def vertex_fates(
     ``effect``, ``effect_low``, ``effect_high``
         The group against the other source cells, with replicate, source time and covariates taken out, and for
         survival and growth the clone's size. It is a difference, and for growth a natural log ratio. With
-        ``control``, it is the group's contrast less that of the others.
+        ``control``, it is the group's contrast less that of the others: a change that all groups share shows in
+        ``mean`` alone.
     ``pvalue``, ``pvalue_adj``
         Two-sided, for the same comparison. Adjusted by Benjamini–Hochberg over the table.
     ``note``

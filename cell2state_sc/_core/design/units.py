@@ -1,4 +1,4 @@
-"""The independent units of an experiment. Every fold, split, permutation, resample and variance is taken from them."""
+"""The independent units of an experiment. Every fold, split, permutation and resample is taken from them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

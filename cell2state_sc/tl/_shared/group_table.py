@@ -38,9 +38,12 @@ def _rows(
     effect, margin = effects.value.T, effects.margin(inflation).T  # groups x columns
 
     fewest = np.min([(by_clone[known & arm.observed.is_known] > 0).sum(0) for arm in target.arms], axis=0)
+    where = " in one of the arms" * (len(target.arms) > 1)
     is_small = fewest < MIN_WITNESSES
     note = np.tile(np.array(notes, dtype=object), (len(names), 1))
-    note[is_small] = np.array([f"{only_clones(count)} in this group" for count in fewest[is_small]], object)[:, None]
+    note[is_small] = np.array([f"{only_clones(count)} in this group{where}" for count in fewest[is_small]], object)[
+        :, None
+    ]
     note[(note == "") & np.isnan(effect)] = NO_CONTRAST
     is_confined = (note == "") & (effects.freedom.T < ONE_SUBJECT_FREEDOM) & target.units.by_subject
     note[is_confined] = ONE_SUBJECT
@@ -95,7 +98,7 @@ def of_subjects(
 ) -> Iterator[pd.DataFrame]:
     """A table for each subject or, without any, each replicate. `arms` names the target's condition and control."""
     units, known = target.units, target.observed.is_known
-    labels = fit.clones.counted(units, known, compares_arms=len(target.arms) > 1) or fit.clones.replicates
+    labels = fit.clones.counted(fit.futures.units, known, compares_arms=len(target.arms) > 1) or fit.clones.replicates
     subject = units.of_clones(labels.codes[units.rows])
     for code in np.unique(subject[known]):
         own = known & (subject == code)

@@ -34,8 +34,8 @@ def of_subjects(n_subjects: int) -> str:
 def warn_if_alone(units: Units, what: str) -> None:
     if units.lacks_subjects:
         _log.warn(
-            f"There are too few subjects to test {what}: that takes three, or two in each arm where each lies in one. "
-            "The estimates count clones, and hold for these animals or patients alone."
+            f"There are too few subjects to test {what}: that takes three, and to compare two groups of them, two in "
+            "each. The estimates count clones, and hold for these animals or patients alone."
         )
 
 
