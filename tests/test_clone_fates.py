@@ -123,3 +123,42 @@ def test_clone_bias_points_out_a_giant_clone_but_not_the_largest_of_a_few():
     counts[7] = 490, 0
     with pytest.warns(UserWarning, match="'7' has 50% of the cells of the replicate '0'"):
         c2s.tl.clone_bias(cells(counts), "clone", "fate", replicate_key="batch")
+
+
+def test_giants_do_not_set_the_expected_shares():
+    """Twelve giants, none with a tenth of all cells, make F0. The others have both fates alike."""
+    counts = np.vstack([np.full((50, 2), 10), np.tile([1000, 0], (12, 1))])
+    with pytest.warns(UserWarning, match="12 in all"):
+        table = c2s.tl.clone_bias(cells(counts), "clone", "fate")
+    assert (table["expected_share"] == 0.5).all()
+    assert table.query("pvalue_adj < 0.05")["clone_size"].tolist() == [1000] * 12
+    counts[50:] = 600, 400
+    with pytest.warns(UserWarning, match="giants"):
+        pvalue = c2s.tl.clone_bias(cells(counts), "clone", "fate")["pvalue"][0]
+    assert pvalue == pytest.approx(fisher_exact([[600, 400], [500, 500]], alternative="greater").pvalue)
+
+
+def test_cells_dealt_at_random_are_no_coupling_but_a_planted_pair_is():
+    """Large clones have all common fates, and lone cells of the rare ones."""
+    rng = np.random.default_rng(0)
+    sizes = np.ceil(rng.lognormal(1.2, 1.2, 20_000)).astype(int)
+    counts = rng.multinomial(sizes, [0.4, 0.3, 0.22, 0.04, 0.02, 0.02])
+    assert c2s.tl.fate_coupling(cells(counts), "clone", "fate")["pvalue_adj"].min() > 0.01
+    counts[:200, 4:] += 1
+    assert c2s.tl.fate_coupling(cells(counts), "clone", "fate")["pvalue_adj"].iloc[-1] < 1e-4
+
+
+@pytest.mark.parametrize("tool", [c2s.tl.clone_bias, c2s.tl.fate_coupling, c2s.pl.clone_fates])
+def test_a_score_is_no_fate(tool):
+    adata, rng = cells(np.full((20, 2), 2)), np.random.default_rng(0)
+    for score in (rng.random(80).round(1), rng.integers(5000, size=80)):
+        adata.obs["score"] = score
+        with pytest.raises(ValueError, match="'score' holds a score"):
+            tool(adata, "clone", "score")
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 7], [0.0, 1.0, 7.0, np.nan], pd.Categorical([0.5, 1.5, 2.5])])
+def test_numbers_may_label_clusters(labels):
+    adata = cells(np.full((20, 2), 3))
+    adata.obs["cluster"] = pd.Series(labels).iloc[np.arange(120) % len(labels)].array
+    assert c2s.tl.clone_bias(adata, "clone", "cluster")["fate"].nunique() == 3

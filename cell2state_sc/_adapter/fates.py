@@ -10,7 +10,9 @@ from anndata import AnnData
 from .._core.compute.arrays import Array
 from .clones import Clones
 from .columns import column
-from .outcomes import MAX_CATEGORIES, as_fates
+from .outcomes import MAX_CATEGORIES, as_fates, as_floats, is_numeric
+
+FEW_LABELS = 20  # So many whole numbers may be clusters, however few cells each has.
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class FateCounts:
     def read(cls, adata: AnnData, clone_key: str, fate_key: str, replicate_key: str | None) -> "FateCounts":
         found, values = Clones.read(adata, clone_key, replicate_key), column(adata, fate_key, "fate_key")
         cells = np.flatnonzero(found.codes >= 0)
+        if _is_score(values.iloc[cells]):
+            raise ValueError(
+                f"`fate_key`: {fate_key!r} holds a score or a count, and this takes fates. Bin it with `pd.cut` or, if "
+                "the numbers are labels, convert them with `.astype('category')`."
+            )
         fates = as_fates(values.iloc[cells])
         if not 2 <= len(fates.names) <= MAX_CATEGORIES:
             raise ValueError(
@@ -41,3 +48,13 @@ class FateCounts:
         if replicate_key is not None:
             table.insert(0, "replicate", replicates.names[replicates.codes[member]])
         return cls(counts, fates.names, table, pd.factorize(replicates.codes[member])[0])
+
+
+def _is_score(values: pd.Series) -> bool:
+    """Numbers that label clusters are whole, and are shared by many cells."""
+    if not is_numeric(values):
+        return False
+    numbers = as_floats(values)
+    numbers = numbers[~np.isnan(numbers)]
+    distinct = pd.unique(numbers)
+    return bool(np.any(distinct != distinct.round()) or len(distinct) > max(FEW_LABELS, len(numbers) / 3))

@@ -1,14 +1,14 @@
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
 from .._adapter.fates import FateCounts
+from .._core.compute.arrays import Array, indicator
 from .._core.stats.association import adjusted
 from .._docs import shared_docs
 
-GIANT_SHARE = 0.1  # of the cells. That shifts an expected share enough for large clones to seem biased.
+GIANT_SHARE = 0.1  # of the cells in clones up to its size. That shifts a share enough for others to seem biased.
 GIANT_SIZE = 10  # times the median clone. Among a handful of clones, any has a large share.
 
 
@@ -18,8 +18,8 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
 
     A clone is compared with as many barcoded cells drawn at random. All cells of ``adata`` count, so pass those of
     one time. A bias shows that clone mates share a fate, not that their founder was committed to it. A giant
-    clone sets the expected shares for all others. You get a warning if one has a tenth of the cells, and ten times
-    the median size.
+    clone would set the expected shares for all others, so it is left out of them, with a warning. A giant has ten
+    times the median size, and a tenth of the cells in the clones up to its size.
 
     Parameters
     ----------
@@ -32,7 +32,7 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
     ``n_cells``, ``clone_size``, ``share``
         Its cells of this fate, all its cells that have a fate, and their ratio.
     ``expected_share``
-        The fate's share of all barcoded cells, in the clone's replicate.
+        The fate's share of all barcoded cells outside giant clones, in the clone's replicate.
     ``pvalue``, ``pvalue_adj``
         One-sided and hypergeometric. Adjusted by Benjamini–Hochberg over all clones and fates, absent ones too.
 
@@ -47,13 +47,18 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
     fates = FateCounts.read(adata, clone_key, fate_key, replicate_key)
     entries = fates.counts.tocoo()
     replicate = fates.replicate[entries.row]
-    totals = sp.coo_array((entries.data, (replicate, entries.col))).toarray()  # replicates x fates
+    sizes = fates.counts.sum(1)
+    is_giant = _giants(sizes, fates.replicate)
+    by_replicate = indicator(fates.replicate, fates.replicate.max() + 1, np.ones_like(sizes))
+    totals = (by_replicate.multiply(~is_giant) @ fates.counts).toarray()  # replicates x fates
+    cells, of_fate = totals.sum(1)[replicate], totals[replicate, entries.col]
+    joins = is_giant[entries.row]  # A clone is drawn from cells that include its own.
     urns = pd.DataFrame(
         {
             "found": entries.data,
-            "cells": totals.sum(1)[replicate],
-            "of_fate": totals[replicate, entries.col],
-            "drawn": fates.counts.sum(1)[entries.row],
+            "cells": cells + joins * sizes[entries.row],
+            "of_fate": of_fate + joins * entries.data,
+            "drawn": sizes[entries.row],
         }
     )
     distinct = urns.drop_duplicates()  # Most clones are small and alike, and each test is slow.
@@ -64,22 +69,30 @@ def clone_bias(adata: AnnData, clone_key: str, fate_key: str, *, replicate_key: 
     table["fate"] = pd.Categorical.from_codes(entries.col, pd.Index(fates.names, dtype=object))
     table["n_cells"], table["clone_size"] = urns["found"], urns["drawn"]
     table["share"] = urns["found"] / urns["drawn"]
-    table["expected_share"] = urns["of_fate"] / urns["cells"]
+    table["expected_share"] = of_fate / cells
     table["pvalue"] = pvalues
-    table["pvalue_adj"] = adjusted(pvalues, int(np.count_nonzero(totals, axis=1)[fates.replicate].sum()))
-    _warn_of_giant(fates)
+    n_fates = np.count_nonzero((by_replicate @ fates.counts).toarray(), axis=1)  # of each replicate
+    table["pvalue_adj"] = adjusted(pvalues, int(n_fates[fates.replicate].sum()))
+    if is_giant.any():
+        _warn_of_giants(fates, sizes, is_giant)
     return table.sort_values("pvalue", kind="stable", ignore_index=True)
 
 
-def _warn_of_giant(fates: FateCounts) -> None:
-    sizes = pd.Series(fates.counts.sum(1))
-    within = sizes.groupby(fates.replicate)
-    shares = sizes / within.transform("sum")
-    shares = shares[(shares > GIANT_SHARE) & (sizes > GIANT_SIZE * within.transform("median"))]
-    if len(shares):
-        giant = fates.clones.iloc[shares.idxmax()]
-        where = f" of the replicate {str(giant['replicate'])!r}" if "replicate" in giant else ""
-        _log.warn(
-            f"The clone {str(giant['clone'])!r} has {shares.max():.0%} of the cells{where}. It sets the expected "
-            "shares, so other clones may seem to lean to the fates that it lacks. To check them, run again without it."
-        )
+def _giants(sizes: Array, replicate: Array) -> Array:
+    """A mask of clones. Each is measured against the smaller ones, so that giants cannot hide each other."""
+    ascending = pd.Series(sizes).sort_values(kind="stable")
+    group = replicate[ascending.index]
+    within = ascending.groupby(group)
+    stands_out = (ascending > GIANT_SHARE * within.cumsum()) & (ascending > GIANT_SIZE * within.transform("median"))
+    smallest_giant = ascending.where(stands_out).groupby(group).min()  # NaN where a replicate has none
+    return sizes >= smallest_giant.to_numpy()[replicate]
+
+
+def _warn_of_giants(fates: FateCounts, sizes: Array, is_giant: Array) -> None:
+    shares = is_giant * sizes / np.bincount(fates.replicate, sizes)[fates.replicate]
+    giant = fates.clones.iloc[shares.argmax()]
+    where = f" of the replicate {str(giant['replicate'])!r}" if "replicate" in giant else ""
+    _log.warn(
+        f"The clone {str(giant['clone'])!r} has {shares.max():.0%} of the cells{where}. Such giants ({is_giant.sum()} "
+        "in all) are left out of the expected shares. Check that the label does not stand for 'no barcode'."
+    )

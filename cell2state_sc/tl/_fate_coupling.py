@@ -20,8 +20,9 @@ def fate_coupling(
 ) -> pd.DataFrame:
     """Find the fates that share more clones than chance, or fewer. It needs no fit, and nothing is written.
 
-    Chance keeps each clone's number of fates and each fate's number of clones, so neither large clones nor common
-    fates look coupled. A pair is thus judged against the other pairs. All cells count, so pass those of one time.
+    By chance, clones trade fates of which they have about as many cells. That keeps each clone's size and number of
+    fates, and each fate's number of clones, so neither large clones nor common fates look coupled. A pair is thus
+    judged against the other pairs. All cells count, so pass those of one time.
 
     Parameters
     ----------
@@ -47,11 +48,11 @@ def fate_coupling(
     (6, 8)
     """
     fates = FateCounts.read(adata, clone_key, fate_key, replicate_key)
-    has = (fates.counts > 0).T.toarray()
-    shared, expected, pvalues = coupling(has, fates.replicate, np.random.default_rng(rng))
+    counts = fates.counts.astype(np.min_scalar_type(fates.counts.max())).T.toarray()  # fates x clones
+    shared, expected, pvalues = coupling(counts, fates.replicate, np.random.default_rng(rng))
 
-    a, b = np.triu_indices(len(has), 1)
-    n_clones = has.sum(1)
+    a, b = np.triu_indices(len(counts), 1)
+    n_clones = np.count_nonzero(counts, axis=1)
     rarer = np.where(n_clones[a] < n_clones[b], a, b)
     notes = np.full(len(a), "", object)
     notes[np.isnan(pvalues[a, b])] = "too few fates, or clones with several, for chance to differ"

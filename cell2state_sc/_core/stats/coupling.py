@@ -1,6 +1,7 @@
-"""Which fates share clones, against a null that keeps each clone's number of fates and each fate's of clones.
+"""Which fates share clones, against a null in which clones trade fates of which they have like numbers of cells.
 
-Shuffling the cells' labels would make every pair look exclusive, since clones are biased.
+Shuffling the cells' labels would make every pair look exclusive, since clones are biased. Trading regardless of numbers
+would find pairs among shuffled cells, since a rare fate is mostly a lone cell of a large clone.
 """
 
 import numpy as np
@@ -12,37 +13,51 @@ from ..compute.arrays import Array, shuffled_within
 SWEPT_CLONES, MIN_SWEEPS, MAX_SWEEPS = 10**7, 100, 2000
 BURN_IN = 30  # sweeps; in each, every fate trades with another
 FEW_EXPECTED = 5  # Below this many shared clones the null is too lopsided for a normal tail.
+GRADES_PER_DOUBLING = 2  # 1, 2, 3, 4-5, 6-7, 8-11, ... cells. Large numbers would find no exact match to trade with.
 
 
-def _sweep(has: Array, replicate: Array, rng: np.random.Generator) -> None:
-    """Curveball trades (Strona et al. 2014): the clones with just one of two fates are dealt those two anew."""
-    order = rng.permutation(len(has))
+def _grades(counts: Array) -> Array:
+    """0 for no cell, and one small number for like numbers of cells."""
+    of_count = 1 + GRADES_PER_DOUBLING * np.log2(np.arange(1, counts.max() + 1))
+    return np.r_[0, of_count].astype("u1")[counts]
+
+
+def _sweep(grades: Array, offset: Array, rng: np.random.Generator) -> None:
+    """Curveball trades (Strona et al. 2014): the clones with just one of two fates are dealt those two anew.
+
+    They trade within a grade. Each clone's `offset` keeps the grades of different replicates apart.
+    """
+    order = rng.permutation(len(grades))
     for a, b in zip(order[::2], order[1::2], strict=False):
-        clones = np.flatnonzero(has[a] != has[b])
-        own = has[a, clones]
-        dealt = own[shuffled_within(replicate[clones], rng)] if replicate[-1] else rng.permutation(own)
-        has[a, clones], has[b, clones] = dealt, ~dealt
+        first, second = grades[a], grades[b]
+        clones = np.flatnonzero((first > 0) != (second > 0))
+        grade = first[clones] + second[clones]
+        group = offset[clones] + grade
+        givers, takers = clones[shuffled_within(group, rng)], clones[np.argsort(group, kind="stable")]
+        first[takers], second[takers] = first[givers], second[givers]
 
 
-def _shared(has: Array) -> Array:
-    ones = has.astype("f4")
+def _shared(grades: Array) -> Array:
+    ones = (grades > 0).astype("f4")
     return (ones @ ones.T).astype("f8")
 
 
-def coupling(has: Array, replicate: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    """From fates x clones, the clones that each pair shares, those expected, and the two-sided p-value.
+def coupling(counts: Array, replicate: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """From cells by fates x clones, the clones that each pair shares, those expected, and the two-sided p-value.
 
     The p-value is missing where the null leaves no freedom, as with two fates.
     """
-    order = np.argsort(replicate, kind="stable")
-    has, replicate = np.ascontiguousarray(has[:, order]), replicate[order]
-    shared = _shared(has)
-    n_sweeps = int(np.clip(SWEPT_CLONES // len(order), MIN_SWEEPS, MAX_SWEEPS))
+    grades = np.ascontiguousarray(_grades(counts))
+    n_grades = int(grades.max()) + 1
+    smallest_type = np.min_scalar_type((replicate.max() + 1) * n_grades)  # It sorts fastest.
+    offset = (replicate * n_grades).astype(smallest_type)
+    shared = _shared(grades)
+    n_sweeps = int(np.clip(SWEPT_CLONES // len(replicate), MIN_SWEEPS, MAX_SWEEPS))
     total, squares = np.zeros((2, *shared.shape))
     for step in range(BURN_IN + n_sweeps):
-        _sweep(has, replicate, rng)
+        _sweep(grades, offset, rng)
         if step >= BURN_IN:
-            change = _shared(has) - shared
+            change = _shared(grades) - shared
             total += change
             squares += np.square(change)
 
