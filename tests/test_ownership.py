@@ -107,3 +107,29 @@ def test_getters_read_a_lazy_object(simulated, tmp_path):
     lazy = ad.experimental.read_lazy(tmp_path / "a.zarr")
     for get in (c2s.get.markers, c2s.get.summary, c2s.get.clones, lambda a: c2s.get.prediction(a, "cell_type")):
         pd.testing.assert_frame_equal(get(lazy), get(simulated), check_index_type=False, check_names=False)
+
+
+@pytest.mark.parametrize(("join", "uns_merge"), [("inner", "first"), ("outer", "first"), ("inner", "same")])
+def test_joined_fits_are_refused_until_fitted_again(fitted, join, uns_merge):
+    other = planted.quick_fit(planted.states(seed=1))
+    other.obs["clone"] = "other " + other.obs["clone"].astype(str)
+    for part in (fitted, other):
+        c2s.tl.clusters(part)
+        c2s.tl.predict(part, "fate")
+    c2s.tl.predict(other, "state")
+    joined = ad.concat([fitted, other], join=join, index_unique="-", uns_merge=uns_merge)
+    for cells in (joined, joined[fitted.n_obs :]):
+        with pytest.raises(ValueError, match="joined.*again"):
+            c2s.get.summary(cells)
+    assert planted.pvalue(planted.quick_fit(joined)) < 1e-6
+    assert not [
+        name for name in (*joined.obs, *joined.obsm) if "cluster" in name or "predicted" in name or "_se_" in name
+    ]
+    c2s.get.summary(joined)
+
+
+@pytest.mark.parametrize("name", [None, "format_1.h5ad", "format_2.h5ad"])
+def test_parts_of_one_fit_may_be_joined(fitted, name):
+    adata = ad.read_h5ad(Path(__file__).with_name(name)) if name else fitted
+    joined = ad.concat([adata[1::2], adata[::2][::-1]], uns_merge="first")
+    pd.testing.assert_frame_equal(c2s.get.summary(joined), c2s.get.summary(adata), rtol=1e-4)

@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
+from .. import _log
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
 from . import nuisance
 from .arms import Arms, check_arms
 from .clones import Clones, check_design
-from .columns import Labels, column
+from .columns import Labels, column, listed
 from .times import Times
+
+NAMED_REPLICATES = 30  # in each arm; more than most studies have
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,28 @@ class Reading:
         check_design(futures, clones, params | {"source": source, "target": target})
         if clones.arms is not None:
             check_arms(futures, clones.arms, key)
+        if params["empty_arms"] is None and (empty := empty_samples(futures, clones)):
+            _log.warn(
+                f"No clone has a descendant in these replicates of {params['replicate_key']!r}: {empty}. They are left "
+                "out of survival and growth there. If their clones all died, that overstates both: fit with "
+                "empty_arms='vanished'. If they were not run or not sampled, empty_arms='skip' silences this."
+            )
+        futures = with_empty_arms(futures, params)
         futures = nuisance.with_times(futures, times.labels)
         futures = nuisance.with_covariates(futures, adata, nuisance.names_of(params["covariates"]))
         return cls(clones, times.labels, source, target, is_source, is_target, futures)
+
+
+def with_empty_arms(futures: Futures, params: dict[str, Any]) -> Futures:
+    return futures.with_unseen_as_vanished() if params["empty_arms"] == "vanished" else futures
+
+
+def empty_samples(futures: Futures, clones: Clones) -> str:
+    """The replicates that have source clones and no descendant, arm by arm, in words. Empty if there are none."""
+    replicate = futures.units.of_clones(clones.replicates.codes[futures.units.rows])
+    places = [f" in the arm {name!r}" for name in clones.arms.names] if clones.arms else [""]
+    return "; ".join(
+        listed(clones.replicates.names[np.unique(replicate[unseen])], NAMED_REPLICATES) + place
+        for place, unseen in zip(places, futures.unseen.T, strict=True)
+        if unseen.any()
+    )

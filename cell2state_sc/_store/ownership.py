@@ -9,11 +9,15 @@ from anndata import AnnData
 from .._adapter.clones import PROJECTED, ROLES, SOURCE_ROLES
 from .._adapter.columns import Labels, column
 from .._core.compute.arrays import Array
+from .._core.compute.blocks import Blocks
+from .._core.model.predictor import predict
 from . import format
 from .keys import Keys, check_name
 from .record import Field
 
 DEFAULT_KEY = "cell2state"  # No one else names a field so, even where nothing else is left of a fit.
+WITNESSES = 5000  # cells at even steps and at both ends, which meet any joined sample but a tiny one
+SAME_GROWTH = 1e-3  # relative; far above the rounding of float32
 
 
 def exists(adata: AnnData, field: Field) -> bool:
@@ -23,6 +27,33 @@ def exists(adata: AnnData, field: Field) -> bool:
 
 def fit_keys(adata: AnnData) -> list[str]:
     return [key for key, entry in adata.uns.items() if format.is_fit(entry)]
+
+
+def is_joined(adata: AnnData, key: str) -> bool:
+    """Whether some cells' results come from another fit than the one in `uns`, as after `ad.concat`.
+
+    A cell outside the folds has the growth that its own fit predicts from its embedding, in any subset or order.
+    """
+    keys = Keys(key)
+    if not format.is_fit(adata.uns.get(key)):
+        return False
+    try:
+        model = format.read(adata.uns[key], key).model
+    except KeyError:  # `uns_merge="same"` keeps only what the fits had in common.
+        return True
+    needed = [("obs", keys("fold")), ("obs", keys("growth")), ("obsm", keys.embedding)]
+    if not all(exists(adata, field) for field in needed):
+        return False
+    outside = np.flatnonzero(column(adata, keys("fold"), "key").to_numpy("f4", na_value=0) < 0)
+    if not len(outside):
+        return False
+    rows = outside[np.linspace(0, len(outside) - 1, min(len(outside), WITNESSES)).astype(int)]
+    embedding = np.asarray(adata.obsm[keys.embedding])[rows]
+    if embedding.shape[1] != model.map.width or not np.isfinite(embedding).all():
+        return True
+    expected = predict([model.growth], Blocks(embedding), np.arange(len(rows)), embedding, np.full(len(rows), -1))
+    growth = column(adata, keys("growth"), "key").iloc[rows].to_numpy("f8", na_value=np.nan)
+    return not np.allclose(growth, expected[:, 0, 0], rtol=SAME_GROWTH)
 
 
 def _fit_fields(keys: Keys) -> set[Field]:
@@ -77,6 +108,9 @@ def owned(adata: AnnData, key: str) -> set[Field]:
     keys = Keys(key)
     roles = _roles(adata, keys)
     fields = format.listed_fields(adata.uns.get(key), key) or _recognised(adata, keys, roles is not None)
+    unlisted = (_recognised(adata, keys, roles is not None) | _source_fields(adata, keys)) - fields
+    if roles is not None and any(exists(adata, field) for field in unlisted) and is_joined(adata, key):
+        fields |= unlisted  # The list is that of one sample, and the others may have had more results.
     if roles is not None:  # With values for other cells, such a field has become the user's.
         others = np.flatnonzero(~roles.mask(*SOURCE_ROLES))[:1000]
         fields -= {field for field in fields & _source_fields(adata, keys) if not _is_blank(adata, field, others)}

@@ -9,9 +9,10 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import nuisance, representation
+from .._adapter import detection, nuisance, representation
 from .._adapter.clones import PROJECTED, SOURCE_ROLES, Clones
 from .._adapter.columns import Labels, column, listed, loaded, refuse_mudata
+from .._adapter.experiment import with_empty_arms
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
@@ -22,7 +23,7 @@ from .._core.model.support import MIN_SUPPORT
 from .._core.model.target import Target
 from . import format
 from .keys import Keys
-from .ownership import fit_keys, owned
+from .ownership import fit_keys, is_joined, owned
 
 
 class Stored:
@@ -37,6 +38,12 @@ class Stored:
                 + (f", or pass as `key` one of {listed(others)}." if others else ".")
             )
         self.adata, self.keys = adata, Keys(key)
+        if is_joined(adata, key):
+            raise ValueError(
+                f"The cells' results do not all come from the fit in adata.uns[{key!r}]. Separately fitted samples "
+                f"were joined, or obsm[{self.keys.embedding!r}] or obs[{self.keys('growth')!r}] was changed. Run "
+                "`c2s.tl.cell2state` again on this object."
+            )
         self.record = format.read(adata.uns[key], key)
         self.params, self.model, self.polytope = self.record.params, self.record.model, self.record.polytope
         self.evidence = self.record.evidence
@@ -120,7 +127,8 @@ class Stored:
         return clones.in_arms(self.record.arms, labels)
 
     @cached_property
-    def futures(self) -> Futures:
+    def as_sampled(self) -> Futures:
+        """The futures before `empty_arms` and any nuisance."""
         futures = self.clones.link(self.is_source, self.roles.mask("descendant"))
         fold = self.fold[futures.units.rows]
         if futures.units.splits_a_unit(fold) or (fold < 0).any():
@@ -129,7 +137,11 @@ class Stored:
                 f"The clones in {self.params['clone_key']!r}{subjects} are no longer those of the fit. Put the column "
                 "back or run `c2s.tl.cell2state` again, as you must after joining separately fitted samples."
             )
-        return self._with_times(futures)
+        return futures
+
+    @cached_property
+    def futures(self) -> Futures:
+        return self._with_times(with_empty_arms(self.as_sampled, self.params))
 
     def adjusted(self, covariates: Sequence[str] = ()) -> Futures:
         """The futures with the covariates of the fit, and these further ones."""
@@ -139,9 +151,22 @@ class Stored:
                 raise self._missing("obs", name)
         return nuisance.with_covariates(self.futures, self.adata, nuisance.names_of([*names, *covariates]))
 
+    def observe(self, question: Question, futures: Futures) -> list[Target]:
+        """The outcome in each arm of the question."""
+        observed = question.observe(self.adata, futures, self.record.arms)
+        if question.is_of_clones(self.adata) and self._uneven_detection:
+            _log.warn(self._uneven_detection)
+        return observed
+
+    @cached_property
+    def _uneven_detection(self) -> str:
+        if not self.has_representation:  # The embedding will not do: it places barcoded cells by other maps.
+            return ""
+        return detection.complaint(self.adata, self._representation, self.clones, self.is_source, self.params)
+
     def target(self, question: Question, futures: Futures, minimum: int = MIN_CLONES) -> Target:
         """What was observed in answer to the question, of at least `minimum` clones."""
-        observed = question.observe(self.adata, futures, self.record.arms)
+        observed = self.observe(question, futures)
         return question.target(observed, self.clones, self.proven, minimum)
 
     def _with_times(self, futures: Futures) -> Futures:

@@ -10,6 +10,7 @@ from .._adapter import nuisance, representation
 from .._adapter.clones import roles
 from .._adapter.columns import listed
 from .._adapter.experiment import Reading
+from .._checks import check_choice
 from .._core.learn.flavor import FLAVORS
 from .._core.learn.settings import Settings
 from .._core.model.fit import fit
@@ -37,6 +38,7 @@ def cell2state(
     subject_key: str | None = None,
     covariates: str | Sequence[str] | None = None,
     condition_key: str | None = None,
+    empty_arms: Literal["vanished", "skip"] | None = None,
     use_rep: str | None = None,
     n_pcs: int | None = None,
     n_comps: int = 8,
@@ -81,6 +83,9 @@ def cell2state(
         Column of ``obs`` with the arms, such as a vehicle and drugs. A cell's future is then its descendants' state
         and number in each arm. If the source cells share one value or have none, every clone was split over all
         arms. If they carry the arms' own labels, each clone belongs to one arm.
+    empty_arms
+        For a replicate whose clones have no descendant in some arm, or none at all. ``"vanished"`` counts its clones
+        as dead there, and ``"skip"`` says that the arm was not run. ``None`` skips, and warns.
     use_rep
         Key of ``obsm``, or ``"X"``. By default ``"X_pca"``, else ``"pca"``, else with at most 50 genes ``"X"``.
     n_pcs
@@ -144,6 +149,8 @@ def cell2state(
     seed = int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**31))
     if condition_key is not None and not FLAVORS[flavor].takes_arms:
         raise ValueError(f"flavor={flavor!r} knows no arms. Leave `flavor` out, or fit each arm's cells on their own.")
+    if empty_arms is not None:
+        check_choice("empty_arms", empty_arms, ("vanished", "skip"))
     params: dict[str, Any] = {
         "clone_key": clone_key,
         "time_key": time_key,
@@ -153,6 +160,7 @@ def cell2state(
         "subject_key": subject_key,
         "covariates": nuisance.names_of(covariates) or None,
         "condition_key": condition_key,
+        "empty_arms": empty_arms,
         "n_pcs": n_pcs,
         "rng": seed,
     }

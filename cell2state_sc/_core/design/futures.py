@@ -72,6 +72,15 @@ class Futures:
         """For each late cell, its stratum and arm as one number."""
         return self.units.stratum[self.late.clone] * self.n_arms + self.late.arm
 
+    @property
+    def unseen(self) -> Array:
+        """Clones x arms: where the design puts a clone, but no clone of its stratum has a descendant."""
+        belongs = True if self.units.arm is None else self.units.arm[:, None] == np.arange(self.n_arms)
+        return belongs & ~self.exposed & self.exposed.any(0)  # An arm that is empty for all was subset away.
+
+    def with_unseen_as_vanished(self) -> "Futures":
+        return replace(self, exposed=self.exposed | self.unseen)
+
     def select(self, clones: Array) -> "Futures":
         return Futures(self.units.select(clones), self.amounts[clones], self.exposed[clones], self.late.select(clones))
 
