@@ -121,7 +121,8 @@ def test_an_arm_that_a_replicate_lacks_is_not_death_and_a_covariate_is_taken_out
     adata = adata[~((adata.obs["batch"] == 1) & (adata.obs["arm"] == DRUG))].copy()
     adata.obs["arm"] = adata.obs["arm"].map({"DMSO": 0, DRUG: 2.5})
     adata.obs["is_fit"] = adata.obs["state"] == FIT
-    screens.fit(adata, replicate_key="batch", covariates="is_fit")
+    with pytest.warns(UserWarning, match="'1' in the arm '2.5'"):
+        screens.fit(adata, replicate_key="batch", covariates="is_fit")
     survival = c2s.get.clones(adata, "survival", condition=2.5)["survival"]
     assert survival["1"].isna().all() and survival["0"].notna().all()
     assert called(adata, "survival", condition=2.5, control=0) == [10, 0, 0]

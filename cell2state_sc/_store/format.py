@@ -60,7 +60,7 @@ LAYOUT: dict[type, dict[str, str]] = {
     },
 }
 # Older versions of anndata do not save a None.
-OPTIONAL_PARAMS = ("replicate_key", "subject_key", "n_pcs", "covariates", "condition_key")
+OPTIONAL_PARAMS = ("replicate_key", "subject_key", "n_pcs", "covariates", "condition_key", "empty_arms")
 
 # Vertex markers are in the layout of `sc.tl.rank_genes_groups`.
 RANKED = ("names", "scores", "logfoldchanges", "pvals", "pvals_adj")

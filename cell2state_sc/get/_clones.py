@@ -86,7 +86,7 @@ def _values(fit: Stored, question: Question, member: Array) -> tuple[Target, Arr
     if not question.is_of_clones(fit.adata):  # Clones without a source cell have descendants too.
         is_member = np.bincount(member, minlength=fit.adata.n_obs) > 0
         futures = found.link(is_member, fit.roles.mask("descendant", "target"))
-    targets = question.observe(fit.adata, futures, found.arms)
+    targets = fit.observe(question, futures)
     observed, position = [each.observed for each in targets], futures.units.of_clones(found.codes[futures.units.rows])
     values = np.full((len(observed), len(member), len(targets[0].columns)), np.nan, observed[0].values.dtype)
     values[:, position] = [np.where(each.is_known[:, None], each.values, np.nan) for each in observed]

@@ -4,6 +4,7 @@ from importlib.metadata import version
 import numpy as np
 from anndata import AnnData
 
+from .._adapter.experiment import empty_samples
 from .._adapter.question import Question
 from .._core.design.units import N_FOLDS
 from .._core.learn.heldout import Test
@@ -85,6 +86,9 @@ def _data(fit: Stored) -> Iterable[str]:
     if arms := fit.record.arms:
         design_text = "Each clone was split over" if arms.paired else "Each clone belonged to one of"
         yield f"{design_text} the arms {_joined(arms.names)}, which were fitted together."
+    if fit.has_clones and (empty := empty_samples(fit.as_sampled, fit.clones)):
+        how = "counted as vanished" if params["empty_arms"] == "vanished" else "were left out"
+        yield f"Where a replicate had no descendant ({empty}), its clones {how}."
 
 
 def _nuisance(fit: Stored) -> Iterable[str]:

@@ -82,7 +82,7 @@ def flow(
     fit, question = Stored(adata, key), Question(outcome, categories, condition, control)
     of_clones = question.is_of_clones(adata)
     futures = fit.futures if of_clones else fit.linked
-    observed = [_fates(adata, question, each) for each in question.observe(adata, futures, fit.record.arms)]
+    observed = [_fates(adata, question, each) for each in fit.observe(question, futures)]
     groups, colors = _colors.ancestor_groups(fit, groupby, futures.units.rows)
     by_group = shares(groups, futures.units.clone, futures.units.n_clones, len(colors)).T
     flows, fates = np.array([by_group @ means for means, _ in observed]), observed[0][1]

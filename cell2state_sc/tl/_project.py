@@ -81,6 +81,7 @@ def project(
         not copy
         and fit.keys("role") in adata.obs.columns
         and key in adata.uns
+        and not ownership.is_joined(adata, key)
         and (own := Stored(adata, key)).has_clones
         and own.pvalue != fit.pvalue
     ):

@@ -5,11 +5,13 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ... import _log
+from ..._adapter import detection
 from ..._adapter.columns import Labels, as_list, listed, text
 from ..._adapter.experiment import Reading
 from ..._adapter.outcomes import values_of
 from ..._adapter.question import Question
 from ..._core.compute.arrays import Array
+from ..._core.compute.blocks import Blocks
 from ..._core.design.units import Units
 from ..._core.stats.scores import LOWEST, constant, held_out_metrics, resampled_metrics
 from ..._store import predictions
@@ -84,6 +86,10 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
         present = Labels.of(values_of(adata, asked.outcome, "outcome").iloc[reading.futures.late.rows[late]]).names
         _check_fates(prediction, list(present), all_fates=question.categories is None)
     outcomes = asked.observe(adata, reading.futures, reading.clones.arms, all_occur=False)
+    if asked.is_of_clones(adata):  # One map placed all of these cells, so the embedding can stand for their state.
+        uneven = detection.complaint(adata, Blocks(fit.embedding), reading.clones, reading.is_source, fit.params)
+        if uneven:
+            _log.warn(uneven)
     if outcomes[0].family.is_categorical and not prediction.categories:
         raise ValueError(f"{prediction.outcome!r} held numbers in the reference. Convert it with `pd.to_numeric`.")
 
