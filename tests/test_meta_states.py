@@ -18,8 +18,8 @@ def test_the_number_of_vertices(n_states):
 
 
 def test_labels_start_halfway_to_a_vertex_and_are_ordered_by_size():
-    """Halfway from the average cell, whose memberships are about a third."""
-    fitted = planted.fit(planted.states(400, gap=3))
+    """Halfway from the average cell, whose memberships are about a third. The states overlap, so none has a gap."""
+    fitted = planted.fit(planted.states(400, gap=2))
     early = planted.early(fitted)
     membership, labels = fitted.obsm["cell2state_membership"][early], fitted.obs["cell2state_vertex"][early].to_numpy()
     np.testing.assert_allclose(fitted.obsm["cell2state_membership"].sum(1), 1, atol=1e-6)

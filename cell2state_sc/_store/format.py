@@ -17,6 +17,7 @@ from .._core.learn.heldout import Test
 from .._core.learn.kernel import KernelMap
 from .._core.model.fit import Model
 from .._core.model.geometry import Geometry
+from .._core.model.lens import Lens
 from .._core.model.links import Curve, Shares
 from .._core.model.polytope import Polytope
 from .._core.model.predictor import Predictor
@@ -47,7 +48,8 @@ LAYOUT: dict[type, dict[str, str]] = {
         "typical": "typical",
         "far": "far",
     },
-    Polytope: {"positions": "positions", "cutoffs": "cutoffs"},
+    Polytope: {"positions": "positions", "cutoffs": "cutoffs", "gaps": "gaps"},
+    Lens: {"outcome": "outcome", "readouts": "readouts", "pvalue": "pvalue", "n_vertices": "n_supported"},
     Geometry: {"center": "center", "axes": "axes", "landmarks": "landmarks"},
     Curve: {"knots": "knots", "values": "values", "log": "log"},
     Shares: {"power": "power", "factors": "factors", "softness": "softness", "floor": "floor"},
@@ -147,6 +149,7 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
     """`fields` are all that the fit has written."""
     arms = record.arms
     written = sorted(fields)
+    lens = {"asked": _pack(record.lens)} if record.lens else {}
     return {
         "format_version": VERSION,
         "params": record.params | {"ridge": np.array(record.params["ridge"], "f8")},
@@ -159,7 +162,7 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
         "support": _pack(record.model.support),
         "growth": record.growth_readout,
         "growth_stack": _write_predictor(record.model.growth),
-        "vertices": _pack(record.polytope) | {"names": _texts(record.vertex_names)},
+        "vertices": _pack(record.polytope) | {"names": _texts(record.vertex_names)} | lens,
         "package_version": record.version,
         "probes": record.probes,
         "arms": {"names": _texts(arms.names if arms else []), "paired": bool(arms and arms.paired)},
@@ -198,7 +201,7 @@ def _from_1(entry: Entry) -> Entry:
 
 
 def _from_2(entry: Entry) -> Entry:
-    """Format 2 knew no subjects, so all of its tests count clones."""
+    """Format 2 knew no subjects, so all of its tests count clones. Its labels knew no gaps."""
 
     def by_clone(tests: Entry) -> Entry:
         return tests | {"n_subjects": np.zeros(np.shape(tests["pvalue"]), int)[()], "clone_pvalue": tests["pvalue"]}
@@ -210,6 +213,7 @@ def _from_2(entry: Entry) -> Entry:
     return entry | {
         "heldout": by_clone(entry["heldout"]),
         "evidence": by_clone(entry["evidence"]),
+        "vertices": entry["vertices"] | {"gaps": np.full(len(entry["vertices"]["cutoffs"]), np.inf)},
         "predictions": predictions,
     }
 
@@ -241,6 +245,7 @@ def read(stored: Any, key: str) -> Record:
         probes=entry["probes"],
         growth_readout=entry["growth"],
         polytope=_unpack(Polytope, entry["vertices"]),
+        lens=_unpack(Lens, entry["vertices"]["asked"]) if "asked" in entry["vertices"] else None,
         predictions={prediction.name: prediction for prediction in predictions},
     )
 

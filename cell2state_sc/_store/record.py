@@ -10,6 +10,7 @@ from .._core.learn.evidence import Evidence
 from .._core.learn.heldout import Test
 from .._core.learn.settings import Settings
 from .._core.model.fit import Model
+from .._core.model.lens import Lens
 from .._core.model.polytope import Polytope
 from .._core.model.predictor import Predictor
 
@@ -42,11 +43,17 @@ class Record:
     probes: Array  # some cells by several maps, which show how steady a vertex is
     names: Sequence[str] = ()  # of the vertices, if the user gave any
     predictions: dict[str, Prediction] = field(default_factory=dict)
+    lens: Lens | None = None  # where the vertices are those of one outcome
 
     @property
     def settings(self) -> Settings:
         """As the user gave them, without the flavor's choices."""
         return Settings(**{name: self.params[name] for name in self.given})
+
+    @property
+    def vertex_weakness(self) -> str:
+        """Why vertices would be noise. Empty if they would not."""
+        return self.evidence.weakness or (self.lens.weakness if self.lens else "")
 
     @property
     def vertex_names(self) -> list[str]:

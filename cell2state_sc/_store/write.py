@@ -91,9 +91,9 @@ def cell_fields(keys: Keys, cells: Cells, roles: pd.Categorical) -> Update:
     )
 
 
-def vertex_fields(keys: Keys, record: Record, embedding: Array, labelled: Array) -> Update:
-    """Memberships and labels. Results about earlier vertices are removed."""
-    membership, codes = record.polytope.assign(embedding)
+def vertex_fields(keys: Keys, record: Record, placed: Array, labelled: Array) -> Update:
+    """Memberships and labels of cells in the space of the vertices. Results about earlier vertices are removed."""
+    membership, codes = record.polytope.assign(placed)
     names = record.vertex_names
     labels = pd.Categorical.from_codes(np.where(labelled, codes, -1), pd.Index([*names, "center"], dtype=object))
     return Update(

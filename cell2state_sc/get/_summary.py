@@ -56,12 +56,18 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
     )
     for name, value in (("r2", fit.evidence.test.r2), ("pvalue", fit.evidence.test.pvalue)):
         table[name] = pd.Series({"all": value if fit.has_clones else np.nan})
-    table["steadiness"] = pd.Series(fit.polytope.steadiness(fit.record.probes), fit.vertex_names, dtype=float)
+    table["steadiness"] = pd.Series(fit.polytope.steadiness(_probes(fit)), fit.vertex_names, dtype=float)
     if fit.has_clones and fit.record.arms:
         table = table.join(
             pd.DataFrame([_by_arm(fit, fit.record.arms.names, mask) for mask in masks.values()], list(masks))
         )
     return table
+
+
+def _probes(fit: Stored) -> Array:
+    """In the space of the vertices. The first map left out no fold."""
+    lens, probes = fit.record.lens, fit.record.probes
+    return np.array([lens(rows, np.full(len(rows), i - 1)) for i, rows in enumerate(probes)]) if lens else probes
 
 
 def _by_arm(fit: Stored, arms: list[str], mask: Array) -> dict[str, float]:

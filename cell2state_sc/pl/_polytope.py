@@ -52,10 +52,10 @@ def polytope(
         Obs columns, genes, predictions or predicted fates, a panel for each. By default the vertex labels. If
         several predictions have a fate, name it as ``"{prediction}:{fate}"``.
     view
-        ``"3d"``: the three leading axes of the embedding. ``"ball"``: the same, with each cell moved onto the unit
-        sphere, as in the paper's figure 3c; edges on its far side are dotted. ``"flat"``: the vertices on a circle,
-        like ones side by side; with more than three, different mixtures can share a spot. By default ``"3d"`` for four
-        vertices, else ``"flat"``.
+        ``"3d"``: the three leading axes of the embedding, or of the outcome whose vertices these are.
+        ``"ball"``: the same, with each cell moved onto the unit sphere, as in the paper's figure 3c; edges on its far
+        side are dotted. ``"flat"``: the vertices on a circle, like ones side by side; with more than three,
+        different mixtures can share a spot. By default ``"3d"`` for four vertices, else ``"flat"``.
     angle
         Elevation and azimuth of a 3-D view, in degrees. By default one that keeps the vertices apart.
     {size}
@@ -96,9 +96,9 @@ def polytope(
         raise ValueError("`color` needs at least one name. With interactive=True it takes one, and there is no `ax`.")
     colorings = [replace(each, colors=each.colors and recolored(each.colors, palette)) for each in colorings]
     scales: list[dict] = [each.limits(vmin, vmax) | {"cmap": cmap or each.default_cmap} for each in colorings]
-    placed, outlines = VIEWS[view](fit.embedding[rows].astype("f8"), positions), dict.fromkeys(fit.vertex_names, DARK)
+    placed, outlines = VIEWS[view](fit.placed[rows].astype("f8"), positions), dict.fromkeys(fit.vertex_names, DARK)
     verdict = "These vertices may be noise" if len(positions) else "No vertices"
-    note = fit.evidence.weakness and textwrap.fill(f"{verdict}: {fit.evidence.weakness}", 45)
+    note = fit.record.vertex_weakness and textwrap.fill(f"{verdict}: {fit.record.vertex_weakness}", 45)
     angle = angle or (_views.camera(placed.vertices) if view != "flat" else (90, -90))
     if interactive:
         from ._interactive import figure

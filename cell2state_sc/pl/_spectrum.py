@@ -19,9 +19,11 @@ def spectrum(
     show: bool | None = None,
     return_fig: bool = False,
 ) -> Plot:
-    """Draw what each component explains on held-out clones. Those above the line set the number of vertices.
+    """Draw what each component explains on held-out clones. Each above the line can add a vertex.
 
-    A fit with signal has two vertices even if no component reaches the line, and the title then says so.
+    With few clones there are fewer vertices unless all of them hold, and a fit with signal has at least two. The title
+    then gives their number. Components that reach the line only together add a third vertex. The vertices of one
+    ``outcome`` do not follow this spectrum.
 
     Parameters
     ----------
@@ -55,6 +57,8 @@ def spectrum(
     verdict = "" if significant else ": no vertices"
     if significant and not (explained > line).any() and len(fit.vertex_names) == 2:
         verdict = ": the minimum of 2 vertices"
+    elif not fit.record.lens and len(fit.vertex_names) == fit.evidence.n_firm < fit.evidence.n_vertices:
+        verdict = f": {fit.evidence.n_firm} vertices hold"
     set_title(ax, f"R² = {fit.evidence.test.r2:.3f}, {p_equals(fit.evidence.test.pvalue)}{verdict}")
     ax.set(xlabel="component", ylabel="held-out variance explained (%)")
     return finish("spectrum", [ax], title, show, return_fig)

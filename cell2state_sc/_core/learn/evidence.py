@@ -11,6 +11,7 @@ SIGNIFICANT = 0.05
 MIN_SHARE = 0.05  # of what is explained; smaller components are not worth a name
 MIN_EXPLAINED = 0.006  # by the best component. Neutral traits that clone mates share reach half of it.
 LUCKY_CLONES = 2  # What so many clones hold of the variance, a component can explain by luck.
+FIRM_CLONES = 5  # Below that, a component is real, but its direction blurs with those of the next ones.
 
 
 @dataclass(frozen=True)
@@ -74,3 +75,13 @@ class Evidence:
     def n_vertices(self) -> int:
         """One more than the components above the line."""
         return 0 if self.weakness else 1 + max(1, int(np.sum(self.spectrum > self.line)))
+
+    @property
+    def n_firm(self) -> int:
+        """The vertices that hold even in a continuum. With many clones they are all of `n_vertices`."""
+        if self.weakness or not self.has_scale:
+            return self.n_vertices
+        worthy = np.sort(self.spectrum[self.spectrum > self._worthy])
+        # Where further components together beat luck, a line between two vertices would swing among them.
+        fewest = 2 if worthy[:-1].sum() > self._luck else 1
+        return 1 + max(fewest, int(np.sum(worthy > FIRM_CLONES / self.test.n_clones)))
