@@ -27,7 +27,7 @@ ENTRIES = {
     "package_version": "",
     "probes": "",
     "written": "key obs obsm uns",
-    "vertices": "names positions cutoffs",
+    "vertices": "names positions cutoffs gaps",
     "predictions": "fate",
 }
 

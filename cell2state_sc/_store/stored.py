@@ -75,6 +75,11 @@ class Stored:
         in_sample = self.flavor.in_sample and not self.roles.mask(PROJECTED).any()
         return self.obsm(self.keys("heldout")) if in_sample else self.embedding
 
+    @cached_property
+    def placed(self) -> Array:
+        """The cells in the space of the vertices."""
+        return self.record.lens(self.heldout, self.fold) if self.record.lens else self.embedding
+
     @property
     def proven(self) -> Array:
         """Its components that predict held-out clones."""
@@ -235,7 +240,7 @@ class Stored:
     def require_vertices(self) -> None:
         if not self.vertex_names:
             raise ValueError(
-                f"The fit has no vertices, as {self.evidence.weakness or 'none were asked for'}. "
+                f"The fit has no vertices, as {self.record.vertex_weakness or 'none were asked for'}. "
                 "To explore all the same, force some with `c2s.tl.vertices(adata, n_vertices=3)`."
             )
 

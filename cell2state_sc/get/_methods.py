@@ -178,11 +178,13 @@ def _evidence(fit: Stored) -> Iterable[str]:
 def _vertices(fit: Stored) -> Iterable[str]:
     names = fit.vertex_names
     if not names:
-        yield f"No meta-states were named, as {fit.evidence.weakness}."
+        yield f"No meta-states were named, as {fit.record.vertex_weakness}."
         return
-    is_supported = len(names) == fit.evidence.n_vertices
+    lens = fit.record.lens
+    is_supported = len(names) in ([lens.n_vertices] if lens else [fit.evidence.n_vertices, fit.evidence.n_firm])
     how = f"as many as the held-out {fit.evidence.test.units} supported" if is_supported else "a number that we set"
-    yield f"We took {len(names)} meta-states ({_joined(names)}), {how}, as the corners of the early cells' simplex."
+    shape = f"predicted {lens.outcome}" if lens else "simplex"
+    yield f"We took {len(names)} meta-states ({_joined(names)}), {how}, as the corners of the early cells' {shape}."
 
 
 def _predictions(fit: Stored) -> Iterable[str]:

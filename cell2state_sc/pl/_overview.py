@@ -143,7 +143,7 @@ def _vertices(fit: Stored) -> tuple[np.ndarray, Coloring]:
 
 def _polytope(ax: Axes, fit: Stored) -> None:
     rows, coloring = _vertices(fit)
-    view = _views.flat(fit.embedding[rows].astype("f8"), fit.polytope.positions)
+    view = _views.flat(fit.placed[rows].astype("f8"), fit.polytope.positions)
     scatter(ax, view.cells, coloring)
     frame(ax, view, vertex_palette(fit))
 

@@ -188,7 +188,7 @@ def cell2state(
         growth_readout=imitate(
             cells.heldout[futures.units.rows], np.log(cells.growth[futures.units.rows, None]), is_logistic=False
         ),
-        polytope=Polytope.find(cells.embedding[familiar], weights, maps.evidence.n_vertices),
+        polytope=Polytope.supported(cells.embedding[familiar], weights, maps.evidence, result.probes),
         probes=result.probes,
     )
     _report(record, int(is_source.sum() - familiar.sum()))

@@ -97,7 +97,8 @@ def project(
 
     roles = pd.Categorical.from_codes(np.zeros(adata.n_obs, "i1"), pd.Index([PROJECTED], dtype=object))
     update = write.cell_fields(fit.keys, cells, roles)
-    update |= write.vertex_fields(fit.keys, fit.record, cells.embedding, familiar)
+    placed = fit.record.lens(cells.embedding) if fit.record.lens else cells.embedding
+    update |= write.vertex_fields(fit.keys, fit.record, placed, familiar)
     for prediction in fit.record.predictions.values():
         predicted = predict([prediction.predictor], blocks, np.arange(adata.n_obs), cells.embedding, cells.fold)
         update |= predictions.fields(fit.keys, prediction, predicted, everyone)

@@ -124,6 +124,6 @@ def _groups(fit: Stored, groupby: str | None) -> tuple[Labels, list[Stored]]:
     fit.require_vertices()
     vertices = fit.vertices()
     codes = vertices.codes[early]
-    if fit.flavor.in_sample:
+    if fit.flavor.in_sample and not fit.record.lens:
         codes = np.where(codes >= 0, fit.polytope.assign(fit.heldout[early])[1], -1)
     return Labels(codes, vertices.names), [fit]

@@ -30,7 +30,7 @@ def _groupings(fit: Stored, rows: Array, groups: Array) -> Iterator[Array]:
             if fit.obsm(name).size:
                 yield fit.obsm(name)[rows].argmax(1)
         elif name == fit.keys.embedding:
-            yield fit.polytope.assign(fit.embedding[rows])[1]
+            yield fit.polytope.assign(fit.placed[rows])[1]
             yield nearest(fit.embedding[rows], _centers(fit, groups))  # k-means clusters give themselves back
 
 
