@@ -17,6 +17,7 @@ from .._core.stats.scores import LOWEST
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared import replicates, transfer
+from ._shared.late_cells import late_cells
 
 KEYS = ["method", "n_comps", "gamma", "sample", "metric"]
 
@@ -41,7 +42,7 @@ def evaluate(
     The clones are split in half ``n_splits`` times. Each time the embedding, its tuning, the prediction and the
     baselines are fitted anew on one half, with the arguments that the fit was given. Each ancestor's prediction is
     compared with its clone's descendants, and each clone counts once. Of more than 10,000 clones, about that many
-    are used. See :doc:`/method`.
+    are used, and besides those with a rare outcome, with weights. See :doc:`/method`.
 
     With subjects, it is they that are split, and none counts more than the median one. The score then says how well
     the clones of a new subject are predicted.
@@ -108,7 +109,7 @@ def evaluate(
     futures = fit.adjusted()
     target = fit.target(question, futures, 2 * MIN_CLONES)
 
-    experiment = Experiment.gather(fit.blocks, futures, target, rng)
+    experiment = Experiment.gather(fit.blocks, futures, target, late_cells(fit, fit.blocks, question, target), rng)
     _require_halves(experiment.target)
     replicates.warn_if_alone(target.units, "the scores")
     tested = experiment.target.units.select(experiment.target.observed.is_known)

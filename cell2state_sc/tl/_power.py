@@ -15,6 +15,7 @@ from .._core.stats import power as core
 from .._core.stats.evaluation import Experiment
 from .._docs import shared_docs
 from .._store.stored import Stored
+from ._shared.late_cells import late_cells
 
 USUAL_SIZES = (25, 50, 100, 200, 500, 1000)
 IN_CLONES = "plans in clones of these subjects, not in subjects"
@@ -77,8 +78,8 @@ def power(
         check_count("n_clones", size, MIN_CLONES)
     if len(sizes := sorted(set(sizes))) > MAX_SIZES:
         raise ValueError(f"`n_clones` lists {len(sizes):,} sizes, and the limit is {MAX_SIZES}.")
-    futures = fit.adjusted()
-    target = fit.target(Question(outcome, categories, condition, control), futures, 2 * MIN_CLONES)
+    futures, question = fit.adjusted(), Question(outcome, categories, condition, control)
+    target = fit.target(question, futures, 2 * MIN_CLONES)
     has_subjects = target.units.subject is not None
     if has_subjects:
         _log.warn(
@@ -94,7 +95,7 @@ def power(
     if n_clones is not None and sizes[-1] > n_pilot:
         _log.warn(f"The pilot has {n_pilot:,} such clones. For more, the table extrapolates: take it as a guess.")
 
-    pilot = Experiment.gather(fit.blocks, futures, target, rng)
+    pilot = Experiment.gather(fit.blocks, futures, target, late_cells(fit, fit.blocks, question, target), rng)
     largest = int(core.DRAWN_SHARE * pilot.informative.sum())
     anchors = [max(MIN_CLONES, largest // 3), largest] if sizes[-1] > largest else []
     drawn: dict[int, list] = {size: [] for size in (*sizes, *anchors) if size <= largest}

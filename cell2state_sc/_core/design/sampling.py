@@ -1,13 +1,29 @@
-"""A bounded sample of an experiment. Past some thousands of clones, more do not move a fit."""
+"""A bounded sample of an experiment. Clones are drawn by what they tell, with weights that undo the preference."""
 
 import numpy as np
 
+from ... import _log
 from ..compute.arrays import Array, sample_within
-from .units import FULL_SIZE
+from .units import FULL_SIZE, Units
 
 CELLS_PER_CLONE = 2 * FULL_SIZE
 COMMON_SHARE = 0.25  # of the cells, is kept for the common clones if the precious ones could fill the sample
 ENOUGH = 3  # times the precious clones' cells. Beyond two controls for a case, more add little.
+UNUSUAL = 3  # standard deviations from the mean: a fate that under a tenth of the clones have
+UNUSUAL_SHARE = 0.25  # of the sample at most for each reason, so that what is common loses little
+
+
+def appeal(values: Array, weights: Array) -> Array:
+    """From clones x columns, how many times likelier each clone is to be drawn than one with usual values.
+
+    It grows with the squared distance from the mean, so each rare outcome gets the same room, however rare it is.
+    """
+    shares = (weights / (weights.sum() or 1)).astype("f4")
+    squares = np.square((values - shares @ values).astype("f4", copy=False))
+    squares /= (shares @ squares).clip(1e-30)
+    excess = (squares.max(1) - UNUSUAL**2).clip(0) * (weights > 0)
+    room = UNUSUAL_SHARE / (1 - UNUSUAL_SHARE) * np.count_nonzero(weights)
+    return 1 + excess * min(1, room / excess.sum(dtype="f8").clip(1e-30))
 
 
 def cells_per_clone(n_early: Array, precious: Array, n_cells: int, fewest: int = FULL_SIZE) -> int:
@@ -19,22 +35,50 @@ def cells_per_clone(n_early: Array, precious: Array, n_cells: int, fewest: int =
     return fewest
 
 
-def draw_clones(size: Array, precious: Array, n_cells: int, rng: np.random.Generator) -> Array:
+def _draw(order: Array, size: Array, appeals: Array, n_cells: float) -> tuple[Array, Array]:
+    """Those of the clones in a random `order` that fit, and for how many each stands (priority sampling)."""
+    places = (np.arange(len(order)) + 0.5) / appeals[order]
+    ranked = np.argsort(places, kind="stable")
+    count = np.searchsorted(np.cumsum(size[order[ranked]]), n_cells, side="right")
+    drawn = order[ranked[:count]]
+    if count in (0, len(order)):
+        return drawn, np.ones(count)
+    stands_for = (len(order) / (places[ranked[count]] * appeals[drawn])).clip(1)
+    return drawn, stands_for * len(order) / stands_for.sum()
+
+
+def draw_clones(
+    size: Array, precious: Array, n_cells: int, rng: np.random.Generator, appeals: Array | None = None
+) -> Array:
     """A factor on each clone's weight, and 0 for those left out, so that their sizes sum to about `n_cells`.
 
-    `precious` clones, such as the linked ones where most have vanished, are preferred. The factor undoes that.
+    `precious` clones, such as the linked ones where most have vanished, come first. Among them, and among the
+    others, the chances follow the `appeals`. The factor undoes both.
     """
     order = rng.permutation(len(size))
+    if size.sum() <= n_cells:
+        return np.ones(len(size))
+    appeals = np.ones(len(size)) if appeals is None else appeals
     first, common = order[precious[order]], order[~precious[order]]
     room = n_cells - min(size[common].sum(), COMMON_SHARE * n_cells)
-    some_first = first[np.cumsum(size[first]) <= room]
-    some_common = common[np.cumsum(size[common]) <= n_cells - size[some_first].sum()]
+    some_first, first_factor = _draw(first, size, appeals, room)
+    some_common, common_factor = _draw(common, size, appeals, n_cells - size[some_first].sum())
 
-    first_rate = len(some_first) / len(first) if len(first) else 1
     factor = np.zeros(len(size))
-    factor[some_first] = 1
-    factor[some_common] = first_rate * len(common) / max(len(some_common), 1)
-    return factor
+    factor[some_first], factor[some_common] = first_factor, common_factor
+    return factor * (len(some_first) / len(first) if len(first) else 1)
+
+
+def log_sample(purpose: str, drawn: Units, n_clones: int, n_cells: int) -> None:
+    """Say what was left out of this many clones and early cells, if anything was."""
+    lost_clones, lost_cells = n_clones - drawn.n_clones, n_cells - len(drawn.rows)
+    if lost_clones:
+        _log.info(
+            f"    {purpose}: left out {lost_clones:,} of {n_clones:,} clones and {lost_cells:,} of {n_cells:,} early "
+            "cells. Clones with a rare outcome were preferred, and weights undo that"
+        )
+    elif lost_cells:
+        _log.info(f"    {purpose}: left out {lost_cells:,} of {n_cells:,} early cells, all of them from large clones")
 
 
 def draw_cells(clone: Array, limit: int, rng: np.random.Generator) -> Array:

@@ -15,5 +15,9 @@ def resample(observed: Observed, rng: np.random.Generator) -> Array:
 
 def vote(losses: Array, resamples: Array) -> Array:
     """From clones x options, the share of resamples in which each option has the least loss."""
-    winners = (resamples @ losses).argmin(1)
-    return np.bincount(winners, minlength=losses.shape[1]) / len(winners)
+    return shares_of_wins(resamples @ losses)
+
+
+def shares_of_wins(losses: Array) -> Array:
+    """The same from resamples x options."""
+    return np.bincount(losses.argmin(1), minlength=losses.shape[1]) / len(losses)

@@ -9,7 +9,8 @@ from ..compute.arrays import Array
 from ..design.estimate import Estimate
 from ..design.observed import Observed
 from . import glm
-from .links import Curve, Link, fit_counts, fit_probability, fit_shares, tamed
+from .links import Curve, fit_counts, fit_probability, fit_shares, tamed
+from .rare import Link, with_steps
 
 if TYPE_CHECKING:
     from .target import Target
@@ -94,7 +95,8 @@ class Fates(Family):
     sides: tuple[str, ...] = ("made this fate", "made another")
 
     def link(self, target: "Target", left_out: Array, fitted: Array, resamples: Array) -> Link:
-        return fit_shares(_with_nuisance(target.observed, left_out), target.observed, resamples)
+        index = _with_nuisance(target.observed, left_out)
+        return with_steps(fit_shares(index, target.observed, resamples), index, target.observed, resamples)
 
     def interval(self, mean: Estimate) -> tuple[Array, Array]:
         """Wilson's, for the number of yes-or-no trials that would be as precise. Clones that agree are one each."""
@@ -132,7 +134,8 @@ class Survival(Fates):
         return np.hstack([values, 1 - values])
 
     def link(self, target: "Target", left_out: Array, fitted: Array, resamples: Array) -> Link:
-        return fit_probability(_with_nuisance(target.observed, left_out), target.observed, resamples)
+        index = _with_nuisance(target.observed, left_out)
+        return with_steps(fit_probability(index, target.observed, resamples), index, target.observed, resamples)
 
     def compared(self, mean: Estimate) -> tuple[Array, Array, Array]:
         half = _half_a_clone(mean)

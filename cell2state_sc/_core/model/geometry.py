@@ -10,7 +10,8 @@ import numpy as np
 from ..compute.arrays import Array, frame, weighted_draw
 from ..learn.kernel import mean_squared_distance, negative_distances
 
-DISTANCE_LANDMARKS = 256  # Up to this many cells the kernel is exact.
+MIN_LANDMARKS, MAX_LANDMARKS = 128, 256  # Up to the first the kernel is exact. Time grows with their cube.
+CELLS_PER_LANDMARK = 3  # Between those limits, more landmarks predict no better.
 
 
 def _distances(Z: Array, points: Array) -> Array:
@@ -31,11 +32,15 @@ class Geometry:
         center, axes = frame(X)
         Z = (X - center).astype("f4") @ axes
         scale = np.float32(np.sqrt(mean_squared_distance(Z)))
-        return cls(center, axes / scale, weighted_draw(Z, weights, DISTANCE_LANDMARKS, rng) / scale)
+        n_landmarks = int(np.clip(len(X) // CELLS_PER_LANDMARK, MIN_LANDMARKS, MAX_LANDMARKS))
+        return cls(center, axes / scale, weighted_draw(Z, weights, n_landmarks, rng) / scale)
+
+    def coordinates(self, X: Array) -> Array:
+        return (X - self.center).astype("f4", copy=False) @ self.axes
 
     def __call__(self, X: Array) -> list[Array]:
         """The coordinates, and the distances to the landmarks."""
-        Z = (X - self.center).astype("f4", copy=False) @ self.axes
+        Z = self.coordinates(X)
         return [Z, _distances(Z, self.landmarks)]
 
     def whitening(self) -> Array:

@@ -14,6 +14,7 @@ FLOORS = np.array([0, 0.05, 0.1, 0.2, 0.3])  # the part of the descendants whose
 SOFTNESS = 0.2  # of a fate's mean share: the stretch around 0 over which its index bends instead of turning negative
 EXPOSURE_LIMITS = (-10, 20)  # on the log scale. A stratum without survivors would run off to infinity.
 MIN_BIN = 10  # clones behind each knot of a growth curve
+RARE_MEAN = 0.02  # An outcome below this share has next to no say in what is chosen for all clones and columns.
 N_SCALINGS = 8  # of shares to their means, which they then miss by far less than their noise
 
 
@@ -65,20 +66,17 @@ class Shares:
         return odds
 
 
-Link = Curve | Shares
-
-
-def _with_power(power: float, index: Array, observed: Observed) -> tuple[Shares, Array]:
-    """The link whose mean shares are the observed ones, and its shares for these cells."""
-    mean = (observed.shares @ observed.values).astype("f4")
-    weights = (observed.cell_weights / observed.weights.sum()).astype("f4")
-    factors = np.ones(len(mean), "f4")
-    link = Shares(power, factors, SOFTNESS * mean, np.zeros_like(mean))
-    odds = link(index)
+def _with_powers(powers: Array, index: Array, mean: Array, weights: Array) -> tuple[Array, Array]:
+    """For each power, the factors that give the `mean` shares (powers x fates), and the shares (x cells) then."""
+    bent = Shares(1, np.ones_like(mean), SOFTNESS * mean, np.zeros_like(mean)).odds(index)
+    odds = np.exp(powers.astype("f4")[:, None, None] * np.log(bent / bent.max(0)))
+    factors = np.ones((len(powers), len(mean), 1), "f4")
     for _ in range(N_SCALINGS):
-        reached = factors * (odds @ (weights / (factors @ odds)))
-        factors = factors * (mean + 1e-6) / (reached + 1e-6)
-    return replace(link, factors=factors), factors[:, None] * odds / (factors @ odds)
+        reached = factors * (odds @ (weights / (factors.swapaxes(1, 2) @ odds)).swapaxes(1, 2))
+        factors = factors * (mean[:, None] + 1e-6) / (reached + 1e-6)
+    odds *= factors
+    odds /= odds.sum(1, keepdims=True)
+    return factors[:, :, 0], odds
 
 
 def fit_shares(index: Array, observed: Observed, resamples: Array) -> Shares:
@@ -87,18 +85,18 @@ def fit_shares(index: Array, observed: Observed, resamples: Array) -> Shares:
     A power alone would drive the extremes to 0 and 1, also where no state makes a fate certain. The floor stops that.
     """
     truth, mean = observed.values[observed.units.clone].T.astype("f4"), (observed.shares @ observed.values).astype("f4")
-    losses = []
-    for power in POWERS:
-        shares = _with_power(power, index, observed)[1]
-        error, step = shares - truth, mean[:, None] - shares
-        terms = np.column_stack([np.sum(a * b, axis=0) for a, b in ((error, error), (2 * error, step), (step, step))])
-        losses.append(
-            observed.units.clone_means(terms) @ np.vander(FLOORS, 3, increasing=True).T
-        )  # |error + floor step|^2
-    votes = vote(np.hstack(losses), resamples).reshape(len(POWERS), len(FLOORS))
-    link = _with_power(float(votes.sum(1) @ POWERS), index, observed)[0]
+    weights = (observed.cell_weights / observed.weights.sum()).astype("f4")
+    shares = _with_powers(POWERS, index, mean, weights)[1]
+    error, step = shares - truth, mean[:, None] - shares  # powers x fates x cells
+    terms = np.array([np.einsum("pkc,pkc->cp", *pair) for pair in ((error, error), (error, step), (step, step))])
+    factors = np.vander(FLOORS, 3, increasing=True) * [1, 2, 1]  # of the terms of |error + floor step|^2
+    losses = np.tensordot(terms, factors.astype("f4"), (0, 1)).reshape(index.shape[1], -1)
+    votes = vote(observed.units.clone_means(losses), resamples).reshape(len(POWERS), len(FLOORS))
+
+    power = float(votes.sum(1) @ POWERS)
     floor = max(votes.sum(0) @ FLOORS, 0.5 / len(observed.weights))  # No number of clones rules a fate out.
-    return replace(link, floor=np.float32(floor) * mean)
+    factors = _with_powers(np.array([power]), index, mean, weights)[0][0]
+    return Shares(power, factors, SOFTNESS * mean, np.float32(floor) * mean)
 
 
 def fit_probability(index: Array, observed: Observed, resamples: Array) -> Curve:
@@ -144,7 +142,11 @@ def fit_counts(index: Array, observed: Observed, n_parents: Array, factor: Array
     order = np.argsort(index, kind="stable")
     n_bins = max(1, len(counts) // max(MIN_BIN, int(np.sqrt(len(counts)))))
     bins = np.empty(len(index), int)
-    bins[order] = np.unique(np.cumsum(weights[order]) * (n_bins - 1e-9) // weights.sum(), return_inverse=True)[1]
+    shares, alive = weights / weights.sum(), counts[clone] > 0
+    if shares @ alive < RARE_MEAN:  # Rare survivors get bins of their own.
+        shares = shares + shares * alive / (shares @ alive)
+    drawn = np.cumsum(shares[order])
+    bins[order] = np.unique(drawn * (n_bins - 1e-9) // drawn[-1], return_inverse=True)[1]
     mass, knots, seen, expected = (
         np.bincount(bins, weights * values) for values in (1, index, cut[clone], exposure[clone])
     )

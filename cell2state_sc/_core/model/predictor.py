@@ -12,10 +12,12 @@ from ..design.observed import Observed
 from ..learn.heldout import Agreement, Test
 from .bagging import resample
 from .geometry import Geometry
-from .stack import Learner, Stack, joined
+from .prior import LateCells, Prior
+from .rare import Stepped
+from .stack import LINEAR, Learner, Stack, blended, joined
 from .target import Target
 
-STACK_CELLS = 10_000  # More hardly move a stack, and the embedding brings in what more clones tell.
+STACK_CELLS = 10_000  # The embedding brings in what more clones tell of common outcomes.
 N_DRAWS = 16  # A cell's standard error is then good to a sixth.
 CHUNK_ROWS = 2048  # Their features stay in the cache.
 
@@ -50,7 +52,10 @@ class Predictor:
         changes = _product(parts, self.draws).reshape(len(index), -1, index.shape[1])
         if not self.stack.link.only_clips:  # A prediction that is cut off at the end of the range is no surer for it.
             changes = self.stack.link(index[:, None] + changes) - self.stack.link(index)[:, None]
-        return np.sqrt(np.square(changes).mean(1))
+        variances = np.square(changes).mean(1)
+        if isinstance(link := self.stack.link, Stepped):  # On top of a step, no slope moves the prediction.
+            variances[link.columns] += np.square(link.along(index, link.spreads))
+        return np.sqrt(variances)
 
 
 def _predict(block: Array, rows: Array, fold: Array, predictors: list[Predictor]) -> Array:
@@ -87,13 +92,18 @@ class Features:
             coordinates, distances = self.geometry(X)
             self.plain = [coordinates, (distances - distances.mean(1, keepdims=True)) @ self.whitening]
 
+    def prior(self, late: LateCells, clone_fold: Array) -> Prior:
+        assert self.geometry is not None
+        return Prior(late, self.geometry, clone_fold)
+
     def unwhitened(self, coefficients: Array) -> Array:
         """Coefficients for the distances themselves."""
         split = len(coefficients) - self.whitening.shape[1]
         return np.vstack([coefficients[:split], self.whitening @ coefficients[split:]]).astype("f4")
 
     def predictor(self, stack: Stack) -> Predictor:
-        return Predictor(replace(stack, coefficients=self.unwhitened(stack.coefficients)), self.geometry)
+        kept = replace(stack, coefficients=self.unwhitened(stack.coefficients), mix=stack.mix.mean(1))
+        return Predictor(kept, self.geometry)
 
 
 def proven(rows: Array, n_proven: int) -> Array:
@@ -107,11 +117,11 @@ def _draws(observed: Observed, learners: list[Learner], mix: Array, rng: np.rand
     The embedding was itself learned from these clones, which its few coefficients do not show. So its share of the
     errors is taken to be that of the distance kernel, which learns as freely.
     """
-    errors = observed.units.clone_means(np.tensordot(mix, [learner.errors for learner in learners], 1))
+    errors = observed.units.clone_means(blended([learner.errors for learner in learners], mix))
     signs = observed.units.signs(N_DRAWS, rng)[:, None]
     flipped = (errors[:, :, None] * signs).reshape(len(errors), -1).astype("f4")
-    shares = np.array([0, mix[1], mix[0] * learners[0].regression.values.any() + mix[2]])
-    draws = joined([learner.coefficients(flipped) for learner in learners], shares)
+    shares = np.repeat([0 * mix[0], mix[1], mix[0] * learners[0].regression.values.any() + mix[2]], N_DRAWS, axis=1)
+    draws = joined([share * learner.coefficients(flipped) for share, learner in zip(shares, learners, strict=True)])
     draws[0] += observed.shares @ flipped
     if observed.units.by_subject:  # The errors are of clones left out, while their subject helped to set the slopes.
         draws *= np.sqrt(observed.units.n_units / (observed.units.n_units - 1))
@@ -120,19 +130,28 @@ def _draws(observed: Observed, learners: list[Learner], mix: Array, rng: np.rand
 
 @single_blas_thread()
 def cross_fit(
-    whole: Target, blocks: Blocks | None, embedding: Array, n_proven: int, fold: Array
+    whole: Target,
+    blocks: Blocks | None,
+    embedding: Array,
+    n_proven: int,
+    fold: Array,
+    seed: int | np.random.Generator = 0,
+    late: LateCells | None = None,
+    purpose: str = "",
 ) -> tuple[list[Predictor], Test]:
     """A predictor without each fold, last the one from all clones, and the test of the former on their folds.
 
     `embedding` and `fold` have a row for every cell. Without `blocks` only the embedding is used.
+    With a `purpose`, the log says what was left out.
     """
-    rng = np.random.default_rng(0)
-    target, _ = whole.sample(STACK_CELLS, rng)
+    rng = np.random.default_rng(seed)
+    target, _ = whole.sample(STACK_CELLS, rng, blocks=blocks, purpose=purpose)
     units, observed = target.units, target.working
     X = None if blocks is None else blocks.take(units.rows)
     folds = (*range(fold.max() + 1), -1)  # that each fit leaves out
+    prepared = Features(X, target.landmark_weights, rng)
+    prior = None if late is None else prepared.prior(late, whole.units.of_clones(fold[whole.units.rows]))
     rows, fold = embedding[units.rows], fold[units.rows]
-    prepared = Features(X, observed.cell_weights, rng)
     features = [proven(rows, n_proven), *prepared.plain]
 
     def fit_without(job: tuple[int, np.random.Generator]) -> Predictor:
@@ -140,11 +159,13 @@ def cross_fit(
         part = target.select(units.of_clones(fold) != left_out).refitted()
         resamples = resample(part.working, rng)
         seen = [each[fold != left_out] for each in features]
-        learners = [Learner.fit(each, part.working, resamples) for each in seen]
-        predictor = prepared.predictor(Stack.fit(part, learners, np.hstack(seen), resamples))
+        learners = [Learner.fit(each, part, resamples) for each in seen]
+        guess = None if prior is None else prior.guess(seen[LINEAR], fold[fold != left_out], part.working, left_out)
+        stack = Stack.fit(part, learners, np.hstack(seen), resamples, guess)
+        predictor = prepared.predictor(stack)
         if left_out >= 0 or blocks is None:
             return predictor
-        return replace(predictor, draws=prepared.unwhitened(_draws(part.working, learners, predictor.stack.mix, rng)))
+        return replace(predictor, draws=prepared.unwhitened(_draws(part.working, learners, stack.mix, rng)))
 
     predictors = list(thread_map(fit_without, zip(folds, rng.spawn(len(folds)), strict=True)))
     parts = predictors[-1].features(X, rows)

@@ -9,11 +9,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..compute.arrays import Array
+from ..compute.blocks import Blocks
 from ..design.observed import Observed
-from ..design.sampling import cells_per_clone, draw_cells, draw_clones
+from ..design.sampling import appeal, cells_per_clone, draw_cells, draw_clones, log_sample
 from ..design.units import FULL_SIZE, Units
 from .family import Family
-from .links import Link
+from .lookalikes import lookalikes
+from .rare import Link, rare_columns
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,25 @@ class Target:
         """Whether a state that merely does well everywhere could pass for a finding."""
         return False
 
+    @property
+    def landmark_weights(self) -> Array:
+        """Of each cell. They follow the sample, so that a rare state has landmarks."""
+        return self.working.cell_weights / self.factor[self.units.clone]
+
+    @cached_property
+    def is_rare(self) -> Array:
+        """Of each column: whether it is a rare fate or rare survival, which gets a ridge, mix and link of its own."""
+        if not self.family.is_probability:
+            return np.zeros(self.observed.values.shape[1], bool)
+        return rare_columns(self.observed)
+
+    def appeals(self, blocks: Blocks | None) -> Array:
+        """How much a sample prefers each clone: for an unusual outcome in some arm, or for looking like a rare one."""
+        found = [appeal(arm.working.values, arm.observed.weights) for arm in self.arms]
+        if blocks is not None and len(self.arms) == 1 and (self.family.is_probability or self.family.of_clones):
+            found.append(lookalikes(self.observed, blocks))
+        return np.max(found, axis=0)
+
     def link(self, left_out: Array, fitted: Array, resamples: Array) -> Link:
         return self.family.link(self, left_out, fitted, resamples)
 
@@ -104,10 +125,19 @@ class Target:
         """Such that what these groups do in all of its arms is no difference between them."""
         return self
 
-    def sample(self, n_cells: int, rng: np.random.Generator, fewest: int = FULL_SIZE) -> tuple[Self, Array]:
+    def sample(
+        self,
+        n_cells: int,
+        rng: np.random.Generator,
+        fewest: int = FULL_SIZE,
+        *,
+        blocks: Blocks | None = None,
+        purpose: str = "",
+    ) -> tuple[Self, Array]:
         """A bounded part of the clones that have weight: its target, and its clones as a mask.
 
         Large clones lose cells, down to `fewest`, until enough clones fit. Those that still do not fit are left out.
+        With a `purpose`, the log says so. With the representation in `blocks`, a rare state is kept whole.
         """
         known = precious = self.observed.is_known
         if self.arms[0].family.of_clones:  # Where most clones vanish, those that do not carry the signal.
@@ -115,8 +145,12 @@ class Target:
         factor = np.zeros(len(known))
         sizes = self.units.n_cells[known]
         limit = cells_per_clone(sizes, precious[known], n_cells, fewest)
-        factor[known] = draw_clones(sizes.clip(max=limit), precious[known], n_cells, rng)
+        appeals = self.appeals(blocks)[known] if sizes.sum() > n_cells else None
+        factor[known] = draw_clones(sizes.clip(max=limit), precious[known], n_cells, rng, appeals)
 
         clones = factor > 0
         part = self.weighted(factor).select(clones)
-        return part.thinned(draw_cells(part.units.clone, limit, rng)), clones
+        part = part.thinned(draw_cells(part.units.clone, limit, rng))
+        if purpose:
+            log_sample(purpose, part.units, len(sizes), sizes.sum())
+        return part, clones

@@ -9,10 +9,12 @@ from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread
 from ..design.futures import Futures
+from ..design.sampling import log_sample
 from ..learn.settings import Settings
 from ..model.bagging import resample
 from ..model.fit import held_out_rows, learn
 from ..model.predictor import STACK_CELLS, Features, proven
+from ..model.prior import LateCells
 from ..model.stack import Learner, Stack
 from ..model.target import Target
 from . import readout
@@ -42,25 +44,34 @@ class Experiment:
     X: Array
     futures: Futures
     target: Target
+    is_random: Array  # The other clones are here for a rare outcome. Whatever takes no weights leaves them out.
+    late_cells: LateCells | None
 
     @classmethod
-    def gather(cls, blocks: Blocks, futures: Futures, target: Target, rng: np.random.Generator) -> "Experiment":
+    def gather(
+        cls, blocks: Blocks, futures: Futures, target: Target, late_cells: LateCells | None, rng: np.random.Generator
+    ) -> "Experiment":
+        whole, luck = futures.units, rng.random(futures.units.n_clones)
         n_informative = int(np.count_nonzero(futures.linked * target.observed.weights))
-        chosen = rng.random(futures.units.n_clones) < MAX_CLONES / max(n_informative, 1)
-        futures, target = futures.select(chosen), target.select(chosen)
+        rate = MAX_CLONES / max(n_informative, MAX_CLONES)
+        chance = (rate * target.appeals(blocks if rate < 1 else None)).clip(max=1)
+        chosen = luck < chance
+        futures, target = futures.select(chosen), target.weighted(rate / chance).select(chosen)
+        log_sample("for the scores", futures.units, whole.n_clones, len(whole.rows))
         rows = np.r_[futures.units.rows, futures.late.rows]
         early, late = np.split(np.arange(len(rows)), [len(futures.units.rows)])
         futures = replace(futures, units=replace(futures.units, rows=early), late=replace(futures.late, rows=late))
         observed = replace(target.observed, units=replace(target.units, rows=early))
-        return cls(blocks.take(rows), futures, replace(target, observed=observed))
+        late_cells = late_cells and late_cells.select(chosen)
+        return cls(blocks.take(rows), futures, replace(target, observed=observed), luck[chosen] < rate, late_cells)
 
     @property
     def informative(self) -> Array:
-        """The linked clones that have the outcome."""
-        return self.futures.linked & self.target.observed.is_known
+        """The linked clones that have the outcome, of those drawn at random."""
+        return self.futures.linked & self.target.observed.is_known & self.is_random
 
     def embed(self, seen: Array, settings: Settings, rng: np.random.Generator, *, quick: bool = False) -> Embedded:
-        blocks, futures = Blocks(self.X), self.futures.select(seen)
+        blocks, futures = Blocks(self.X), self.futures.select(seen & self.is_random)
         maps, clone_fold = learn(blocks, futures, settings, rng, quick=quick)
         full = maps.full(self.X[: len(self.futures.units.rows)]).astype("f4")
         held_out, fold = full.copy(), np.full(len(full), -1, "i1")
@@ -74,8 +85,8 @@ class Split:
 
     def __init__(self, experiment: Experiment, rng: np.random.Generator) -> None:
         self.seen = experiment.target.units.halve(experiment.informative, rng)
-        target, clones = experiment.target.sample(SPLIT_CELLS, rng)
-        self.target = target.on_working_scale()
+        target, clones = experiment.target.sample(SPLIT_CELLS, rng, blocks=Blocks(experiment.X))
+        self.target, self.clones, self.unit = target.on_working_scale(), clones, experiment.target.units.unit
         self.observed, self.is_seen = self.target.observed, self.seen[clones]
         self.train = self.is_seen[self.observed.units.clone]
         self.fitted = self.observed.weighted(self.is_seen)
@@ -83,6 +94,12 @@ class Split:
         units = target.units.select(self.is_seen).unstratified()
         self.fold = np.zeros(len(self.is_seen), int)
         self.fold[self.is_seen] = units.deal(np.ones(units.n_clones, bool), rng)
+
+    def folds_of_seen(self) -> Array:
+        """For every clone of the half, the fold of its unit, also if the clone itself has no value."""
+        fold = np.full(self.unit.max() + 1, -1)
+        fold[self.unit[self.clones]] = self.fold
+        return fold[self.unit[self.seen]]
 
     def plain(self, name: str, X: Array, new: Array, rng: np.random.Generator) -> Array:
         """A baseline's prediction for `new`. It knows no nuisance, so that is taken out of what it learns from."""
@@ -117,8 +134,12 @@ def split_scores(
     cells, train = split.target.units.rows, split.train
     X, target = experiment.X[cells], split.target.select(split.is_seen).refitted()
     resamples = resample(target.working, rng)
-    features = Features(X[train], target.working.cell_weights, rng)
-    plain = [Learner.fit(part, target.working, resamples) for part in features.plain]
+    features = Features(X[train], target.landmark_weights, rng)
+    plain = [Learner.fit(part, target, resamples) for part in features.plain]
+    guess = None
+    if experiment.late_cells is not None:
+        prior = features.prior(experiment.late_cells.select(split.seen), split.folds_of_seen())
+        guess = prior.guess(features.plain[0], split.fold[split.is_seen][target.units.clone], target.working)
 
     scores: list[Score] = []
     for i, settings in enumerate(fits):
@@ -127,8 +148,9 @@ def split_scores(
         embedding, held_out = embedded.full[cells], embedded.held_out[cells]
         for n_comps in dimensions:
             rows = proven(held_out[train, :n_comps], embedded.n_proven)
-            learners = [Learner.fit(rows, target.working, resamples), *plain]
-            predictor = features.predictor(Stack.fit(target, learners, np.hstack([rows, *features.plain]), resamples))
+            learners = [Learner.fit(rows, target, resamples), *plain]
+            stack = Stack.fit(target, learners, np.hstack([rows, *features.plain]), resamples, guess)
+            predictor = features.predictor(stack)
             index = predictor.index(predictor.features(X, embedding[:, :n_comps]))
             scores += split.scores("cell2state", n_comps, gamma, predictor.stack.link(index).T)
 

@@ -35,11 +35,12 @@ def n_draws(n_clones: int) -> int:
 
 def draw(pilot: Experiment, n_clones: int, settings: Settings, rng: np.random.Generator) -> tuple[float, float, float]:
     """One experiment: its test's z, its R² on the other clones, and the standard error that the pilot's size gives."""
-    seen = pilot.futures.units.draw(pilot.informative, n_clones, rng)
+    seen = pilot.futures.units.draw(pilot.informative, n_clones, rng) & pilot.is_random
     embedded = pilot.embed(seen, settings, rng, quick=True)
 
     target = pilot.target.select(seen)
-    predictors, test = cross_fit(target, Blocks(pilot.X), embedded.held_out, embedded.n_proven, embedded.fold)
+    blocks, late = Blocks(pilot.X), pilot.late_cells and pilot.late_cells.select(seen)
+    predictors, test = cross_fit(target, blocks, embedded.held_out, embedded.n_proven, embedded.fold, late=late)
     scored, full = pilot.target.on_working_scale(), predictors[-1]
     index = full.index(full.features(pilot.X[: len(embedded.full)], embedded.full))
     predicted = target.family.scored(index, full.stack.link).T

@@ -87,7 +87,8 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
     if outcomes[0].family.is_categorical and not prediction.categories:
         raise ValueError(f"{prediction.outcome!r} held numbers in the reference. Convert it with `pd.to_numeric`.")
 
-    target, _ = asked.target(outcomes, reading.clones, fit.proven).sample(SCORED_CELLS, rng)
+    whole = asked.target(outcomes, reading.clones, fit.proven)
+    target, _ = whole.sample(SCORED_CELLS, rng, purpose="for the scores")
     table = predictions.read(fit, prediction.name)
     predicted = table.to_numpy("f8")[(np.cumsum(fit.is_source) - 1)[target.units.rows]]
     predicted = target.family.working(predicted)
