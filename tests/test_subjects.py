@@ -75,6 +75,13 @@ def test_one_large_patient_carries_nothing():
     assert bits["pvalue"] > 0.05 and bits["bits"] < 0.03
 
 
+def test_samples_of_a_large_study_keep_its_small_patients(monkeypatch):
+    for name in ("_core.learn.auto.MAP_CELLS", "_core.model.predictor.STACK_CELLS", "tl._fate_markers.GENE_CELLS"):
+        monkeypatch.setattr(f"cell2state_sc.{name}", 900)
+    adata = planted.quick_fit(cohorts.patients([0.5] * 8, [12_000] + [40] * 7), **PATIENTS)
+    assert planted.pvalue(adata) < 0.01 and held_out(adata)["pvalue"] < 0.01 and markers_found(adata) == N_MARKERS
+
+
 def test_replicates_alone_get_a_warning_if_one_carries_the_result():
     adata = planted.quick_fit(cohorts.patients(**CARRIED), replicate_key="subject")
     for tool in (state_rows, markers_found, held_out):

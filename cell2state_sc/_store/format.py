@@ -21,6 +21,7 @@ from .._core.model.lens import Lens
 from .._core.model.links import Curve, Shares
 from .._core.model.polytope import Polytope
 from .._core.model.predictor import Predictor
+from .._core.model.rare import Stepped
 from .._core.model.stack import Stack
 from .._core.model.support import Support
 from .keys import storable
@@ -96,7 +97,11 @@ def _unpack(kind: type, entry: Entry) -> Any:
 def _write_predictor(predictor: Predictor) -> Entry:
     stack = predictor.stack
     entry: Entry = {"mean": stack.mean, "slopes": stack.coefficients, "mix": stack.mix}
-    entry["curve" if isinstance(stack.link, Curve) else "shares"] = _pack(stack.link)
+    link = stack.link
+    if isinstance(link, Stepped):
+        entry["steps"] = {"columns": link.columns, "knots": link.knots, "values": link.values, "spreads": link.spreads}
+        link = link.plain
+    entry["curve" if isinstance(link, Curve) else "shares"] = _pack(link)
     if predictor.geometry is not None:
         entry |= {"geometry": _pack(predictor.geometry), "draws": predictor.draws}
     return entry
@@ -104,6 +109,7 @@ def _write_predictor(predictor: Predictor) -> Entry:
 
 def _read_predictor(entry: Entry) -> Predictor:
     link = _unpack(Curve, entry["curve"]) if "curve" in entry else _unpack(Shares, entry["shares"])
+    link = Stepped(link, **entry["steps"]) if "steps" in entry else link
     stack = Stack(mean=entry["mean"], coefficients=entry["slopes"], link=link, mix=entry["mix"])
     if "geometry" not in entry:
         return Predictor(stack)

@@ -51,7 +51,7 @@ def fate_markers(
     Replicate, source time, the number of detected genes and the covariates are taken out. It needs no vertices.
     With subjects, a gene must also hold from one subject to the next, by a t-test over them.
     Of more than 12,000 barcoded source cells, about that many are used. Large clones lose cells before
-    clones are left out, unless most have vanished: then the survivors and a sample of the others are used.
+    clones are left out. Survivors and clones with a rare outcome are preferred, and weights undo that.
 
     Parameters
     ----------
@@ -100,7 +100,9 @@ def fate_markers(
         raise ValueError(f"{expression.name} holds scaled values. Pass the `layer` with counts or log expression.")
     sets = None if gene_sets is None else reader.matched(gene_sets, expression.genes, MIN_SET_SIZE)
 
-    target, _ = whole.sample(GENE_CELLS, np.random.default_rng(0), FEWEST_CELLS)
+    target, _ = whole.sample(
+        GENE_CELLS, np.random.default_rng(fit.params["rng"]), FEWEST_CELLS, purpose="for the genes"
+    )
     X, depth = _clone_means(expression, target.units)
     names = expression.genes.to_numpy(object)
     if sets is not None:

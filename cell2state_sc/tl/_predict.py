@@ -21,6 +21,7 @@ from .._store.record import Prediction
 from .._store.stored import Stored
 from .._store.write import save
 from ._shared import replicates
+from ._shared.late_cells import late_cells
 
 
 @shared_docs
@@ -41,6 +42,8 @@ def predict(
     representation. Held-out clones decide the mix. A barcoded cell's prediction never saw its clone's outcome,
     nor, where there are enough subjects to hold out, any outcome of its subject.
     It warns if the outcome of held-out clones is not predicted; :func:`~cell2state_sc.get.evidence` has that test.
+
+    With up to 500 clones it also learns what each fate looks like from the late cells, barcoded or not, so keep those.
 
     With replicates, several source times or covariates, the prediction is for their average. For cells with low
     ``obs["cell2state_support"]`` it means little, and so does a bias among ``categories`` for cells bound for none.
@@ -87,7 +90,10 @@ def predict(
         raise ValueError(f"The clones with a value in {outcome!r} all lie in one fold. Use more of the cells.")
     blocks = _representation(fit)
     _log.info(f"predicting {name!r} from {replicates.counted(target)}")
-    predictors, test = predictor.cross_fit(target, blocks, fit.heldout, fit.evidence.n_proven, fold)
+    late = late_cells(fit, blocks, question, target)
+    predictors, test = predictor.cross_fit(
+        target, blocks, fit.heldout, fit.evidence.n_proven, fold, fit.params["rng"], late, "for the prediction"
+    )
     if target.working.is_fixed:
         test = replace(test, pvalue=np.nan, clone_pvalue=np.nan)
     _warn_of_noise(question.name, test)

@@ -11,7 +11,7 @@ from ..compute.arrays import Array, descending_eigh, even_sample, frame, weighte
 from ..compute.blocks import Blocks, total
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.futures import Futures
-from ..design.sampling import cells_per_clone, draw_cells, draw_clones
+from ..design.sampling import appeal, cells_per_clone, draw_cells, draw_clones, log_sample, subject_appeal
 from .channels import Sample, growth, states
 from .evidence import Evidence
 from .heldout import Agreement, Test
@@ -136,10 +136,15 @@ def fit_maps(
     )
 
     limit = cells_per_clone(whole.units.n_cells, whole.linked, MAP_CELLS)
-    factor = draw_clones(whole.units.n_cells.clip(max=limit), whole.linked, MAP_CELLS, rng)
+    appeals = appeal(np.log1p(whole.amounts), whole.units.worth) * subject_appeal(
+        whole.units.balance(whole.units.worth)
+    )
+    factor = draw_clones(whole.units.n_cells.clip(max=limit), whole.linked, MAP_CELLS, rng, appeals)
     drawn = factor > 0
     futures = whole.select(drawn)
     sample = _sample(blocks, futures, factor[drawn], limit, settings, rng)
+    if not quick:
+        log_sample("for the maps", sample.channels[0].units, whole.units.n_clones, len(whole.units.rows))
     center, axes = frame(sample.X)
     n_repeats = 1 if quick else _n_repeats(futures, whole, settings)
     folds = [fold[drawn], *(futures.units.deal(futures.linked, rng) for _ in range(n_repeats - 1))]

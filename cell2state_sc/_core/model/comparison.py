@@ -17,7 +17,8 @@ from ..design.units import Units
 from ..learn.evidence import SIGNIFICANT
 from .association import adjusted, associate
 from .family import GROWTH, NUMBERS
-from .links import Curve, Link
+from .links import Curve
+from .rare import Link
 from .target import Target
 
 FITNESS_FEATURES, FITNESS_ROUNDS = 10, 5  # Ten genes average out the noise of single ones, and few states are fit.

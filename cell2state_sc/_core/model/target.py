@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..design.observed import Observed
-from ..design.sampling import subject_appeal, appeal, cells_per_clone, draw_cells, draw_clones, log_sample
+from ..design.sampling import appeal, cells_per_clone, draw_cells, draw_clones, log_sample, subject_appeal
 from ..design.units import FULL_SIZE, Units
 from .family import Family
 from .lookalikes import lookalikes
@@ -73,8 +73,7 @@ class Target:
         return rare_columns(self.observed)
 
     def appeals(self, blocks: Blocks | None) -> Array:
-        """How much a sample prefers each clone: for an unusual outcome in some arm, for looking like a rare one, and for
-        its small subject."""
+        """How much a sample prefers each clone: for an unusual outcome, for looking like a rare one, or by subject."""
         found = [appeal(arm.working.values, arm.observed.weights) for arm in self.arms]
         if blocks is not None and len(self.arms) == 1 and (self.family.is_probability or self.family.of_clones):
             found.append(lookalikes(self.observed, blocks))
