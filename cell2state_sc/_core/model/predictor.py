@@ -174,7 +174,7 @@ def cross_fit(
 
     predictors = list(thread_map(fit_without, zip(folds, rng.spawn(len(folds)), strict=True)))
     parts = predictors[-1].features(X, rows)
-    held_out = np.empty((len(rows), observed.values.shape[1]))
+    held_out = np.empty((len(rows), target.observed.values.shape[1]))
     for i in np.unique(fold):
         own = fold == i
         index = predictors[i].index([part[own] for part in parts])
