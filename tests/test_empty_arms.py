@@ -57,3 +57,8 @@ def test_skip_is_quiet_and_other_words_are_refused():
     assert survival(planted.quick_fit(donors(paired=True), empty_arms="skip", **OPTIONS)) == [0.5, 0.5]
     with pytest.raises(ValueError, match="empty_arms"):
         planted.fit(donors(paired=True), empty_arms="dead", **OPTIONS)
+
+
+def test_empty_arms_takes_replicates(raw):
+    with pytest.raises(ValueError, match="`empty_arms` is about replicates"):
+        planted.fit(raw, empty_arms="skip")

@@ -9,6 +9,13 @@ import cell2state_sc as c2s
 from cell2state_sc._core.stats import evaluation
 
 
+@pytest.fixture(autouse=True)
+def quick_refits():
+    """What is tested here is how the halves are kept apart and scored, and not how steady each map is."""
+    with planted.one_deal():
+        yield
+
+
 def held_out(table, metric="r2", sample="out"):
     return table[(table["sample"] == sample) & (table["metric"] == metric)].set_index("method")
 

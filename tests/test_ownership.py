@@ -133,3 +133,9 @@ def test_parts_of_one_fit_may_be_joined(fitted, name):
     adata = ad.read_h5ad(Path(__file__).with_name(name)) if name else fitted
     joined = ad.concat([adata[1::2], adata[::2][::-1]], uns_merge="first")
     pd.testing.assert_frame_equal(c2s.get.summary(joined), c2s.get.summary(adata), rtol=1e-4)
+
+
+def test_a_rescaled_growth_column_is_no_sign_of_joining():
+    adata = planted.quick_fit(planted.states(growth=[1, 3, 6]))
+    adata.obs["cell2state_growth"] = np.log(adata.obs["cell2state_growth"])
+    assert c2s.get.summary(adata).loc["all", "n_cells"] == planted.early(adata).sum()

@@ -63,7 +63,8 @@ def test_categories_give_the_bias_between_them(fitted):
     assert table["F2"].groupby(fitted.obs["state"]).mean()[[0, 2]].tolist() == pytest.approx([0.03, 0.97], abs=0.04)
 
 
-def test_numbers_and_genes_give_the_expected_mean(fitted):
+def test_numbers_and_genes_give_the_expected_mean():
+    fitted = planted.quick_fit(planted.states(800))  # so many that the clones' own mean is well within the tolerance
     score = 1000 + 10 * fitted.obs["fate"].str[1].astype(float)
     adata = ad.AnnData(
         score.fillna(0).to_numpy()[:, None],

@@ -198,6 +198,7 @@ def test_dask_gives_the_same(patients):
     pd.testing.assert_frame_equal(c2s.get.evidence(lazy), c2s.get.evidence(patients))
 
 
+@without_signal
 def test_an_outcome_of_the_patient_points_to_arms(patients):
     with pytest.warns(UserWarning, match="same for all clones of a subject.*condition_key='arm'"):
         adata = c2s.tl.predict(patients, "arm", copy=True)

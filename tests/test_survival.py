@@ -13,7 +13,7 @@ HAZARDS = np.array([1.5, 0.5, 0.1])
 
 @pytest.fixture(scope="module")
 def one_arm():
-    return planted.fit(screens.screen(1500, {"only": HAZARDS}))
+    return planted.fit(screens.screen(4000, {"only": HAZARDS}))
 
 
 def held_out(adata, outcome, **options):
@@ -26,7 +26,7 @@ def test_predictions_are_calibrated(one_arm, outcome, truth):
     adata = c2s.tl.predict(one_arm, outcome, copy=True)
     predicted = c2s.get.prediction(adata, outcome)
     np.testing.assert_allclose(screens.by_state(adata, predicted), truth, rtol=0.15, atol=0.03)
-    assert c2s.get.evidence(adata).loc[outcome, "n_clones"] == 1500
+    assert c2s.get.evidence(adata).loc[outcome, "n_clones"] == 4000
     table = c2s.tl.vertex_fates(adata, outcome, groupby="state")
     assert ((table["low"] < truth) & (truth < table["high"])).all()
 

@@ -33,7 +33,7 @@ def is_joined(adata: AnnData, key: str) -> bool:
     """Whether some cells' results come from another fit than the one in `uns`, as after `ad.concat`.
 
     A cell outside the folds has the growth that its own fit predicts from its embedding, in any subset or order.
-    If no cell has, the user has changed a field for all of them, as by a logarithm.
+    If no cell has, but the order is the same, the user has rescaled the column, as by a logarithm.
     """
     keys = Keys(key)
     if not format.is_fit(adata.uns.get(key)):
@@ -55,7 +55,10 @@ def is_joined(adata: AnnData, key: str) -> bool:
     expected = predict([model.growth], Blocks(embedding), np.arange(len(rows)), embedding, np.full(len(rows), -1))
     growth = column(adata, keys("growth"), "key").iloc[rows].to_numpy("f8", na_value=np.nan)
     is_own = np.isclose(growth, expected[:, 0, 0], rtol=SAME_GROWTH)[np.isfinite(growth)]
-    return bool(is_own.any() and not is_own.all())
+    if is_own.any() or not len(is_own):
+        return not is_own.all()
+    ranks = pd.DataFrame({"stored": growth, "expected": expected[:, 0, 0]}).corr("spearman")
+    return not ranks.iloc[0, 1] > 1 - SAME_GROWTH
 
 
 def _fit_fields(keys: Keys) -> set[Field]:

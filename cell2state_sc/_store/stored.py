@@ -42,7 +42,8 @@ class Stored:
             raise ValueError(
                 f"The cells' results do not all come from the fit in adata.uns[{key!r}]. Separately fitted samples "
                 f"were joined, or obsm[{self.keys.embedding!r}] or obs[{self.keys('growth')!r}] was changed. Run "
-                "`c2s.tl.cell2state` again on this object."
+                "`c2s.tl.cell2state` again. Joined samples first need one representation for all, as from `sc.pp.pca`, "
+                "and the column of samples as `replicate_key`."
             )
         self.record = format.read(adata.uns[key], key)
         self.params, self.model, self.polytope = self.record.params, self.record.model, self.record.polytope

@@ -87,7 +87,7 @@ def _data(fit: Stored) -> Iterable[str]:
         design_text = "Each clone was split over" if arms.paired else "Each clone belonged to one of"
         yield f"{design_text} the arms {_joined(arms.names)}, which were fitted together."
     if fit.has_clones and (empty := empty_samples(fit.as_sampled, fit.clones)):
-        how = "counted as vanished" if params["empty_arms"] == "vanished" else "were left out"
+        how = "counted as vanished" if params["empty_arms"] == "vanished" else "were left out there"
         yield f"Where a replicate had no descendant ({empty}), its clones {how}."
 
 

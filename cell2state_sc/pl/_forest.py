@@ -148,7 +148,7 @@ def _effects(
         style = {"facecolors": faces[rows], "edgecolors": edges[rows], "linewidths": 0.08 * size, "clip_on": False}
         ax.scatter(place(x, effect)[rows], y[rows], areas * size**2, marker=marker, zorder=3, **style)
     missing = np.where(is_all, table["pvalue_adj"].isna(), ~known & in_rows)
-    mark_missing(ax, x[missing] + 0.85 * HALF, y[missing])
+    mark_missing(ax, x[missing] + 1.09 * HALF, y[missing])
 
     overall = table[is_all]
     counted, title = (pd.Series(), "early state") if in_rows or overall.empty else group_names(overall)
@@ -159,7 +159,7 @@ def _effects(
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     # A column has room for 0 and one more number. Of narrow columns, the first alone has them.
-    ticks = np.array([0, _round_below(end if end >= -start else start)])
+    ticks = np.array([0, _round_below(end if end >= -start / 2 else start)])
     n_labelled = len(groups) if width > 6 else 1
     labels = [number(tick) * (column < n_labelled) for column in range(len(groups)) for tick in ticks]
     below = caption(ax, _key(table, whole, in_rows, missing.any()))

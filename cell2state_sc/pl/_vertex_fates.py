@@ -135,7 +135,7 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
         )
     verdict = _mark_effects(ax, table, x + 1.09 * HALF, y)
     missing = ~known | table["pvalue_adj"].isna().to_numpy()
-    mark_missing(ax, x[missing] + 0.7 * HALF, y[missing])
+    mark_missing(ax, x[missing] + 1.09 * HALF, y[missing])
 
     name_rows(ax, [str(name) for name in rows], height=0.58)
     name_columns(ax, [str(name) for name in columns], width=0.45 if max(map(len, rows)) > 14 else 0.65, top=True)
@@ -165,7 +165,7 @@ def _mark_effects(ax: Axes, table: pd.DataFrame, x: Array, y: Array) -> str:
     for marker, side in (("^", table["effect"] > 0), ("v", table["effect"] < 0)):
         own = (side & (table["pvalue_adj"] < SIGNIFICANT)).to_numpy()
         ax.plot(x[own], y[own], marker, color=DARK, markersize=0.4 * type_size(ax), markeredgewidth=0)
-    return "solid: above ▲ or below ▼"
+    return "▲ above, ▼ below"
 
 
 def _name_row_scales(ax: Axes, starts: Array, ends: Array) -> None:

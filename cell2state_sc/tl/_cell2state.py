@@ -151,6 +151,8 @@ def cell2state(
         raise ValueError(f"flavor={flavor!r} knows no arms. Leave `flavor` out, or fit each arm's cells on their own.")
     if empty_arms is not None:
         check_choice("empty_arms", empty_arms, ("vanished", "skip"))
+        if replicate_key is None:
+            raise ValueError("`empty_arms` is about replicates. Pass the donors or samples as `replicate_key` too.")
     params: dict[str, Any] = {
         "clone_key": clone_key,
         "time_key": time_key,

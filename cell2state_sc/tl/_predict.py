@@ -127,7 +127,12 @@ def _folds(fit: Stored, target: Target) -> Array:
 
 
 def _warn_of_noise(name: str, test: Test) -> None:
-    if test.decisive >= SIGNIFICANT:
+    if np.isnan(test.decisive):
+        _log.warn(
+            f"Early state does not predict {name!r}, as the replicates, source times or covariates leave nothing of "
+            "it: these predictions may be noise."
+        )
+    elif test.decisive >= SIGNIFICANT:
         _log.warn(
             f"Early state does not predict {name!r} for held-out {test.units} (p = {test.decisive:.2g}, "
             f"{test.n_clones:,} clones{replicates.of_subjects(test.n_subjects)}): these predictions may be noise."

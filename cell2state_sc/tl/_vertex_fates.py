@@ -33,7 +33,7 @@ def vertex_fates(
 ) -> pd.DataFrame:
     """What the clones of each vertex were seen to become, with intervals and a test. Nothing is written.
 
-    Each clone counts once, split among the groups of its source cells. A cell's vertex comes from maps that never saw
+    A clone's weight is split among the groups of its source cells. A cell's vertex comes from maps that never saw
     its clone, and the test allows for the clones' having placed each other. With subjects, no subject weighs more than
     the median one, and the intervals and the test count subjects.
 
@@ -68,7 +68,8 @@ def vertex_fates(
         ``control``, it is the group's contrast less that of the others: a change that all groups share shows in
         ``mean`` alone.
     ``pvalue``, ``pvalue_adj``
-        Two-sided, for the same comparison. Adjusted by Benjamini–Hochberg over the table.
+        Two-sided, for the same comparison. For vertices it is never below the p-value of the fit that found them,
+        which with few subjects may be all that you see. Adjusted by Benjamini–Hochberg over the table.
     ``note``
         Why values are missing, if they are.
 

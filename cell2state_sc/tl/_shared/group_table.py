@@ -110,8 +110,12 @@ def of_subjects(
             named = {"condition": list(arms.values())[present[0]]}
         grouped, parts = _grouped(part, by_clone[own])
         effects = Slopes.missing(len(target.columns), len(names))
-        if grouped.sum() >= MIN_CLONES:  # Fewer give effects that are all noise.
+        notes = max((column_notes(arm, grouped) for arm in part.arms), key=any)
+        is_empty = part.arms[0].family.of_clones and any(notes)  # A ratio to next to no survivors means nothing.
+        if grouped.sum() >= MIN_CLONES and not is_empty:  # Fewer give effects that are all noise.
             effects = effects_of(scaled.select(grouped), parts)
-        table = _rows(part, by_clone[own], names, effects, 1, column_notes(part, grouped))
+        table = _rows(part, by_clone[own], names, effects, 1, notes)
+        if is_empty and len(part.arms) > 1:
+            table[["mean", "low", "high"]] = np.nan
         counts = {} if units.subject is None else {"n_subjects": (table["n_clones"] > 0) * 1}
         yield table.assign(subject=labels.names[code], **counts, **named)
