@@ -13,7 +13,7 @@ from report import publish
 import cell2state_sc as c2s
 
 SUBJECTS = (4, 6, 12, 24)
-N_NULLS, N_EFFECTS = 60, 20
+N_NULLS, N_EFFECTS = 40, 20
 EFFECT, SPREAD = 0.3, 0.15  # the mean effect of the state where there is one, and its spread between subjects
 N_MARKERS, N_GENES, N_DIMENSIONS = 10, 200, 20
 BY_SUBJECT = {"replicate_key": "subject", "subject_key": "subject"}

@@ -29,6 +29,13 @@ def close_figures():
 
 
 @pytest.fixture
+def one_deal():
+    """For modules that test what is built on the maps, and not how steady those are."""
+    with planted.one_deal():
+        yield
+
+
+@pytest.fixture
 def two_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")  # for a BLAS that threadpoolctl cannot see
     threads.n_cores()  # Loads SciPy's BLAS, so that the limit reaches it.

@@ -52,7 +52,7 @@ def test_no_tool_calls_a_slow_state_resistant():
     genes = c2s.tl.fate_markers(adata, "survival", **VERSUS)
     assert genes["pvals_adj"].min() > 0.05
     assert genes["scores"].max() > 3 and "size" in genes["note"][genes["scores"].idxmax()]
-    with pytest.warns(UserWarning, match="does not predict"):
+    with pytest.warns(UserWarning, match="does not predict"), pytest.warns(UserWarning, match="merely grow slowly"):
         c2s.tl.predict(adata, "survival", **VERSUS)
 
 

@@ -8,12 +8,7 @@ from scipy.stats import entropy
 import cell2state_sc as c2s
 from cell2state_sc._core.stats import evaluation
 
-
-@pytest.fixture(autouse=True)
-def quick_refits():
-    """What is tested here is how the halves are kept apart and scored, and not how steady each map is."""
-    with planted.one_deal():
-        yield
+pytestmark = pytest.mark.usefixtures("one_deal")
 
 
 def held_out(table, metric="r2", sample="out"):

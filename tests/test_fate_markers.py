@@ -13,6 +13,8 @@ import cell2state_sc as c2s
 from cell2state_sc._adapter import expression
 from cell2state_sc.tl import _fate_markers
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 GENES = [f"{kind}_{i}" for kind, n in (("primed", 5), ("cycle", 5), ("batch", 5), ("other", 285)) for i in range(n)]
 
 

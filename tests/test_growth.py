@@ -7,6 +7,8 @@ import pytest
 
 import cell2state_sc as c2s
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 
 def test_growth_stays_within_what_clones_achieved_where_most_die():
     """Clone size rises exponentially along a direction with a long tail, and some cells lie far out on it."""

@@ -8,6 +8,8 @@ from scipy.stats import binom
 import cell2state_sc as c2s
 from cell2state_sc._core.stats import grouping, inertia
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 
 def over_pairs(adata, column):
     cells = adata.obs.assign(row=np.arange(adata.n_obs))

@@ -13,6 +13,8 @@ import cell2state_sc as c2s
 from cell2state_sc._core.stats import differential
 from cell2state_sc._core.stats.samples import Samples, for_ranking, pools, pseudobulks, units
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 
 def with_counts(adata, *, n_genes=80, clone_sd=0.5, seed=0):
     """Genes 0-4, 5-9 and 10-14 are threefold higher in states 0, 1 and 2. State 0 is also sequenced twice as deep."""

@@ -12,7 +12,7 @@ import screens
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*")
+pytestmark = [pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*"), pytest.mark.usefixtures("one_deal")]
 
 
 @pytest.mark.parametrize("name", ["stem-like", "Neu/Mo $1 α"])

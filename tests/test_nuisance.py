@@ -9,6 +9,8 @@ from scipy.stats import binom, norm
 
 import cell2state_sc as c2s
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 
 @pytest.fixture(scope="module")
 def inherited_once():

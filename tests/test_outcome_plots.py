@@ -11,6 +11,8 @@ from matplotlib.colors import to_hex
 
 import cell2state_sc as c2s
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 ARMS = ["DMSO", "A", "B"]
 
 

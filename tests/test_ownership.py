@@ -10,7 +10,7 @@ import pytest
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*")
+pytestmark = [pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*"), pytest.mark.usefixtures("one_deal")]
 
 
 @pytest.mark.parametrize("format_1", [False, True])
@@ -135,7 +135,8 @@ def test_parts_of_one_fit_may_be_joined(fitted, name):
     pd.testing.assert_frame_equal(c2s.get.summary(joined), c2s.get.summary(adata), rtol=1e-4)
 
 
-def test_a_rescaled_growth_column_is_no_sign_of_joining():
+@pytest.mark.parametrize("change", [np.log, lambda growth: growth.round(1).clip(upper=2)])
+def test_a_rescaled_growth_column_is_no_sign_of_joining(change):
     adata = planted.quick_fit(planted.states(growth=[1, 3, 6]))
-    adata.obs["cell2state_growth"] = np.log(adata.obs["cell2state_growth"])
+    adata.obs["cell2state_growth"] = change(adata.obs["cell2state_growth"])
     assert c2s.get.summary(adata).loc["all", "n_cells"] == planted.early(adata).sum()

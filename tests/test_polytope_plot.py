@@ -6,6 +6,8 @@ from matplotlib.colors import to_hex
 
 import cell2state_sc as c2s
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 
 def n_dots(ax):
     return sum(len(dots.get_offsets()) for dots in ax.collections if type(dots).__name__.startswith("Path"))

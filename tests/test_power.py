@@ -10,6 +10,8 @@ from cell2state_sc._core.stats import power
 from cell2state_sc._store.stored import Stored
 from cell2state_sc.tl._power import _ceiling
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 FIDELITY = 0.55
 
 

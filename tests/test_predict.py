@@ -10,6 +10,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 import cell2state_sc as c2s
 from cell2state_sc._core.stats import readout
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 
 def test_probabilities_are_calibrated():
     adata = planted.states(4000, gap=2, fidelity=0.8)

@@ -12,6 +12,8 @@ from matplotlib.text import Text
 
 import cell2state_sc as c2s
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 FATES = [f"Granulocyte-monocyte progenitor ${i}^$" for i in range(11)]
 
 

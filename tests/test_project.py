@@ -7,7 +7,10 @@ import scanpy as sc
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated|densif).*")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated|densif).*"),
+    pytest.mark.usefixtures("one_deal"),
+]
 
 
 def outsiders(reference):

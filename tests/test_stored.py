@@ -122,3 +122,17 @@ def test_a_fit_stored_in_format_1_opens_whole():
     assert c2s.get.markers(stored)["names"][0].startswith("primed")
     assert c2s.pl.pathways(stored, show=False).has_data()
     assert c2s.tl.evaluate(stored, "cell_type", n_splits=2)["score"].notna().all()
+
+
+def test_a_fit_stored_in_format_3_opens_whole():
+    stored = ad.read_h5ad(Path(__file__).with_name("format_3.h5ad"))
+    rows = (stored.obs["clone"].isna() & planted.early(stored)).to_numpy()
+    new = planted.projected(stored, stored.obsm["X_pca"][rows])
+    for name in ("X_cell2state", "cell2state_membership", "cell2state_se_resistance"):
+        np.testing.assert_allclose(new.obsm[name], stored.obsm[name][rows], atol=1e-3)
+    np.testing.assert_allclose(*(c2s.get.prediction(each, "resistance") for each in (new, stored[rows])), atol=1e-3)
+    assert list(new.obs["cell2state_vertex"]) == list(stored.obs["cell2state_vertex"][rows])
+    assert c2s.get.evidence(stored).loc[["fit", "resistance"], "n_subjects"].tolist() == [10, 10]
+    assert c2s.get.summary(stored).loc["V1", "n_subjects"] == 10
+    c2s.tl.cell2state(stored, **stored.uns["cell2state"]["params"])
+    assert "cell2state_se_resistance" not in stored.obsm

@@ -8,6 +8,8 @@ import screens
 
 import cell2state_sc as c2s
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 HAZARDS = np.array([1.5, 0.5, 0.1])
 
 

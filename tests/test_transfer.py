@@ -7,6 +7,8 @@ import pytest
 
 import cell2state_sc as c2s
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 
 def projected(adata, reference):
     return c2s.tl.project(adata, reference, use_rep="X_pca", copy=True)

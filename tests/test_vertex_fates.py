@@ -9,6 +9,8 @@ from scipy.stats import false_discovery_control, norm
 
 import cell2state_sc as c2s
 
+pytestmark = pytest.mark.usefixtures("one_deal")
+
 
 def test_each_vertex_leads_to_its_fate(fitted):
     before = planted.contents(fitted)

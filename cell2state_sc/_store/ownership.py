@@ -33,7 +33,7 @@ def is_joined(adata: AnnData, key: str) -> bool:
     """Whether some cells' results come from another fit than the one in `uns`, as after `ad.concat`.
 
     A cell outside the folds has the growth that its own fit predicts from its embedding, in any subset or order.
-    If no cell has, but the order is the same, the user has rescaled the column, as by a logarithm.
+    A column that the user has rounded, clipped or rescaled still rises with that.
     """
     keys = Keys(key)
     if not format.is_fit(adata.uns.get(key)):
@@ -54,11 +54,12 @@ def is_joined(adata: AnnData, key: str) -> bool:
         return True
     expected = predict([model.growth], Blocks(embedding), np.arange(len(rows)), embedding, np.full(len(rows), -1))
     growth = column(adata, keys("growth"), "key").iloc[rows].to_numpy("f8", na_value=np.nan)
-    is_own = np.isclose(growth, expected[:, 0, 0], rtol=SAME_GROWTH)[np.isfinite(growth)]
-    if is_own.any() or not len(is_own):
-        return not is_own.all()
-    ranks = pd.DataFrame({"stored": growth, "expected": expected[:, 0, 0]}).corr("spearman")
-    return not ranks.iloc[0, 1] > 1 - SAME_GROWTH
+    pairs = np.column_stack([expected[:, 0, 0], growth])[np.isfinite(growth)]
+    if np.allclose(pairs[:, 0], pairs[:, 1], rtol=SAME_GROWTH):
+        return False
+    stored = pairs[np.lexsort((-pairs[:, 1], pairs[:, 0])), 1]  # Among ties, a difference shows as a fall.
+    falls = np.maximum.accumulate(stored) - stored > SAME_GROWTH * np.abs(stored).max()
+    return bool(falls.any() or np.allclose(stored, stored[0], rtol=SAME_GROWTH))  # Even growth shows no order.
 
 
 def _fit_fields(keys: Keys) -> set[Field]:

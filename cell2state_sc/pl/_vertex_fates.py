@@ -133,9 +133,9 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
             clip_on=False,
             zorder=3,
         )
-    verdict = _mark_effects(ax, table, x + 1.09 * HALF, y)
+    verdict = _mark_effects(ax, table, x + 0.88 * HALF, y)
     missing = ~known | table["pvalue_adj"].isna().to_numpy()
-    mark_missing(ax, x[missing] + 1.09 * HALF, y[missing])
+    mark_missing(ax, x[missing] + 0.88 * HALF, y[missing])
 
     name_rows(ax, [str(name) for name in rows], height=0.58)
     name_columns(ax, [str(name) for name in columns], width=0.45 if max(map(len, rows)) > 14 else 0.65, top=True)

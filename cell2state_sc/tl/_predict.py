@@ -20,7 +20,7 @@ from .._store import predictions
 from .._store.record import Prediction
 from .._store.stored import Stored
 from .._store.write import save
-from ._shared import replicates
+from ._shared import group_table, replicates
 from ._shared.late_cells import late_cells
 
 
@@ -97,6 +97,7 @@ def predict(
     if target.working.is_fixed:
         test = replace(test, pvalue=np.nan, clone_pvalue=np.nan)
     _warn_of_noise(question.name, test)
+    group_table.warn_of_slow_vertices(fit, target)
     replicates.warn_if_alone(target.units, f"the prediction of {question.name!r}")
     cells = np.flatnonzero(fit.is_source)
     predicted = predictor.predict(predictors, blocks or Blocks(fit.heldout), cells, fit.heldout, fold)

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 from anndata import AnnData
 
 from .. import _log
@@ -89,7 +90,10 @@ def _lens(fit: Stored, outcome: str) -> Lens:
     targets, refusals = [], {}
     for arm in arms.names if arms else [None]:
         try:
-            targets.append(fit.target(Question(outcome, condition=arm), futures))
+            target = fit.target(Question(outcome, condition=arm), futures)
+            if len(np.unique(fit.fold[target.units.rows[target.observed.cell_weights > 0]])) < 2:
+                raise ValueError(f"The clones with a value in {outcome!r} lie in one subject or fold.")
+            targets.append(target)
         except ValueError as refusal:
             refusals[arm] = refusal
     if not targets:

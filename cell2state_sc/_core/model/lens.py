@@ -45,7 +45,7 @@ class Lens:
         """Why the outcome deserves no vertices. Empty if it does."""
         if self.n_vertices:
             return ""
-        return f"the embedding does not predict {self.outcome!r} in held-out clones (p = {self.pvalue:.2g})"
+        return f"the embedding does not predict {self.outcome!r} in held-out clones or subjects (p = {self.pvalue:.2g})"
 
     def __call__(self, heldout: Array, fold: Array | int = -1) -> Array:
         """Cells x axes, each cell by the read-out that did not see its fold."""

@@ -38,6 +38,10 @@ class Slopes:
         sandwich = stdtrit(self.freedom, 0.975) * np.sqrt(self.variance)
         return np.sqrt(inflation) * np.maximum(sandwich, ndtri(0.975) * np.sqrt(self.floor))
 
+    def variance_for(self, level: float) -> Array:
+        """That with which a normal test at this level is no surer than Student's."""
+        return np.maximum(self.variance * np.square(stdtrit(self.freedom.clip(1), level) / ndtri(level)), self.floor)
+
     def pvalues(self, inflation: float = 1) -> Array:
         """Two-sided: a t-test over the units."""
         return 2 * stdtr(self.freedom, -np.abs(self.value) / np.sqrt(inflation * self.variance).clip(1e-300))

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from ..._adapter.columns import only_clones
+from ... import _log
+from ..._adapter.columns import Labels, listed, only_clones
 from ..._core.compute.arrays import Array
 from ..._core.design.units import MIN_CLONES, Units
 from ..._core.learn.evidence import SIGNIFICANT
 from ..._core.model.association import MIN_WITNESSES
 from ..._core.model.target import Target
 from ..._core.stats.findings import Findings
+from ..._core.stats.grouping import shares
 from ..._core.stats.intervals import group_intervals
 from ..._core.stats.slopes import ONE_SUBJECT_FREEDOM, Slopes, effects_of
 from ..._store.stored import Stored
@@ -21,6 +23,7 @@ from .notes import SIZE_ALONE, column_notes
 
 NO_CONTRAST = "nothing to compare with, within replicates and covariates"
 ONE_SUBJECT = "nearly all of the comparison lies in one subject"
+PLAIN_ARTEFACT = 0.001  # It is tested unasked in every vertex, so it must seldom speak by chance.
 
 
 def _grouped(target: Target, by_clone: sp.csr_array) -> tuple[Array, sp.csr_array]:
@@ -119,3 +122,18 @@ def of_subjects(
             table[["mean", "low", "high"]] = np.nan
         counts = {} if units.subject is None else {"n_subjects": (table["n_clones"] > 0) * 1}
         yield table.assign(subject=labels.names[code], **counts, **named)
+
+
+def warn_of_slow_vertices(fit: Stored, target: Target) -> None:
+    """A prediction is tested as a whole, so a state that resists could carry one that merely grows slowly."""
+    if not target.arms[0].family.saturates or len(target.arms) < 2 or not fit.vertex_names:
+        return
+    units, labels = target.units, Labels.of(fit.obs("vertex"))
+    grouped, parts = _grouped(target, shares(labels.codes[units.rows], units.clone, units.n_clones, len(labels.names)))
+    found = Findings.of(target.select(grouped), parts)
+    is_slow = (found.association.scores > 0) & (found.unconfirmed < PLAIN_ARTEFACT) & (found.pvalues >= SIGNIFICANT)
+    if is_slow.any():
+        _log.warn(
+            f"The prediction may rank the cells of {listed(labels.names[is_slow[0]])} as resistant, but neither growth "
+            "nor survival in this arm alone agrees: they may merely grow slowly. Predict 'growth' to tell."
+        )

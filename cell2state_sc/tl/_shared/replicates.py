@@ -7,7 +7,7 @@ from ... import _log
 from ..._core.compute.arrays import Array
 from ..._core.design.units import MIN_CLONES, Units
 from ..._core.model.target import Target
-from ..._core.stats.disagreement import carriers, disagree
+from ..._core.stats.disagreement import CLEAR, carriers, disagree
 from ..._core.stats.slopes import effects_of
 from ..._store.stored import Stored
 
@@ -57,7 +57,7 @@ def warn_if_uneven(fit: Stored, target: Target, X: sp.csr_array, results: Array,
     X, results = X[:, np.flatnonzero(features)], results[:, features]
     found = [effects_of(target.select(replicate == each), X[replicate == each]) for each in large]
     effects = np.array([each.value[results] for each in found])
-    variances = np.array([np.maximum(each.variance, each.floor)[results] for each in found])
+    variances = np.array([each.variance_for(CLEAR)[results] for each in found])
 
     carrier, column = carriers(effects, variances), np.nonzero(results)[0]
     allowed = share * np.bincount(column)
