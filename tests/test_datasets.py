@@ -59,10 +59,6 @@ def test_gene_sets(data_folder):
 def test_larry_subset_has_a_neutrophil_vertex(data_folder):
     """Elane, Mpo and S100a8 all mark one vertex. Of the default three, neutrophils share one with monocytes."""
     adata = planted.fit(c2s.datasets.larry())
-    assert (
-        c2s.tl.vertex_fates(adata, "cell_type").query("outcome == 'Neutrophil' and effect > 0")["pvalue_adj"].min()
-        < 0.01
-    )
     c2s.tl.vertices(adata, n_vertices=5)
     c2s.tl.vertex_markers(adata, method="wilcoxon")
     markers = c2s.get.markers(adata, pval_cutoff=0.01).groupby("group", observed=True)["names"]

@@ -114,8 +114,13 @@ def test_too_few_clones_give_a_reason_and_no_number(traps):
 
 
 def test_a_rare_fate_is_counted_among_the_clones_that_are_tested(traps, monkeypatch):
-    monkeypatch.setattr(_fate_markers, "GENE_CELLS", 100)
-    assert c2s.tl.fate_markers(with_rare_fate(traps, 8), "fate").query("group == 'rare'")["pvals"].isna().all()
+    """A sample prefers the clones of a rare fate, but a tiny one has no room for all eight."""
+    adata = with_rare_fate(traps, 8)
+    monkeypatch.setattr(_fate_markers, "GENE_CELLS", 150)
+    assert c2s.tl.fate_markers(adata, "fate").query("group == 'rare'")["pvals"].notna().any()
+    monkeypatch.setattr(_fate_markers, "GENE_CELLS", 20)
+    rare = c2s.tl.fate_markers(adata, "fate").query("group == 'rare'")
+    assert rare["pvals"].isna().all() and rare["note"].str.match("only [1-4] clone").all()
 
 
 def test_a_giant_clone_decides_nothing(traps):

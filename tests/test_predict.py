@@ -131,7 +131,8 @@ def test_clones_table_by_replicate(raw):
     assert len(table) == 400
 
 
-def test_a_second_fit_removes_predictions(fitted):
+def test_a_second_fit_removes_predictions(quickly_fitted):
+    fitted = quickly_fitted.copy()
     before = planted.contents(fitted)
     c2s.tl.predict(fitted, "fate")
     assert planted.contents(planted.fit(fitted)) == before

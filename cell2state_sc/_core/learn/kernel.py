@@ -114,4 +114,5 @@ def fourier(center: Array, metric: Array, n_features: int, rng: np.random.Genera
 def mean_squared_distance(Z: Array) -> float:
     """Between two rows, with the farthest 1% reined in. 1 if the rows coincide."""
     squares = np.square(Z - np.median(Z[:: 1 + len(Z) // 256], axis=0), dtype="f8").sum(1)
-    return 2 * float(squares.clip(max=np.quantile(squares, 0.99, method="lower")).mean()) or 1.0
+    farthest = int(0.99 * (len(squares) - 1))
+    return 2 * float(squares.clip(max=np.partition(squares, farthest)[farthest]).mean()) or 1.0

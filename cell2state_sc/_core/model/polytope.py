@@ -26,9 +26,9 @@ HOLDS = 0.6  # the least overlap of any vertex in any fold. States that are apar
 
 
 def barycentric(points: Array, vertices: Array) -> Array:
-    """Coordinates that sum to 1, and are negative outside the simplex."""
-    middle = vertices.mean(0)
-    return (points - middle) @ np.linalg.pinv(vertices - middle, rcond=1e-7) + 1 / len(vertices)
+    """Coordinates that sum to 1, and are negative outside the simplex. `vertices` may be a stack of simplices."""
+    middle = vertices.mean(-2, keepdims=True)
+    return (points - middle) @ np.linalg.pinv(vertices - middle, rcond=1e-7) + 1 / vertices.shape[-2]
 
 
 def onto_simplex(coordinates: Array) -> Array:
@@ -60,14 +60,6 @@ def _place(embedding: Array, vertices: Array, gaps: Array | float = np.inf) -> t
 def _corners(flat: Array, n_vertices: int, tip: int, rng: np.random.Generator) -> Array:
     """The largest simplex whose corners are each the median of the cells that reach farthest that way."""
 
-    def settle(corners: Array) -> tuple[float, Array]:
-        for _ in range(20):
-            tips = np.argpartition(-barycentric(flat, corners).T, tip - 1)[:, :tip]
-            previous, corners = corners, np.median(flat[tips], axis=1)
-            if np.array_equal(previous, corners):
-                break
-        return np.linalg.slogdet(corners[1:] - corners[0])[1], corners
-
     def start() -> Array:
         """A random cell, then each time one of those far from the span of the chosen."""
         chosen = [rng.integers(len(flat))]
@@ -78,7 +70,13 @@ def _corners(flat: Array, n_vertices: int, tip: int, rng: np.random.Generator) -
             rest = rest - np.outer(rest @ rest[chosen[-1]], rest[chosen[-1]]) / (squares[chosen[-1]] or 1)
         return flat[chosen]
 
-    return max((settle(start()) for _ in range(N_STARTS)), key=lambda found: found[0])[1]
+    corners = np.array([start() for _ in range(N_STARTS)])  # starts x vertices x dimensions
+    for _ in range(20):
+        tips = np.argpartition(-barycentric(flat, corners).swapaxes(1, 2), tip - 1)[..., :tip]
+        previous, corners = corners, np.median(flat[tips], axis=2)
+        if np.array_equal(previous, corners):
+            break
+    return corners[np.linalg.slogdet(corners[:, 1:] - corners[:, :1])[1].argmax()]
 
 
 def _fitted(points: Array, corners: Array, pull: float) -> Array:
