@@ -29,9 +29,11 @@ class SharedLuck:
         units, weights = observed.units, observed.weights
         if not units.by_subject:
             return None
-        in_strata = sp.csr_array((weights, (units.unit, units.stratum)))  # subjects x strata
-        if in_strata.nnz == in_strata.shape[1]:
+        of_stratum = np.zeros(units.stratum.max() + 1, int)
+        of_stratum[units.stratum] = units.unit
+        if np.array_equal(of_stratum[units.stratum], units.unit):
             return None
+        in_strata = sp.csr_array((weights, (units.unit, units.stratum)))  # subjects x strata
         totals = units.totals(weights)
         shares = weights / totals[units.unit]
         averaging = indicator(units.unit, units.n_units, shares.astype("f4")).tocsr()
@@ -49,7 +51,10 @@ class SharedLuck:
         means = (self.averaging @ flat.T).T.reshape(*residuals.shape[:2], -1)
         between = (inverse @ self.of_subjects.T + self.of_nuisance).clip(max=MAX_LEVERAGE)
         within = (inverse @ self.of_clones.T).clip(max=MAX_LEVERAGE)
-        residuals -= means.take(self.unit, axis=2)
-        residuals /= 1 - within[:, None]
-        residuals += (means / (1 - between[:, None])).take(self.unit, axis=2)
+        of_own = 1 / (1 - within)
+        of_shared = (1 / (1 - between))[:, self.unit] - of_own
+        shared = np.ascontiguousarray(means).take(self.unit, axis=2)
+        shared *= of_shared[:, None]
+        residuals *= of_own[:, None]
+        residuals += shared
         return residuals
