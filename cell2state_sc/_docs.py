@@ -16,10 +16,11 @@ SHARED = {
     An obs column, such as cell types or a score, or a gene. Only the descendants' values are read. A column of
     numbers is a measurement, unless it is categorical or you give ``categories``. Where no column or gene has
     the name: ``"survival"``, whether a clone has a sampled descendant, or ``"growth"``, how many it has.
+    A fit of bulk counts has these two and its ``bulk_key``, which is each clone's shares over the arms.
 categories
     Only these fates. Descendants of other kinds are left out.
 condition, control
-    Arms of the fit's ``condition_key``: the outcome in ``condition``, and against ``control`` if that is given.
+    Arms of the fit: the outcome in ``condition``, and against ``control`` if that is given.
     Fates and numbers are compared by their difference, growth by the natural log of its ratio, and survival by
     that of the ratio of −log(1 − p).""",
     "fates": (

@@ -17,6 +17,7 @@ MAX_ARMS = 24  # Each adds two regressions to every map.
 class Arms:
     names: list[str]
     paired: bool  # Every clone was split over all arms. Otherwise each arm has source cells of its own.
+    bulk_key: str | None = None  # where they were counted in bulk
 
     @classmethod
     def find(cls, labels: Labels, is_source: Array, is_target: Array, key: str) -> "Arms":

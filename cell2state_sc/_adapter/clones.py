@@ -11,6 +11,7 @@ from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
 from .._core.design.units import MIN_CLONES, Units
 from .arms import Arms
+from .bulk import Bulk
 from .columns import NO_BARCODE, Labels, column, listed
 
 ROLES = ("ancestor", "source", "descendant", "target", "other")
@@ -30,6 +31,7 @@ class Clones:
     has_replicates: bool
     arms: Arms | None = None
     arm_labels: Labels | None = None
+    bulk: Bulk | None = None
 
     @classmethod
     def read(
@@ -60,6 +62,9 @@ class Clones:
             self, codes=self.codes if arms.paired else _within(self.codes, labels), arms=arms, arm_labels=labels
         )
 
+    def in_bulk(self, bulk: Bulk, arms: Arms) -> "Clones":
+        return replace(self, arms=arms, bulk=bulk)
+
     @property
     def own_arms(self) -> Labels | None:
         """Each cell's arm, if that is also its clone's."""
@@ -73,7 +78,12 @@ class Clones:
         units = Units.find(self.codes, self.strata, is_source)
         if self.own_arms is not None:
             units = replace(units, arm=units.of_clones(self.own_arms.codes[units.rows]))
-        if self.arm_labels is None:
+        if self.bulk is not None:
+            futures = Futures.in_bulk(units, self.bulk.amounts(units))
+            if self.arms and not self.arms.paired:
+                units = replace(units, arm=futures.exposed.argmax(1))
+                futures = replace(futures, units=units)
+        elif self.arm_labels is None:
             futures = Futures.link(units, self.codes, is_target.astype("i1") - 1, 1)
         else:
             arm = np.where(is_target, self.arm_labels.codes, -1)
@@ -114,6 +124,11 @@ def check_design(futures: Futures, clones: Clones, params: dict) -> None:
         raise ValueError(f"No cell has a barcode in {clone_key!r}. Pass the `clone_key` that holds the clones.")
     if (n_linked := int(futures.linked.sum())) < MIN_CLONES:
         found = f"Only {n_linked} clones" if n_linked else "No clone"
+        if clones.bulk is not None:
+            raise ValueError(
+                f"{found} in {clone_key!r} can be seen in both the source cells and the counts {clones.bulk.key!r}, "
+                f"and holding clones out takes at least {MIN_CLONES}."
+            )
         within = f" within one replicate of {replicate_key!r}" if replicate_key else ""
         spans = " and that each replicate spans the times" if replicate_key else ""
         if params["subject_key"] not in (None, replicate_key):
@@ -150,7 +165,7 @@ def roles(futures: Futures, is_source: Array, is_target: Array) -> pd.Categorica
         ("source", is_source),
         ("target", is_target),
         ("ancestor", futures.ancestors),
-        ("descendant", futures.late.rows),
+        ("descendant", futures.late.rows if futures.cells else is_target),
     ):
         codes[rows] = ROLES.index(role)
     return pd.Categorical.from_codes(codes, pd.Index(ROLES, dtype=object))

@@ -16,7 +16,7 @@ from .._core.model.family import FATES, GROWTH, NUMBERS, SURVIVAL
 from .._core.model.target import Target
 from .arms import Arms
 from .clones import Clones
-from .columns import listed, text
+from .columns import Labels, listed, text
 from .outcomes import as_fates, as_floats, chosen_fates, is_numeric, is_stored, values_of
 
 OF_CLONES = ("survival", "growth")
@@ -46,6 +46,8 @@ class Question:
             if self.condition is not None:
                 raise ValueError("`condition` names an arm, and the fit has none. Fit with `condition_key`.")
             return [0]
+        if self.condition is None and len(arms.names) == 1:
+            return [0]
         if self.condition is None:
             raise ValueError(
                 f"The fit has the arms {listed(arms.names, 30)}, and {self.outcome!r} pooled over them would follow "
@@ -57,6 +59,14 @@ class Question:
             raise ValueError(f"`condition` and `control` are both {self.condition!r}. Pass two different arms.")
         return numbers
 
+    def is_of_arms(self, arms: Arms | None) -> bool:
+        """Whether it asks for the shares over the arms of bulk counts."""
+        return arms is not None and arms.bulk_key is not None and self.outcome == arms.bulk_key
+
+    def conditions(self, arms: Arms | None) -> Sequence[str | None]:
+        """All in which the outcome can be asked for."""
+        return [None] if arms is None or self.is_of_arms(arms) else arms.names
+
     def is_of_clones(self, adata: AnnData) -> bool:
         return isinstance(self.outcome, str) and self.outcome in OF_CLONES and not is_stored(adata, self.outcome)
 
@@ -65,6 +75,14 @@ class Question:
 
         `all_occur` refuses `categories` that no descendant has.
         """
+        if arms and self.is_of_arms(arms):
+            return [self._of_arms(futures, arms)]
+        if arms and arms.bulk_key and not self.is_of_clones(adata):
+            raise ValueError(
+                f"{self.outcome!r} would be read from late cells, and the fit has only bulk counts: ask for 'growth', "
+                f"'survival' or {arms.bulk_key!r}."
+                + (" Rename your own column or gene of that name first." if self.outcome in OF_CLONES else "")
+            )
         numbers = self.arm_numbers(arms)
         if self.is_of_clones(adata):
             return self._of_clones(futures, numbers)
@@ -97,13 +115,25 @@ class Question:
             )
         return targets
 
+    def _of_arms(self, futures: Futures, arms: Arms) -> Target:
+        if self.condition is not None or self.control is not None:
+            raise ValueError(
+                f"{self.outcome!r} is each clone's shares over all arms, so it takes no `condition` or `control`. "
+                "Choose arms with `categories`, or ask for 'growth'."
+            )
+        if not arms.paired:
+            raise ValueError("Each clone was counted in one arm alone, so it has no shares. Ask for 'growth'.")
+        every = Labels(np.arange(len(arms.names)), np.array(arms.names, object))
+        names = list(chosen_fates(every, self.outcome, self.categories, all_occur=True).names)
+        return Target.of(futures.shares_of_arms(np.array([arms.names.index(name) for name in names])), FATES, names)
+
     def _of_clones(self, futures: Futures, numbers: list[int]) -> list[Target]:
         if self.categories is not None:
             raise ValueError(f"{self.outcome!r} has no categories. Leave `categories` out.")
         if self.outcome == "growth":
             return [Target.of(futures.growth(arm), GROWTH, ["growth"]) for arm in numbers]
         for exposed in futures.exposed.T[numbers]:
-            if exposed.any() and (share := np.mean(futures.linked[exposed])) > NEARLY_ALL:
+            if futures.cells and exposed.any() and (share := np.mean(futures.linked[exposed])) > NEARLY_ALL:
                 _log.warn(
                     f"{share:.0%} of the source clones have a descendant. Your pipeline has probably dropped the "
                     "clones that vanished, and survival means little without them."

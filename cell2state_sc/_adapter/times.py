@@ -73,6 +73,12 @@ class Times:
             raise ValueError(f"`{argument}`: {value!r} {problem} in {self.column!r}. Choose from {listed(names, 30)}.")
         return matches[0]
 
+    def some(self, source: Any) -> list[str]:
+        """The labels of the source where there is no target: by default all."""
+        if source is None:
+            return list(self.labels.names)
+        return list(self.labels.names[sorted({self._find(value, "source") for value in as_list(source)})])
+
     def choose(self, source: Any, target: Any) -> tuple[list[str], list[str]]:
         """The labels of the source and of the target, with the defaults filled in."""
         names = self.labels.names
@@ -80,7 +86,7 @@ class Times:
             raise ValueError(
                 f"The column {self.column!r} has {'one time point' if len(names) else 'no time point'} "
                 f"({listed(names)}), and a fit needs cells from two. Pass a `time_key` that tells early from late "
-                "cells."
+                "cells, or add the late barcodes' counts with `c2s.pp.add_bulk` and pass `bulk_key`."
             )
         if not self.ordered and (source is None or target is None):
             raise ValueError(

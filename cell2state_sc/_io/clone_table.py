@@ -12,6 +12,7 @@ from .cell_names import BASES, match, parts_of
 from .headers import (
     CELL_HEADERS,
     CLONE_HEADERS,
+    COUNT_HEADERS,
     SAMPLE_HEADERS,
     UNNAMED,
     among,
@@ -23,7 +24,6 @@ from .headers import (
 )
 
 N_ROWS = 50_000  # These show what kind of values a column holds.
-COUNT_HEADERS = {"umi", "umis", "umicount", "numi", "count", "counts", "reads", "readcount"}
 PER_RUN = (
     "Cell Ranger numbers clonotypes within one run, so equal ids in two runs are unrelated. To link samples, pass "
     "clone_column='cdr3_nt' with multiple='combine'. If the ids are from one run or from `cellranger aggr`, name their "

@@ -12,7 +12,7 @@ from .._adapter.columns import NO_BARCODE, Labels, listed
 from .._core.compute.arrays import Array
 
 LIST_MARKS = ";,|"  # Pipelines join barcodes with these. Other marks occur inside a barcode's name.
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")  # "1.500" is 1500 in some spreadsheets, and 1.5 in others.
+THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")  # "1.500" is 1500 in some spreadsheets, and 1.5 in others.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def counts_of(barcodes: Pieces, values: pd.Series, split: str | None) -> Array:
             f"{n_barcodes[uneven[0]]} barcodes has {listed([values.iloc[uneven[0]]])}."
         )
     is_text = pd.api.types.infer_dtype(values) == "string"
-    spelled = [None if is_text and _THOUSANDS.fullmatch(name) else name for name in counts.labels.names]
+    spelled = [None if is_text and THOUSANDS.fullmatch(name) else name for name in counts.labels.names]
     numbers = pd.to_numeric(pd.Series([*spelled, None], dtype=object), errors="coerce").to_numpy("f8")
     kept = is_barcode[has_barcode[barcodes.rows]]
     found = numbers[counts.labels.codes[has_barcode[counts.rows]][kept]]

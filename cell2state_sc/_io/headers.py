@@ -13,6 +13,8 @@ UNNAMED = (ROW_NAMES, "Unnamed: 0")
 CELL_HEADERS = {"cell", "cellid", "cellname", "cellbarcode", "cellbc", "cellindex", "barcode"}
 CLONE_HEADERS = {"clone", "cloneid", "clonenr", "clonotype", "clonotypeid", "rawclonotypeid", "lineage", "lineagegrp"}
 SAMPLE_HEADERS = {"sample", "sampleid", "samplename", "origident", "library", "libraryid", "batch", "timepoint", "day"}
+COUNT_HEADERS = {"umi", "umis", "umicount", "numi", "count", "counts", "reads", "readcount"}
+BARCODE_HEADERS = {"barcode", "barcodes", "barcodeseq", "barcodeid", "bc", "sequence", "seq", "tag", *CLONE_HEADERS}
 TITLE_HINT = "If a file has a title above its header, remove that. If it was split at the wrong mark, pass `sep`."
 
 

@@ -2,7 +2,10 @@
 
 import csv
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -18,11 +21,11 @@ _AS_LINES = {"sep": "\x1f", "names": ["line"], "quoting": csv.QUOTE_NONE, "skip_
 _COMMENT = r'"?#(#|\s[^\t,;|]*\W*$|$)'  # Another line that starts with # can be the header, as TREX's is.
 
 
-def _from_header(lines: pd.Series) -> pd.Series:
-    """Comments or a title may come first. If just one line has a usual header for cells, that is the header."""
+def _from_header(lines: pd.Series, headers: set[str]) -> pd.Series:
+    """Comments or a title may come first. If just one line has one of the usual `headers`, that is the header."""
     n_comments = lines.str.match('"?#').cummin().sum()
     lines = lines.iloc[max(n_comments - 1, 0) :].head(N_LINES)
-    is_header = lines.map(lambda line: any(bare(field) in CELL_HEADERS for field in set(re.split(r"[\t,;|]", line))))
+    is_header = lines.map(lambda line: any(bare(field) in headers for field in set(re.split(r"[\t,;|]", line))))
     start = is_header.argmax() if is_header.sum() == 1 else lines.head(1).str.match(_COMMENT).sum()
     return lines.iloc[start:]
 
@@ -33,14 +36,35 @@ def _separator(header: str, row: str) -> str:
     return min(marks, key=lambda m: (m not in header, m == " ", header.count(m) != row.count(m)), default=" ")
 
 
+def first_lines(path: Path, headers: set[str]) -> pd.Series:
+    """The lines from the header on, by their number and without the empty ones."""
+    lines = pd.read_csv(path, nrows=MAX_COMMENT_LINES + N_LINES, **_AS_LINES)["line"].fillna("")
+    return _from_header(lines[lines.str.strip(MARKS + '"') != ""], headers)
+
+
+def layout(lines: pd.Series) -> tuple[str, str]:
+    """The evident separator, and a usual row."""
+    header, *rows = lines.str.replace(r'"[^"]*"', '""', regex=True)
+    row = sorted(rows, key=lambda row: sum(map(row.count, MARKS)))[(len(rows) - 1) // 2] if rows else header
+    return _separator(header, row), row
+
+
+def parser_options(mark: str) -> dict[str, Any]:
+    return {"sep": r"\s+" if mark == " " else mark, "skipinitialspace": True, **_AS_TEXT}
+
+
+def is_longer(path: Path, n_lines: int) -> bool:
+    """Skipping lines is far quicker than parsing them."""
+    return len(pd.read_csv(path, skiprows=n_lines, nrows=1, **_AS_LINES)) > 0
+
+
 def _check_size(path: Path, row: str, mark: str, start: int) -> None:
-    """Refuse a huge matrix by skipping lines, which is far quicker than parsing them."""
     fields = row.split(mark)
     if sum(field in ("0", "0.0") for field in fields) < MATRIX_ZEROS * len(fields):
         return
     n_columns = max(len(fields) - 1, 1)
     max_rows = MAX_MATRIX_ENTRIES // n_columns
-    if len(pd.read_csv(path, skiprows=start + 1 + max_rows, nrows=1, **_AS_LINES)):
+    if is_longer(path, start + 1 + max_rows):
         raise ValueError(
             f"{path} is a matrix of {n_columns:,} columns and over {max_rows:,} rows, and the limit for text is "
             f"{MAX_MATRIX_ENTRIES:,} entries. Save it as a Matrix Market file, or with a row for each cell and barcode."
@@ -48,16 +72,14 @@ def _check_size(path: Path, row: str, mark: str, start: int) -> None:
 
 
 def _parse(path: Path, sep: str | None) -> pd.DataFrame:
-    lines = pd.read_csv(path, nrows=MAX_COMMENT_LINES + N_LINES, **_AS_LINES)["line"].fillna("")
-    lines = _from_header(lines[lines.str.strip(MARKS + '"') != ""])
+    lines = first_lines(path, CELL_HEADERS)
     if len(lines) < 2:
         raise ValueError(f"{path} has no rows below its header.")
-    header, *rows = lines.str.replace(r'"[^"]*"', '""', regex=True)
-    row = sorted(rows, key=lambda row: sum(map(row.count, MARKS)))[(len(rows) - 1) // 2]  # a usual one
-    mark = sep or _separator(header, row)
+    evident, row = layout(lines)
+    mark = sep or evident
     _check_size(path, row, mark, lines.index[0])
 
-    options = {"sep": r"\s+" if mark == " " else mark, "skiprows": lines.index[0], "skipinitialspace": True, **_AS_TEXT}
+    options = {"skiprows": lines.index[0], **parser_options(mark)}
     table = pd.read_csv(path, **options)
     if isinstance(table.index, pd.RangeIndex):
         return table
@@ -69,15 +91,21 @@ def _parse(path: Path, sep: str | None) -> pd.DataFrame:
     return table
 
 
-def read(path: Path, sep: str | None) -> pd.DataFrame:
+@contextmanager
+def explained(path: Path, advice: str) -> Iterator[None]:
+    """The parser's errors in the user's terms. `advice` is for rows that differ in length."""
     try:
-        return _parse(path, sep)
+        yield
     except UnicodeDecodeError:
         raise ValueError(
             f"{path} is not UTF-8 text. Save it as CSV with the UTF-8 encoding, or pass a DataFrame."
         ) from None
     except pd.errors.ParserError as error:
         raise ValueError(
-            f"{path} cannot be read, because its rows differ in length ({str(error).strip()}). Give every row the "
-            f"header's columns, with a row for each cell and barcode. {TITLE_HINT}"
+            f"{path} cannot be read, because its rows differ in length ({str(error).strip()}). {advice}"
         ) from None
+
+
+def read(path: Path, sep: str | None) -> pd.DataFrame:
+    with explained(path, f"Give every row the header's columns, with a row for each cell and barcode. {TITLE_HINT}"):
+        return _parse(path, sep)

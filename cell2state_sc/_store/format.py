@@ -63,7 +63,10 @@ LAYOUT: dict[type, dict[str, str]] = {
     },
 }
 # Older versions of anndata do not save a None.
-OPTIONAL_PARAMS = ("replicate_key", "subject_key", "n_pcs", "covariates", "condition_key", "empty_arms")
+OPTIONAL_PARAMS = (
+    *("time_key", "bulk_key", "replicate_key", "subject_key", "condition_key"),
+    *("n_pcs", "covariates", "empty_arms"),
+)
 
 # Vertex markers are in the layout of `sc.tl.rank_genes_groups`.
 RANKED = ("names", "scores", "logfoldchanges", "pvals", "pvals_adj")
@@ -234,18 +237,18 @@ def read(stored: Any, key: str) -> Record:
     for version in range(entry["format_version"], VERSION):
         entry = MIGRATIONS[version](entry)
 
-    arms = entry["arms"]
+    arms, params = entry["arms"], dict.fromkeys(OPTIONAL_PARAMS) | entry["params"]
     growth = _read_predictor(entry["growth_stack"])
     predictions = [_read_prediction(part) for part in entry.get("predictions", {}).values()]  # `ad.concat` drops {}
     tests = {"fit": _unpack(Test, entry["heldout"])} | _read_tests(entry["evidence"])
     has_scale = entry["params"]["flavor"] == "auto" and entry["package_version"] != "0.1.0"
     return Record(
-        params=dict.fromkeys(OPTIONAL_PARAMS) | entry["params"],
+        params=params,
         given=list(entry["given"]),
         evidence=Evidence(tests, entry["spectrum"], has_scale, max(1, len(arms["names"]))),
         singular_values=entry["singular_values"],
         model=Model(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), growth),
-        arms=Arms(list(arms["names"]), bool(arms["paired"])) if len(arms["names"]) else None,
+        arms=Arms(list(arms["names"]), bool(arms["paired"]), params["bulk_key"]) if len(arms["names"]) else None,
         names=list(entry["vertices"]["names"]),
         version=str(entry["package_version"]),
         probes=entry["probes"],

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from .. import _log
 from .._adapter import detection, nuisance, representation
+from .._adapter.bulk import Bulk
 from .._adapter.clones import PROJECTED, SOURCE_ROLES, Clones
 from .._adapter.columns import Labels, column, listed, loaded, refuse_mudata
 from .._adapter.experiment import with_empty_arms
@@ -124,6 +125,14 @@ class Stored:
         clones = Clones.read(self.adata, *names)
         if self.record.arms is None:
             return clones
+        if self.record.arms.bulk_key:
+            bulk = Bulk.read(self.adata, self.record.arms.bulk_key)
+            if bulk.sheet.arm_names != self.record.arms.names:
+                raise ValueError(
+                    f"The arms of the counts {bulk.key!r} are no longer those of the fit, "
+                    f"{listed(self.record.arms.names)}. Run `c2s.tl.cell2state` again."
+                )
+            return clones.in_bulk(bulk, self.record.arms)
         labels = Labels.of(column(self.adata, self.params["condition_key"], "condition_key"))
         if not labels.mask(*self.record.arms.names)[self.roles.mask("descendant")].all():
             raise ValueError(
@@ -177,7 +186,7 @@ class Stored:
 
     def _with_times(self, futures: Futures) -> Futures:
         time_key = self.params["time_key"]
-        if len(self.params["source"]) == 1:
+        if len(self.params["source"]) <= 1:
             return futures
         if time_key not in self.adata.obs.columns:
             _log.warn(f"adata.obs[{time_key!r}] is gone, so the source times are pooled and may pass for signal.")

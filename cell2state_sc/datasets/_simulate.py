@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from .._checks import check_choice, check_count
 from .._core.compute.arrays import Array
+from ._bulk import bulk
 from ._counts import DAYS, N_MARKERS, background, counts
 from ._drug import drug
 from ._patients import patients
@@ -16,7 +17,7 @@ UNBARCODED = 0.25
 
 
 def simulate(
-    kind: Literal["branching", "rings", "drug", "patients"] = "branching",
+    kind: Literal["branching", "rings", "drug", "patients", "bulk"] = "branching",
     *,
     n_clones: int = 1000,
     rng: int | np.random.Generator | None = 0,
@@ -42,6 +43,11 @@ def simulate(
         degree. Interferon cells leave more exhausted cells in the first patient alone, so counting clones misleads.
         Each of the two states has 20 marker genes. The receptors are in obs ``cdr3_alpha`` and ``cdr3_beta``. Of the
         cells, 15% have none, and five receptors occur in two patients.
+
+        ``"bulk"``: counts of 340 genes in early cells alone. Their clones were split over DMSO and a drug, and
+        ``uns["reads"]`` has each barcode's reads in three repeats of either. The drug spares a tenth of the clones,
+        but 60% of the resistant state. A slow state grows a third as much in both arms. Each of the two has 20 marker
+        genes. The samples differ in depth, and have stray reads and a jackpot. A third of the barcodes have no cell.
     n_clones
         Founding cells. Some leave no descendant.
     rng
@@ -53,7 +59,7 @@ def simulate(
     ``true_growth`` and in ``obsm["true_fate"]``. ``var["marker_of"]`` names the state that a gene marks. The drug
     screen has obs ``arm`` in place of cell types, and ``true_survival_{arm}`` in place of the true growth and fate.
     The T-cell study has no true growth. It adds obs ``patient``, ``sample`` and ``response``, which is a label of
-    each patient that has no effect.
+    each patient that has no effect. The bulk screen has obs ``clone`` and ``true_state`` alone.
 
     Examples
     --------
@@ -61,7 +67,7 @@ def simulate(
     >>> list(adata.obs["cell_type"].cat.categories)
     ['progenitor', 'A', 'B', 'C', 'D']
     """
-    kinds = {"branching": _branching, "rings": _rings, "drug": drug, "patients": patients}
+    kinds = {"branching": _branching, "rings": _rings, "drug": drug, "patients": patients, "bulk": bulk}
     check_choice("kind", kind, tuple(kinds))
     check_count("n_clones", n_clones, 3)
     return kinds[kind](n_clones, np.random.default_rng(rng))

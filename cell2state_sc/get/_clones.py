@@ -37,6 +37,7 @@ def clones(
     A row for each clone, indexed by its barcode or, if the fit has replicates, by replicate and barcode.
     Subjects, and arms that have their own source cells, are levels of the index too.
     ``n_cells_{time}`` counts its cells at each time, and ``linked`` says whether it has both source and target cells.
+    A fit of bulk counts without times has ``n_cells``, and a clone is linked if it survived in any arm.
     With an ``outcome``, the share of each category, or the mean, among the clone's target cells follows,
     missing if none has a value. Survival and growth are missing for clones without a source cell. With ``control``,
     each arm has its columns, ``{name}_{arm}``, and the difference follows, or for growth log((1 + n) / (1 + n₀)).
@@ -48,8 +49,12 @@ def clones(
     ['n_cells_2', 'n_cells_6', 'linked', 'A', 'B', 'C', 'D']
     """
     fit = Stored(adata, key)
-    found, times = fit.clones, Times.of(column(adata, fit.params["time_key"], "time_key")).labels
-    counts = cells_by_time(found, times)
+    found, time_key = fit.clones, fit.params["time_key"]
+    if time_key is None:
+        counts, names = np.bincount(found.codes[found.codes >= 0])[:, None], ["n_cells"]
+    else:
+        times = Times.of(column(adata, time_key, "time_key")).labels
+        counts, names = cells_by_time(found, times), [f"n_cells_{time}" for time in times.names]
     barcoded = np.flatnonzero(found.codes >= 0)
     member = np.zeros(len(counts), int)
     member[found.codes[barcoded]] = barcoded
@@ -63,7 +68,7 @@ def clones(
     ]
     index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
 
-    table = pd.DataFrame(counts, index, [f"n_cells_{time}" for time in times.names])
+    table = pd.DataFrame(counts, index, names)
     table["linked"] = np.bincount(found.codes[fit.futures.ancestors], minlength=len(table)) > 0
     if outcome is None:
         if any(argument is not None for argument in (categories, condition, control)):
@@ -83,7 +88,7 @@ def clones(
 def _values(fit: Stored, question: Question, member: Array) -> tuple[Target, Array]:
     """The outcome in the first arm, and arms x clones x columns. `member` is the row of one cell of each clone."""
     found, futures = fit.clones, fit.futures
-    if not question.is_of_clones(fit.adata):  # Clones without a source cell have descendants too.
+    if futures.cells and not question.is_of_clones(fit.adata):  # Clones without a source cell have descendants too.
         is_member = np.bincount(member, minlength=fit.adata.n_obs) > 0
         futures = found.link(is_member, fit.roles.mask("descendant", "target"))
     targets = fit.observe(question, futures)

@@ -26,6 +26,7 @@ def evidence(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         The descendants' state and number together.
     ``fit:state``, ``fit:growth``
         Each of the two alone. A fit with ``flavor="paper"`` or from version 0.1 does not tell them apart.
+        With bulk counts, the state is a clone's shares over the arms.
     ``fit:growth:{arm}``
         The number in each arm.
     the name of each prediction

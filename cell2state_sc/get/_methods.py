@@ -4,8 +4,10 @@ from importlib.metadata import version
 import numpy as np
 from anndata import AnnData
 
+from .._adapter.bulk import Bulk
 from .._adapter.experiment import empty_samples
 from .._adapter.question import Question
+from .._core.design.reads import LARGEST_SHARE, STRAY_READS, STRAY_SHARE
 from .._core.design.units import N_FOLDS
 from .._core.learn.heldout import Test
 from .._docs import shared_docs
@@ -16,7 +18,8 @@ PAPER = "Cell2State: Learning Cell State Representations From Barcoded Single-Ce
 FEATURES = {"nystroem": "Nyström", "fourier": "Fourier", "exact": "exact kernel"}
 TUNED = {"gamma": "width", "ridge": "penalty"}
 DEFINED = {"survival": "whether any late cell of it was sampled", "growth": "its number of sampled late cells"}
-COMPARED = {"survival": "−log(1 − survival)", "growth": "that number"}
+DEFINED_IN_BULK = {"survival": "whether its amount was above zero", "growth": "its amount"}
+COMPARED = {"survival": "−log(1 − survival)", "growth": "its mean"}
 MARKER_TESTS = {
     "deseq2": "DESeq2 (Love et al. 2014), as implemented in PyDESeq2 (Muzellec et al. 2023), on pseudobulks of {units}",
     "wilcoxon": "a Wilcoxon rank-sum test with {units} as the units",
@@ -75,7 +78,9 @@ def _data(fit: Stored) -> Iterable[str]:
     params = fit.params
     source, target = (", ".join(params[name]) for name in ("source", "target"))
     times = f"early ({params['time_key']} {source}) and late ({params['time_key']} {target}) cells"
-    if fit.has_clones:
+    if params["bulk_key"]:
+        yield from _bulk(fit)
+    elif fit.has_clones:
         futures, n_linked = fit.futures, fit.linked.units.n_clones  # It refuses cells of one time.
         yield (
             f"The {times} were linked by {n_linked:,} clones with {len(futures.ancestors):,} early and "
@@ -83,12 +88,35 @@ def _data(fit: Stored) -> Iterable[str]:
         )
     else:
         yield f"We projected {fit.adata.n_obs:,} cells onto a reference of {times}, fitted as follows."
-    if arms := fit.record.arms:
+    if (arms := fit.record.arms) and len(arms.names) > 1:
         design_text = "Each clone was split over" if arms.paired else "Each clone belonged to one of"
         yield f"{design_text} the arms {_joined(arms.names)}, which were fitted together."
     if fit.has_clones and (empty := empty_samples(fit.as_sampled, fit.clones)):
         how = "counted as vanished" if params["empty_arms"] == "vanished" else "were left out there"
         yield f"Where a replicate had no descendant ({empty}), its clones {how}."
+
+
+def _bulk(fit: Stored) -> Iterable[str]:
+    params = fit.params
+    times = f" ({params['time_key']} {', '.join(params['source'])})" if params["time_key"] else ""
+    if not fit.has_clones:
+        yield f"We projected {fit.adata.n_obs:,} cells onto a reference of early cells{times} with bulk barcode counts."
+        return
+    futures, sheet = fit.futures, Bulk.read(fit.adata, params["bulk_key"]).sheet
+    yield (
+        f"The barcodes of {futures.exposed.any(1).sum():,} clones with {len(futures.units.rows):,} early cells{times} "
+        f"were later counted in bulk, in {len(sheet.columns):,} sample{'s' * (len(sheet.columns) > 1)}, where "
+        f"{futures.linked.sum():,} of them were found."
+    )
+    if not sheet.normalize:
+        yield "The counts were taken as comparable between samples, and summed over repeats."
+        return
+    few_reads = f", or below {STRAY_READS} reads per repeat," if sheet.is_counted else ""
+    yield (
+        f"Reads were divided by each sample's total, to which no barcode added more than {LARGEST_SHARE:.0%}, and "
+        f"repeats were averaged with weights that rise with their depth. Amounts below {STRAY_SHARE:.0%} of the "
+        f"average clone's{few_reads} were taken for stray reads and set to zero."
+    )
 
 
 def _nuisance(fit: Stored) -> Iterable[str]:
@@ -106,7 +134,7 @@ def _units(fit: Stored) -> Iterable[str]:
     params, test = fit.params, fit.evidence.test
     if test.units == "subjects":
         n_linked = fit.evidence.tests.get("fit:state", test).n_subjects
-        linked = f", {n_linked:,} of them with late cells" * (n_linked < test.n_subjects)
+        linked = f", {n_linked:,} of them with descendants" * (n_linked < test.n_subjects)
         yield (
             f"The independent units were the {test.n_subjects:,} subjects in {params['subject_key']!r}{linked}: "
             "tests and intervals counted them"
@@ -151,8 +179,10 @@ def _method(fit: Stored) -> Iterable[str]:
         return
     tuned = _joined(["metric", *(word for name, word in TUNED.items() if name not in fit.record.given)])
     given = "".join(f", {name} fixed at {params[name]}" for name in TUNED if name in fit.record.given)
+    future = "the state and number of each clone's late cells"
+    future = "each clone's counts and their shares over the arms" if params["bulk_key"] else future
     yield (
-        f"{start} by kernel ridge regression of the state and number of each clone's late cells on its early cells "
+        f"{start} by kernel ridge regression of {future} on its early cells "
         f"({kernel}{given}, seed {params['rng']}). The kernel's {tuned} came from leaving out clones, and each "
         f"barcoded early cell was embedded by maps that had not seen its {fit.evidence.test.units[:-1]}."
     )
@@ -165,7 +195,7 @@ def _evidence(fit: Stored) -> Iterable[str]:
     n_folds = min(N_FOLDS, test.n_subjects) if test.units == "subjects" else N_FOLDS
     parts = [
         f"{name} alone: {_result(tests[row])}"
-        for row, name in (("fit:state", "state"), ("fit:growth", "number"))
+        for row, name in (("fit:state", "shares" if fit.params["bulk_key"] else "state"), ("fit:growth", "number"))
         if row in tests
     ]
     details = f" ({'; '.join(parts)})" if parts else ""
@@ -206,7 +236,8 @@ def _predictions(fit: Stored) -> Iterable[str]:
     for outcome in dict.fromkeys(each.outcome for each in of_clones):
         is_compared = any(each.control for each in of_clones if each.outcome == outcome)
         scale = f", and arms were compared by the log ratio of {COMPARED[outcome]}" if is_compared else ""
-        yield f"A clone's {outcome} was {DEFINED[outcome]}, with its number of early cells allowed for{scale}."
+        defined = DEFINED_IN_BULK if fit.params["bulk_key"] else DEFINED
+        yield f"A clone's {outcome} was {defined[outcome]}, with its number of early cells allowed for{scale}."
 
 
 def _markers(fit: Stored) -> Iterable[str]:

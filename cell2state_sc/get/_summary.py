@@ -25,6 +25,7 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         Source cells, and those among them with a descendant.
     ``n_clones``, ``n_descendants``
         The linked clones that have an ancestor here, and their descendants. A clone can count in several rows.
+        Bulk counts give no number of descendants.
     ``n_subjects``
         With ``subject_key``: the subjects of those clones.
     ``largest_clone_share``
@@ -98,6 +99,6 @@ def _linked(fit: Stored, mask: Array) -> dict[str, float]:
         "n_ancestors": n_early.sum(),
         "n_clones": int(np.count_nonzero(pairs)),
         **subjects,
-        "n_descendants": n_late.sum(),
+        "n_descendants": np.nan if fit.params["bulk_key"] else n_late.sum(),
         "largest_clone_share": pairs.max() / pairs.sum() if pairs.any() else np.nan,
     }

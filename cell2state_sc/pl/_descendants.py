@@ -55,7 +55,7 @@ def descendants(
     from matplotlib.colors import to_rgba_array
 
     fit = Stored(adata, key)
-    futures, points = fit.linked, layout(adata, basis)
+    futures, late, points = fit.linked, fit.linked.late, layout(adata, basis)
     groups, colors = ancestor_groups(fit, groupby, futures.units.rows)
     colors = recolored(colors, palette)
     weights = shares(groups, futures.units.clone, futures.units.n_clones, len(colors)).tocsc()
@@ -63,11 +63,11 @@ def descendants(
     axes = panels(ax, len(shown), panel_size(len(shown)))
     for panel, (i, name) in zip(axes, shown, strict=True):
         of_clone = weights[:, [i]].toarray()[:, 0]
-        rows = drawn(np.flatnonzero(of_clone[futures.late.clone]))[:20_000]
+        rows = drawn(np.flatnonzero(of_clone[late.clone]))[:20_000]
         rgba = np.repeat(to_rgba_array(colors[name]), len(rows), axis=0)
-        rgba[:, 3] = of_clone[futures.late.clone[rows]].clip(max=1)
+        rgba[:, 3] = of_clone[late.clone[rows]].clip(max=1)
         backdrop(panel, points)
-        dots = size or 0.7 * dot_size(len(rows) + len(futures.late.rows) // 20, panel)
-        panel.scatter(*points[futures.late.rows[rows]].T, c=rgba, s=dots, **DOTS)
+        dots = size or 0.7 * dot_size(len(rows) + len(late.rows) // 20, panel)
+        panel.scatter(*points[late.rows[rows]].T, c=rgba, s=dots, **DOTS)
         set_title(panel, f"{name}: {np.count_nonzero(of_clone):,} clones")
     return finish("descendants", axes, title, show, return_fig)

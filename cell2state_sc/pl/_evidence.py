@@ -14,7 +14,8 @@ PARTS = {"fit": "whole future", "fit:state": "late state", "fit:growth": "growth
 
 def evidence_rows(fit: Stored, outcome: str) -> dict[str, str]:
     """The label of each row of `get.evidence`, but for predictions of other outcomes."""
-    rows = {name: PARTS.get(name, name.replace("fit:growth:", "growth in ", 1)) for name in fit.evidence.tests}
+    parts = PARTS | ({"fit:state": "shares of the arms"} if fit.params["bulk_key"] else {})
+    rows = {name: parts.get(name, name.replace("fit:growth:", "growth in ", 1)) for name in fit.evidence.tests}
     for name, prediction in fit.record.predictions.items():
         if prediction.test and prediction.outcome == outcome:
             is_default = name.startswith(outcome) and prediction.condition is not None

@@ -6,7 +6,7 @@ from anndata import AnnData
 from .._adapter.columns import text
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
-from .._core.model.family import GROWTH, SURVIVAL
+from .._core.model.family import GROWTH, SURVIVAL, Family
 from .._core.model.target import Target
 from .._core.stats.grouping import shares
 from .._docs import shared_docs
@@ -18,13 +18,23 @@ from ._scales import Palette, recolored
 from ._text import words
 
 # The fewest descendants in each bin, and its name and colour.
-BINS = {
+BINS: dict[Family, dict] = {
     SURVIVAL: {1: ("survived", DARK), 0: ("vanished", GREY)},
     GROWTH: {
         10: ("10 or more", "#111111"),
         5: ("5–9", "#444444"),
         2: ("2–4", "#777777"),
         1: ("1", "#aaaaaa"),
+        0: ("none", GREY),
+    },
+}
+BULK_BINS: dict[Family, dict] = {
+    SURVIVAL: BINS[SURVIVAL],
+    GROWTH: {
+        10: ("10 or more", "#111111"),
+        3: ("3–10", "#444444"),
+        1: ("1–3", "#777777"),
+        1e-300: ("under 1", "#aaaaaa"),
         0: ("none", GREY),
     },
 }
@@ -57,11 +67,11 @@ def flow(
     {adata}
     outcome
         A categorical obs column with the descendants' fates. Where no column or gene has the name, ``"survival"``
-        or ``"growth"`` (in bins), which count the vanished clones too.
+        or ``"growth"`` (in bins), which count the vanished clones too. Or the fit's ``bulk_key``.
     categories
         Draw these fates alone.
     condition, control
-        Arms of the fit's ``condition_key``: the flow in ``condition``, and in a second panel that in ``control``.
+        Arms of the fit: the flow in ``condition``, and in a second panel that in ``control``.
     groupby
         An obs column that groups the ancestors in place of the vertices.
     {title}
@@ -82,7 +92,7 @@ def flow(
     fit, question = Stored(adata, key), Question(outcome, categories, condition, control)
     of_clones = question.is_of_clones(adata)
     futures = fit.futures if of_clones else fit.linked
-    observed = [_fates(adata, question, each) for each in fit.observe(question, futures)]
+    observed = [_fates(fit, question, each) for each in fit.observe(question, futures)]
     groups, colors = _colors.ancestor_groups(fit, groupby, futures.units.rows)
     by_group = shares(groups, futures.units.clone, futures.units.n_clones, len(colors)).T
     flows, fates = np.array([by_group @ means for means, _ in observed]), observed[0][1]
@@ -103,14 +113,14 @@ def flow(
     return finish("flow", axes, title, show, return_fig)
 
 
-def _fates(adata: AnnData, question: Question, target: Target) -> tuple[Array, dict[str, str]]:
+def _fates(fit: Stored, question: Question, target: Target) -> tuple[Array, dict[str, str]]:
     """Clones x fates, and each fate's name and colour. Survival and growth are binned."""
-    observed = target.observed
+    adata, observed = fit.adata, target.observed
     if target.family not in BINS:
         question.require_categories(target)
         colors = _colors.palette(adata, question.outcome) if question.outcome in adata.obs.columns else {}
         return observed.values.astype("f8"), {fate: colors.get(fate, DARK) for fate in target.columns}
-    bins = BINS[target.family]
+    bins = (BULK_BINS if fit.params["bulk_key"] else BINS)[target.family]
     place = (observed.values >= list(bins)).argmax(1)
     return np.eye(len(bins))[place] * observed.is_known[:, None], dict(bins.values())
 

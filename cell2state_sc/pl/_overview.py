@@ -115,7 +115,7 @@ def _questions(fit: Stored, name: str) -> list[Question]:
     if isinstance(name, str) and (found := fit.record.predictions.get(name)):
         categories = found.categories or None
         return [Question(found.outcome, categories, found.condition, found.control)]
-    return [Question(name, condition=arm) for arm in (fit.record.arms.names if fit.record.arms else [None])]
+    return [Question(name, condition=arm) for arm in Question(name).conditions(fit.record.arms)]
 
 
 def _fates(fit: Stored, questions: list[Question]) -> pd.DataFrame:

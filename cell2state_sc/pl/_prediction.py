@@ -126,5 +126,6 @@ def _scale(
         is_pair = len(found.categories) == 2 and found.categories != ["False", "True"]
         return "probability", "coolwarm" if is_pair else None, (0, 1)
     if of_clones:
-        return "probability" if found.outcome == "survival" else "expected descendants", None, (0, "p99.5")
+        amount = "expected amount" if fit.params["bulk_key"] else "expected descendants"
+        return "probability" if found.outcome == "survival" else amount, None, (0, "p99.5")
     return "expected mean", None, ("p0", "p100")

@@ -1,5 +1,6 @@
-"""Preprocessing: clones as pipelines write them."""
+"""Preprocessing: clones and their bulk counts as pipelines write them."""
 
+from ._add_bulk import add_bulk
 from ._add_clones import add_clones
 
-__all__ = ["add_clones"]
+__all__ = ["add_bulk", "add_clones"]

@@ -30,8 +30,9 @@ Time = str | float
 def cell2state(
     adata: AnnData,
     clone_key: str,
-    time_key: str,
+    time_key: str | None = None,
     *,
+    bulk_key: str | None = None,
     source: Time | Sequence[Time] | None = None,
     target: Time | Sequence[Time] | None = None,
     replicate_key: str | None = None,
@@ -67,6 +68,9 @@ def cell2state(
         Cells of all times, barcoded or not, after ``sc.pp.pca`` or with another representation.
     clone_key, time_key
         Columns of ``obs``. :doc:`/input` lists the forms they may take.
+    bulk_key
+        The counts that :func:`~cell2state_sc.pp.add_bulk` added. They alone are then the future, and bring their own
+        arms. All cells are source cells, unless ``time_key`` and ``source`` choose some. See :doc:`/bulk`.
     source, target
         The early and the late time, or lists of them. By default the last time is the target,
         and every time before the target is the source.
@@ -127,7 +131,7 @@ def cell2state(
     ``obs["cell2state_support"]``
         0 to 1: how like the training cells a cell is. Below 0.05 it gets no vertex label.
     ``obs["cell2state_growth"]``
-        Expected sampled descendants per barcoded source cell, over all arms.
+        Expected sampled descendants per barcoded source cell, over all arms. With bulk counts, their amount.
     ``obs["cell2state_fold"]``
         The fold of the cell's clone, in which predictions hold it out, or -1.
     ``obsm["cell2state_heldout"]``
@@ -147,6 +151,10 @@ def cell2state(
     """
     settings = Settings(flavor, n_comps, features, gamma, n_features, n_basis, ridge)
     seed = int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**31))
+    if bulk_key is not None:
+        _check_bulk(time_key, source, flavor, target=target, condition_key=condition_key, empty_arms=empty_arms)
+    elif time_key is None:
+        raise TypeError("Pass `time_key`, the obs column that tells early from late cells, or `bulk_key` for counts.")
     if condition_key is not None and not FLAVORS[flavor].takes_arms:
         raise ValueError(f"flavor={flavor!r} knows no arms. Leave `flavor` out, or fit each arm's cells on their own.")
     if empty_arms is not None:
@@ -156,6 +164,7 @@ def cell2state(
     params: dict[str, Any] = {
         "clone_key": clone_key,
         "time_key": time_key,
+        "bulk_key": bulk_key,
         "source": source,
         "target": target,
         "replicate_key": replicate_key,
@@ -202,6 +211,15 @@ def cell2state(
     return write.save(adata, key_added, record, update, copy=copy, anew=True)
 
 
+def _check_bulk(time_key: str | None, source: Any, flavor: str, **of_late_cells: Any) -> None:
+    if given := [f"`{name}`" for name, value in of_late_cells.items() if value is not None]:
+        raise ValueError(f"With `bulk_key`, the counts and their samples are the future. Leave out {given[0]}.")
+    if source is not None and time_key is None:
+        raise ValueError("`source` chooses among the times in `time_key`. Pass that too.")
+    if not FLAVORS[flavor].takes_arms:
+        raise ValueError(f"flavor={flavor!r} needs the state of late cells, which bulk counts lack. Leave it out.")
+
+
 def _report(record: Record, n_unfamiliar: int) -> None:
     params, test = record.params, record.evidence.test
     units = test.units
@@ -231,16 +249,21 @@ def _log_design(reading: Reading, params: dict[str, Any]) -> None:
     no_replicate = f", {np.sum(clones.replicates.codes < 0):,} without a replicate" if params["replicate_key"] else ""
     subjects = replicates.of_subjects(futures.units.count_subjects(futures.linked))
     no_subject = "" if clones.subjects is None else f", {np.sum(clones.subjects.codes < 0):,} without a subject"
+    source = listed(params["source"]) if params["source"] else "all cells"
+    target = listed(params["target"]) if futures.cells else f"the counts {params['bulk_key']!r}"
+    late = f", {len(futures.late.rows):,} descendants" if futures.cells else ""
     _log.info(
-        f"cell2state from {listed(params['source'])} to {listed(params['target'])}, on {params['use_rep']}\n"
-        f"    linked {futures.linked.sum():,} clones{subjects}: {len(futures.ancestors):,} ancestors, "
-        f"{len(futures.late.rows):,} descendants; {np.sum(~futures.linked):,} more clones have no descendant\n"
+        f"cell2state from {source} to {target}, on {params['use_rep']}\n"
+        f"    linked {futures.linked.sum():,} clones{subjects}: {len(futures.ancestors):,} ancestors{late}; "
+        f"{np.sum(~futures.linked):,} more clones have no descendant\n"
         f"    left out of the fit: {np.sum(clones.barcodes.codes < 0):,} cells without a barcode, "
         f"{np.sum(reading.times.codes < 0):,} without a time{no_replicate}{no_subject}"
     )
-    if clones.arms and clones.arms.paired:
+    if clones.arms is None or len(clones.arms.names) == 1:
+        return
+    if clones.arms.paired:
         _log.info(f"    every clone was split over the arms {listed(clones.arms.names)}: they are compared in pairs")
-    elif clones.arms:
+    else:
         _log.info(
             f"    the arms {listed(clones.arms.names)} have their own source cells: they are compared between clones"
         )

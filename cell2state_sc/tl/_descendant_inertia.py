@@ -55,11 +55,11 @@ def descendant_inertia(
     True
     """
     fit, rng = Stored(adata, key), np.random.default_rng(rng)
-    futures, blocks = fit.linked, fit.blocks
+    futures, late, blocks = fit.linked, fit.linked.late, fit.blocks
     groups = groupings.ancestor_groupings(fit, groupby, n_clusters, rng)
     replicates.warn_if_alone(futures.units, "groups")
     centring = groupings.descendant_centring(fit)
-    by_clone = inertia.sums_in_parts(blocks, futures.late.rows, futures.late.clone, *centring)
+    by_clone = inertia.sums_in_parts(blocks, late.rows, late.clone, *centring)
     sums, null, pvalues = permutation_test(
         list(groups.values()), by_clone, futures.units, lambda s: -inertia.ratio(s), rng, n_sizes=2
     )
@@ -70,9 +70,7 @@ def descendant_inertia(
     }
 
     # These groups ignore the ancestors, so permuting clones changes nothing.
-    own = inertia.sums(
-        blocks, futures.late.rows, groupings.descendant_clusters(fit, n_clusters, centring, rng), *centring
-    )
+    own = inertia.sums(blocks, late.rows, groupings.descendant_clusters(fit, n_clusters, centring, rng), *centring)
     floor = float(inertia.ratio(own))
     rows["descendants"] = (len(own), float(inertia.within(own)), floor, floor, 1.0)
     table = pd.DataFrame.from_dict(

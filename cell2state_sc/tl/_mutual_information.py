@@ -69,7 +69,10 @@ def mutual_information(
         states = shares(clusters, futures.late.clone, futures.units.n_clones).toarray()
     else:
         question = Question(outcome)
-        (target,) = question.of_descendants(adata, futures.pooled(), [0])
+        if futures.cells:
+            (target,) = question.of_descendants(adata, futures.pooled(), [0])
+        else:
+            (target,) = question.observe(adata, futures, fit.record.arms)
         question.require_categories(target)
         question.warn_if_of_subjects(target)
         is_fixed = target.observed.is_fixed

@@ -36,7 +36,7 @@ def rename_vertices(
         A mapping from present names to new ones. Or an obs column of fates: each vertex then takes the name of the
         fate for which its clones are most surely enriched, by the ``effect`` in
         :func:`~cell2state_sc.tl.vertex_fates`, and keeps its own if none is significant.
-        Equal names get a number. A fit with arms takes a mapping only.
+        Equal names get a number. A fit with arms takes a mapping only, or its ``bulk_key``.
     {key}
     {copy}
 
@@ -98,13 +98,13 @@ def _checked(fit: Stored, names: Mapping[str, str]) -> dict[str, str]:
 
 def _by_fate(fit: Stored, outcome: str) -> dict[str, str]:
     """By the lower end of the effect against the fate's share in all clones, so a rare fate does not win by luck."""
-    if fit.record.arms:
+    question = Question(outcome)
+    if question.conditions(fit.record.arms) != [None]:
         raise ValueError(
             "The fit has arms, and a vertex may have another fate in each. Look at `c2s.tl.vertex_fates` with a "
             "`condition`, and pass `names` as a mapping."
         )
-    question = Question(outcome)
-    (target,) = question.observe(fit.adata, fit.futures, None)
+    (target,) = question.observe(fit.adata, fit.futures, fit.record.arms)
     question.require_categories(target)
     overall = dict(zip(target.columns, target.observed.values[target.observed.is_known].mean(0), strict=True))
     table = vertex_fates(fit.adata, outcome, key=fit.keys.key)

@@ -35,9 +35,9 @@ def vertices(
         :func:`~cell2state_sc.pl.spectrum`, and none if the held-out test failed or explained next to nothing. With few
         clones, only as many as hold. An ``outcome`` allows at most one more than it has values in all arms.
     outcome
-        ``"survival"``, ``"growth"``, or an obs column that describes the descendants. The vertices are then the
-        extremes of this outcome alone, over all arms, and not of the whole future. It is read from the embedding, for
-        a barcoded cell without its own clone's outcome. Markers, plots and projections follow these vertices.
+        ``"survival"``, ``"growth"``, an obs column that describes the descendants, or the ``bulk_key``. The vertices
+        are then the extremes of this outcome alone, over all arms, and not of the whole future. It is read from the
+        embedding, for a barcoded cell without its own clone's outcome. Markers, plots and projections follow them.
     {key}
     {copy}
 
@@ -88,7 +88,7 @@ def _lens(fit: Stored, outcome: str) -> Lens:
     """An arm that cannot answer, as when no clone survived it, is left out."""
     futures, arms = fit.adjusted(), fit.record.arms
     targets, refusals = [], {}
-    for arm in arms.names if arms else [None]:
+    for arm in Question(outcome).conditions(arms):
         try:
             target = fit.target(Question(outcome, condition=arm), futures)
             if len(np.unique(fit.fold[target.units.rows[target.observed.cell_weights > 0]])) < 2:

@@ -1,4 +1,4 @@
-"""What became of each clone in each arm. Only this module turns late cells into values of clones."""
+"""What became of each clone in each arm. Only this module turns late cells or bulk counts into values of clones."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -30,9 +30,9 @@ class Futures:
     """A clone with any amount is linked."""
 
     units: Units
-    amounts: Array  # clones x arms: its sampled descendants
+    amounts: Array  # clones x arms: its sampled descendants, or its amount in bulk
     exposed: Array  # clones x arms: whether descendants could have been sampled there
-    late: Descendants
+    cells: Descendants | None  # None where the clones were counted in bulk
 
     @classmethod
     def link(cls, units: Units, clone: Array, arm: Array, n_arms: int) -> "Futures":
@@ -48,6 +48,17 @@ class Futures:
         sampled = np.zeros((units.stratum.max(initial=0) + 1, n_arms), bool)
         sampled[units.stratum[late.clone], late.arm] = True
         return cls(units, amounts, sampled[units.stratum], late)
+
+    @classmethod
+    def in_bulk(cls, units: Units, amounts: Array) -> "Futures":
+        """From clones x arms, which are NaN where a clone was not counted."""
+        return cls(units, np.nan_to_num(amounts), np.isfinite(amounts), None)
+
+    @property
+    def late(self) -> Descendants:
+        if self.cells is None:
+            raise ValueError("This needs the state of late cells, and the fit has only their barcodes' bulk counts.")
+        return self.cells
 
     @property
     def n_arms(self) -> int:
@@ -82,12 +93,13 @@ class Futures:
         return replace(self, exposed=self.exposed | self.unseen)
 
     def select(self, clones: Array) -> "Futures":
-        return Futures(self.units.select(clones), self.amounts[clones], self.exposed[clones], self.late.select(clones))
+        cells = self.cells and self.cells.select(clones)
+        return Futures(self.units.select(clones), self.amounts[clones], self.exposed[clones], cells)
 
     def pooled(self) -> "Futures":
         """With all arms as one."""
-        late = replace(self.late, arm=np.zeros_like(self.late.arm))
-        return Futures(self.units, self.totals[:, None], self.exposed.max(1, keepdims=True), late)
+        cells = self.cells and replace(self.cells, arm=np.zeros_like(self.cells.arm))
+        return Futures(self.units, self.totals[:, None], self.exposed.max(1, keepdims=True), cells)
 
     def growth(self, arm: int) -> Observed:
         return self._of_clones(self.amounts[:, arm], arm, np.log1p)
@@ -97,9 +109,13 @@ class Futures:
 
     def _of_clones(self, values: Array, arm: int, scale: Callable[[Array], Array]) -> Observed:
         """A clone with more early cells is likelier to be seen again, which is no signal."""
-        units, exposed = self.units.with_covariates(spline(np.log(self.units.n_cells))), self.exposed[:, arm]
-        noise = _noise_of_counts(self.amounts[exposed, arm], scale)
-        return Observed(values[:, None] * 1.0, self.units.worth * exposed, units, noise)
+        exposed = self.exposed[:, arm]
+        noise = _noise_of_counts(self.amounts[exposed, arm], scale) if self.cells else np.nan  # Reads are not cells.
+        return Observed(values[:, None] * 1.0, self.units.worth * exposed, self._sized_units, noise)
+
+    @cached_property
+    def _sized_units(self) -> Units:
+        return self.units.with_covariates(spline(np.log(self.units.n_cells)))
 
     def of_descendants(self, means: Array, counts: Array) -> Observed:
         """Each clone's mean over `counts` descendants. One descendant is worth half as much as very many."""
@@ -123,6 +139,16 @@ class Futures:
         shares /= counts.clip(1)[:, None]
         squares = counts * (1 - np.square(shares).sum(1))
         return replace(self.of_descendants(shares, counts.astype(int)), noise=_noise_of_means(counts, squares))
+
+    def shares_of_arms(self, arms: Array) -> Observed:
+        """Each clone's shares over these arms, unless it lacks a count that others of its stratum have."""
+        amounts, exposed = self.amounts[:, arms], self.exposed[:, arms]
+        sampled = group_means(exposed * 1.0, self.units.stratum, self.units.worth, self.units.stratum.max() + 1) > 0
+        is_whole = (exposed == sampled[self.units.stratum]).all(1)
+        totals = amounts.sum(1) * is_whole
+        shares = amounts * is_whole[:, None] / np.where(totals > 0, totals, 1)[:, None]
+        one_descendant = totals[totals > 0].min(initial=np.inf)  # The least that shows stands for it.
+        return self.of_descendants(shares.astype("f4"), totals / one_descendant)
 
 
 def _noise_of_means(counts: Array, squares: Array) -> float:

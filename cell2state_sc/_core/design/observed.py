@@ -37,7 +37,7 @@ class Observed:
     def select(self, clones: Array) -> "Observed":
         return Observed(self.values[clones], self.weights[clones], self.units.select(clones))
 
-    def weighted(self, factor: Array) -> "Observed":
+    def weighted(self, factor: Array | float) -> "Observed":
         return replace(self, weights=self.weights * factor)
 
     def balanced(self) -> "Observed":

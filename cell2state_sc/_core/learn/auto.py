@@ -38,7 +38,7 @@ def _sample(
 ) -> Sample:
     ridge = DESCENDANT_RIDGE if settings.ridge is None else settings.ridge[1]
     channels = states(blocks, futures, settings.n_basis or 0, ridge, rng)
-    channels += [growth(futures, arm, factor) for arm in range(futures.n_arms)]
+    channels += growth(futures, factor)
     cells = draw_cells(futures.units.clone, limit, rng)
     X = blocks.take(futures.units.rows[cells])
     if not np.ptp(X, axis=0).any():
@@ -82,14 +82,19 @@ def _shared(
     return centred, [imitate @ member.rows[cells] for member in members]
 
 
-def _tests(sample: Sample, predicted: Array) -> dict[str, Test]:
-    pairs = zip(sample.channels, sample.columns, strict=True)
-    parts = [Agreement.of(channel, predicted[:, columns]) for channel, columns in pairs]
-    n_arms = len(parts) // 2
-    found = {"fit": total(parts), "fit:state": total(parts[:n_arms]), "fit:growth": total(parts[n_arms:])}
+def _tests(sample: Sample, predicted: Array, n_arms: int) -> dict[str, Test]:
+    """The last `n_arms` targets are growth."""
+    of_state, of_arms = [], []
+    for channel, columns in zip(sample.channels, sample.columns, strict=True):
+        if columns.stop <= predicted.shape[1] - n_arms:
+            of_state.append(Agreement.of(channel, predicted[:, columns]))
+            continue
+        for values, own in zip(channel.values.T, predicted[:, columns].T, strict=True):
+            of_arms.append(Agreement.of(replace(channel, values=values[:, None]), own[:, None]))
+    found = {"fit": of_state + of_arms, "fit:state": of_state, "fit:growth": of_arms}
     if n_arms > 1:
-        found |= {f"fit:growth:{arm}": part for arm, part in enumerate(parts[n_arms:])}
-    return {name: agreement.test() for name, agreement in found.items()}
+        found |= {f"fit:growth:{arm}": [part] for arm, part in enumerate(of_arms)}
+    return {name: total(parts).test() for name, parts in found.items() if parts}
 
 
 def _predicted(sample: Sample, members: list[Member], held_out: list[Array]) -> Array:
@@ -119,7 +124,7 @@ def _fit_members(
     if len(held_out) <= MIN_REPEATS * n_folds:
         return fitted(range(len(held_out)), unknown)
     first = fitted(range(n_folds), unknown)
-    is_clear = _tests(sample, _predicted(sample, first, held_out))["fit"].decisive < CLEAR_SIGNAL
+    is_clear = _tests(sample, _predicted(sample, first, held_out), 0)["fit"].decisive < CLEAR_SIGNAL
     return first + fitted(range(n_folds, len(held_out)), [each.widths for each in first] if is_clear else unknown)
 
 
@@ -179,7 +184,9 @@ def fit_maps(
         full=merged.then(directions),
         crossed=[turned[start : start + n_folds] for start in range(0, len(turned), n_folds)],
         folds=all_folds,
-        evidence=Evidence(_tests(sample, predicted), gains / max(variance, 1e-30), has_scale=True, n_arms=whole.n_arms),
+        evidence=Evidence(
+            _tests(sample, predicted, whole.n_arms), gains / max(variance, 1e-30), has_scale=True, n_arms=whole.n_arms
+        ),
         singular_values=with_width(np.sqrt(variances)[None], settings.n_comps)[0],
         cells=cells,
         axes=axes,

@@ -12,6 +12,7 @@ from .descendants import descendant_sums, sample_shifts
 from .kernel import N_LANDMARKS, KernelMap, mean_squared_distance, nystroem
 
 BASIS_CELLS = 2000  # enough for the leading kernel components of the descendants
+SHARES_SD = 1.4  # over all arms: about that of the descendants' components together
 GROWTH_SD = 0.7  # Growth then weighs about as much as one leading component of the descendants.
 
 
@@ -20,7 +21,7 @@ class Sample:
     """Early cells and their clones' futures, in channels that each weigh the clones in their own way."""
 
     X: Array
-    channels: list[Observed]  # the state in each arm, then the growth in each
+    channels: list[Observed]  # those of the descendants' state, then those of growth, with a column for each arm
     linked: Array  # for each clone
 
     @property
@@ -57,7 +58,12 @@ def _components(X: Array, weights: Array, n_basis: int, ridge: float, rng: np.ra
 
 
 def states(blocks: Blocks, futures: Futures, n_basis: int, ridge: float, rng: np.random.Generator) -> list[Observed]:
-    """For each arm, each clone's mean descendant."""
+    """For each arm, each clone's mean descendant. Of bulk counts, its shares over the arms if it has any."""
+    if futures.cells is None:
+        shares = futures.shares_of_arms(np.arange(futures.n_arms))
+        return (
+            [_with_spread(shares, 1, SHARES_SD)] if futures.exposed.sum(1).max() > 1 and shares.is_known.any() else []
+        )
     weights = (futures.units.worth / (futures.totals + 1))[futures.late.clone]
     shifts = sample_shifts(blocks, futures, weights)
     late, picked_weights = even_sample(weights, BASIS_CELLS)
@@ -70,10 +76,16 @@ def states(blocks: Blocks, futures: Futures, n_basis: int, ridge: float, rng: np
     return [futures.of_descendants(sums[:, arm] / n.clip(1)[:, None], n) for arm, n in enumerate(futures.amounts.T)]
 
 
-def growth(futures: Futures, arm: int, factor: Array) -> Observed:
-    """log(1 + descendants), on a scale that does not depend on how deeply the arm was sampled."""
-    counts = futures.growth(arm)
-    observed = replace(counts, values=np.log1p(counts.values))
+def growth(futures: Futures, factor: Array) -> list[Observed]:
+    """log(1 + descendants) in each arm, on a scale that does not depend on how deeply the arm was sampled."""
+    counts = [futures.growth(arm) for arm in range(futures.n_arms)]
+    channels = [_with_spread(replace(each, values=np.log1p(each.values)), factor, GROWTH_SD) for each in counts]
+    if futures.cells is None and (futures.exposed == futures.exposed[:, :1]).all():  # One regression serves all.
+        return [replace(channels[0], values=np.hstack([channel.values for channel in channels]))]
+    return channels
+
+
+def _with_spread(observed: Observed, factor: Array | float, wanted: float) -> Observed:
     sampled = observed.weighted(factor)
-    spread = np.sqrt(sampled.shares @ np.square(sampled.residuals[:, 0]))
-    return replace(observed, values=observed.values * (GROWTH_SD / spread if spread > 1e-6 else 0))
+    spread = np.sqrt(sampled.shares @ np.square(sampled.residuals).sum(1))
+    return replace(observed, values=observed.values * (wanted / spread if spread > 1e-6 else 0))

@@ -51,10 +51,7 @@ class SharedLuck:
         means = (self.averaging @ flat.T).T.reshape(*residuals.shape[:2], -1)
         between = (inverse @ self.of_subjects.T + self.of_nuisance).clip(max=MAX_LEVERAGE)
         within = (inverse @ self.of_clones.T).clip(max=MAX_LEVERAGE)
-        of_own = 1 / (1 - within)
-        of_shared = (1 / (1 - between))[:, self.unit] - of_own
-        shared = np.ascontiguousarray(means).take(self.unit, axis=2)
-        shared *= of_shared[:, None]
-        residuals *= of_own[:, None]
-        residuals += shared
+        residuals -= means.take(self.unit, axis=2)
+        residuals /= 1 - within[:, None]
+        residuals += (means / (1 - between[:, None])).take(self.unit, axis=2)
         return residuals

@@ -196,7 +196,8 @@ class Growth(Family):
             burst = (excess / np.bincount(arm, weights * rate).clip(1e-300)).clip(1)
             return counts / rate - 1, rate / (burst[arm] + rate)
 
-        return glm.fit(replace(observed, values=counts[:, None]), linearise, (-LOG_LIMIT, LOG_LIMIT), index)
+        limits = (-LOG_LIMIT, LOG_LIMIT + np.log(counts.max(initial=1)))  # Bulk counts may be of any size.
+        return glm.fit(replace(observed, values=counts[:, None]), linearise, limits, index)
 
 
 NUMBERS, FATES, SURVIVAL, GROWTH = Family(), Fates(), Survival(), Growth()

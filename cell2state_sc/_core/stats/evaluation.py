@@ -58,9 +58,10 @@ class Experiment:
         chosen = luck < chance
         futures, target = futures.select(chosen), target.weighted(rate / chance).select(chosen)
         log_sample("for the scores", futures.units, whole.n_clones, len(whole.rows))
-        rows = np.r_[futures.units.rows, futures.late.rows]
+        rows = np.r_[futures.units.rows, futures.late.rows] if futures.cells else futures.units.rows
         early, late = np.split(np.arange(len(rows)), [len(futures.units.rows)])
-        futures = replace(futures, units=replace(futures.units, rows=early), late=replace(futures.late, rows=late))
+        cells = futures.cells and replace(futures.cells, rows=late)
+        futures = replace(futures, units=replace(futures.units, rows=early), cells=cells)
         observed = replace(target.observed, units=replace(target.units, rows=early))
         late_cells = late_cells and late_cells.select(chosen)
         return cls(blocks.take(rows), futures, replace(target, observed=observed), luck[chosen] < rate, late_cells)

@@ -18,7 +18,7 @@ PRIOR_CELLS = 4000  # some eighty for each of fifty dimensions
 
 def late_cells(fit: Stored, blocks: Blocks | None, question: Question, target: Target) -> LateCells | None:
     """None where they would not help. They say nothing of survival or growth, or of how two arms differ."""
-    if blocks is None or target.family.of_clones or len(target.arms) > 1:
+    if blocks is None or fit.clones.bulk or target.family.of_clones or len(target.arms) > 1:
         return None
     if target.observed.is_known.sum() > PRIOR_CLONES:
         return None

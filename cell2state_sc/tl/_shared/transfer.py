@@ -81,7 +81,7 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
     reading = Reading.of(adata, fit.params)
     _check_unseen(fit, reading.futures.units.rows)
     asked = Question(prediction.outcome, prediction.categories or None, prediction.condition, prediction.control)
-    if prediction.categories:
+    if prediction.categories and reading.futures.cells:
         late = np.isin(reading.futures.late.arm, asked.arm_numbers(reading.clones.arms))
         present = Labels.of(values_of(adata, asked.outcome, "outcome").iloc[reading.futures.late.rows[late]]).names
         _check_fates(prediction, list(present), all_fates=question.categories is None)
