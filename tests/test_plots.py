@@ -101,10 +101,11 @@ def test_flow_ties_no_fate_to_an_unrelated_vertex_by_colour(fitted):
         return [(label.get_text().split()[0], to_hex(bar.get_facecolor()[0])) for label, bar in bars]
 
     vertices, fates = dict(colors()[:-3]), dict(colors()[-3:])
-    assert list(vertices.values()) == list(fitted.uns["cell2state_vertex_colors"])
+    stored = zip(fitted.obs["cell2state_vertex"].cat.categories, fitted.uns["cell2state_vertex_colors"], strict=True)
+    assert {"V1", "V2", "V3"} <= set(vertices) and vertices.items() <= dict(stored).items()
     assert not set(vertices.values()) & set(fates.values())
     c2s.tl.rename_vertices(fitted, "fate")
-    assert len(set(colors())) == len({color for _, color in colors()}) == 4  # three fates and the center
+    assert len(set(colors())) == len({color for _, color in colors()}) == len(vertices)  # Each fate is a vertex.
 
 
 def test_spectrum_explains_two_vertices_without_a_bar_above_the_line(fitted, monkeypatch):

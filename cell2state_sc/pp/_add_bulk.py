@@ -96,7 +96,9 @@ def add_bulk(
     sheet = sample_sheet.for_table(given, tables)
     sheet = sample_sheet.for_replicates(sheet, [name for name, cells in cells_of.items() if cells.any()])
     members = Members.of(clones.names, tables.values())
-    is_own = {name: np.isin(np.arange(len(clones.names)), clones.codes[cells]) for name, cells in cells_of.items()}
+    is_own = {
+        name: np.bincount(clones.codes[cells], minlength=len(clones.names)) > 0 for name, cells in cells_of.items()
+    }
 
     of_clones = np.empty((len(clones.names), len(sheet)))  # clones x samples
     facts = []
@@ -157,7 +159,8 @@ def _report_matches(
 ) -> None:
     """`blocks` has each replicate's clones x samples."""
     is_seen = {name: (block > 0).any(axis=1) for name, block in blocks.items()}
-    n_seen, n_clones = sum(seen.sum() for seen in is_seen.values()), sum(map(len, is_seen.values()))
+    n_seen = sum(seen.sum() for seen in is_seen.values())
+    n_clones = sum(len(block) for block in blocks.values())
     n_matches = {sample: is_listed(members.barcodes, [tables[sample]]).sum() for sample in sheet.index}
 
     def cause(sample: str) -> str:
@@ -173,7 +176,7 @@ def _report_matches(
             f"{n_clones - n_seen:,} of the {n_clones:,} clones are in no sample, and count as vanished. Their barcodes "
             f"may not match the table's. {advice} For example, {details}"
         )
-    elif lost := [name for name, seen in is_seen.items() if 2 * seen.sum() < len(seen)]:
+    elif lost := [name for name, seen in is_seen.items() if seen.mean() < 0.5]:
         _log.warn(
             f"Most clones of the replicates {listed(lost)} are in none of their samples, and count as vanished. Check "
             "the replicates in `samples`."

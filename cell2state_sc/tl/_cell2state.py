@@ -8,7 +8,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter import nuisance, representation
 from .._adapter.clones import roles
-from .._adapter.columns import listed
+from .._adapter.columns import listed, refuse_mudata
 from .._adapter.experiment import Reading
 from .._checks import check_choice
 from .._core.learn.flavor import FLAVORS
@@ -149,6 +149,7 @@ def cell2state(
     >>> adata.uns["cell2state"]["heldout"]["pvalue"] < 0.001
     True
     """
+    refuse_mudata(adata)
     settings = Settings(flavor, n_comps, features, gamma, n_features, n_basis, ridge)
     seed = int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**31))
     if bulk_key is not None:

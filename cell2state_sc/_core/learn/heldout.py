@@ -41,10 +41,15 @@ class Agreement:
     known: Array  # for each clone, whether it has a value
     squares: float  # the sum of w |p|^2
     total: float  # the sum of w |y|^2
+    least_variance: float = 0  # of the sum of the scores
 
     @classmethod
-    def of(cls, observed: Observed, predicted: Array) -> "Agreement":
-        """`predicted` has a row for each cell."""
+    def of(cls, observed: Observed, predicted: Array, information: Array | None = None) -> "Agreement":
+        """`predicted` has a row for each cell.
+
+        A comparison of arms has `information`. A state that has few survivors by luck shows little spread of its own,
+        so the variance is then at least what values of the usual spread would give.
+        """
         means = observed.units.clone_means(predicted)
         adjusted, weights = observed.adjust(means), observed.weights
         within = observed.cell_weights @ np.square(predicted - means[observed.units.clone]).sum(1)
@@ -52,7 +57,12 @@ class Agreement:
         total = weights @ np.square(observed.residuals).sum(1)
         is_rounding = total <= 1e-20 * weights @ np.square(observed.values).sum(1)
         scores = weights * np.sum(adjusted * observed.residuals, axis=1)
-        return cls(observed.units, scores * ~is_rounding, weights > 0, within + between, total * ~is_rounding)
+        least = 0.0
+        if information is not None:
+            known = observed.is_known
+            usual = information[known] @ np.square(observed.residuals[known]) / known.sum()  # for each column
+            least = float(np.square(weights[known]) / information[known] @ np.square(adjusted[known]) @ usual)
+        return cls(observed.units, scores * ~is_rounding, weights > 0, within + between, total * ~is_rounding, least)
 
     def __add__(self, other: "Agreement") -> "Agreement":
         scores, known = self.scores + other.scores, self.known | other.known
@@ -65,7 +75,7 @@ class Agreement:
         if self.total > 0 and len(scores) > 1 and scores.any():
             r2 = float((2 * scores.sum() - self.squares) / self.total)
             variance, _ = units.without_subjects().spread_of_sum(scores)
-            pvalue = by_clone = float(ndtr(-scores.sum() / np.sqrt(MUTUAL * variance)))
+            pvalue = by_clone = float(ndtr(-scores.sum() / np.sqrt(MUTUAL * max(variance, self.least_variance))))
             if units.by_subject:  # Subjects that agree by chance are no surer than their clones.
                 pvalue = max(by_clone, _by_subject(units, scores))
         return Test(

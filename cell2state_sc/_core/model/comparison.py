@@ -149,7 +149,8 @@ class Comparison(Target):
         (fitted1, fitted0), (e1, e0), (w1, w0) = self._regress(both)
         if self.paired:
             weights = w1 * w0 / (w1 + w0).clip(1e-300)
-            return self._with(e1 - e0 + weights @ (fitted1 - fitted0) / weights.sum().clip(1e-300), weights)
+            difference = self.condition.family.difference(e1, e0, weights)
+            return self._with(difference + weights @ (fitted1 - fitted0) / weights.sum().clip(1e-300), weights)
         mean1, mean0 = (
             prior @ fitted / prior.sum().clip(1e-300)
             for prior, fitted in zip(np.split(both.weights, 2), (fitted1, fitted0), strict=True)

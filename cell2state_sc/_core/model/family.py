@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 LOG_LIMIT = 9.0  # An arm without survivors in some stratum would run off to infinity.
 LARGE_EFFECT = 3  # on the log scale: the spread of a prior that only keeps an effect finite
 MAX_LOG_HAZARD = 1.6  # a survival of 99.3%
+GAUGE_SEES = 0.97  # of the other arm's clones. An arm that misses more has too few cells of each to tell its size.
+THINNED_TO = 0.5  # of the clones. With more left, the gauge's own noise could show as a difference between states.
 
 
 class Family:
@@ -68,6 +70,10 @@ class Family:
     def regress(self, observed: Observed, arm: Array, index: Array | None = None) -> glm.Regression:
         """On the nuisance, on the scale where arms are compared. Each row lies in the `arm` 0 or 1."""
         return glm.Regression(observed.values - observed.residuals, observed.residuals, observed.weights)
+
+    def difference(self, first: Array, second: Array, weights: Array) -> Array:
+        """Between the same clones' residuals in two arms."""
+        return first - second
 
     def linearised(self, observed: Observed, feature: Array | None) -> Observed:
         """On that scale, for least squares. The slope on the `feature` is then right however large it is."""
@@ -198,6 +204,20 @@ class Growth(Family):
 
         limits = (-LOG_LIMIT, LOG_LIMIT + np.log(counts.max(initial=1)))  # Bulk counts may be of any size.
         return glm.fit(replace(observed, values=counts[:, None]), linearise, limits, index)
+
+    def difference(self, first: Array, second: Array, weights: Array) -> Array:
+        """Where a drug leaves few clones and the control holds them all, the control is a gauge of their sizes.
+
+        Large clones are then damped, so that a few large survivors do not drown the rest. The result stays linear in
+        the drug's amounts: a share of both arms would favour the states with more cells to survive.
+        """
+        for gauge, other in ((first + 1, second + 1), (second + 1, first + 1)):  # in multiples of what is expected
+            in_gauge, in_other = gauge[:, 0] > 0, other[:, 0] > 0
+            sees_all = weights @ (in_gauge & in_other) > GAUGE_SEES * (weights @ in_other)
+            if sees_all and weights @ in_other < THINNED_TO * (weights @ in_gauge):
+                damped = (first - second) / (1 + gauge)
+                return (damped - weights @ damped / weights.sum()) * weights.sum() / (weights @ (gauge / (1 + gauge)))
+        return first - second
 
 
 NUMBERS, FATES, SURVIVAL, GROWTH = Family(), Fates(), Survival(), Growth()

@@ -186,8 +186,8 @@ def cross_fit(
 
 def _test(target: Target, held_out: Array) -> Test:
     """No surer than the surest witness, whose one-sided p-value is doubled as there are two."""
-    test = Agreement.of(target.working, held_out).test()
-    others = [Agreement.of(witness.working, held_out).test() for witness in target.witnesses()]
+    test = Agreement.of(target.working, held_out, target.information).test()
+    others = [Agreement.of(each.working, held_out, each.information).test() for each in target.witnesses()]
     if not others:
         return test
     floors = 2 * np.fmin.reduce([(each.pvalue, each.clone_pvalue) for each in others])
