@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from report import publish
+from report import interval, publish
 from scipy.stats import bootstrap, pearsonr
 from sklearn.metrics import r2_score
 from studies import BIDDY, LARRY, barcoded_larry, biddy, subsets, without_barcodes
@@ -25,10 +25,6 @@ BASELINES = {
     "mlp": "Perceptron",
     "constant": "Constant",
 }
-
-
-def interval(score: float, low: float, high: float) -> str:
-    return f"{score:.2f} ({low:.2f} to {high:.2f})".replace("-0.00", "0.00").replace("-", "−")
 
 
 def compare(adata: AnnData, outcome: str, metric: str, fits: dict[str, dict], **options: Any) -> dict[str, str]:

@@ -8,6 +8,10 @@ import pandas as pd
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
+def interval(score: float, low: float, high: float) -> str:
+    return f"{score:.2f} ({low:.2f} to {high:.2f})".replace("-0.00", "0.00").replace("-", "−")
+
+
 def publish(page: str, name: str, table: pd.DataFrame) -> None:
     rows = [[table.index.name or "", *table.columns], ["---"] * (1 + table.shape[1]), *table.fillna("").itertuples()]
     text = "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)

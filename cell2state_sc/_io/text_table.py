@@ -54,8 +54,8 @@ def parser_options(mark: str) -> dict[str, Any]:
 
 
 def is_longer(path: Path, n_lines: int) -> bool:
-    """Skipping lines is far quicker than parsing them."""
-    return len(pd.read_csv(path, skiprows=n_lines, nrows=1, **_AS_LINES)) > 0
+    """Skipping lines is far quicker than parsing them. Given a number, pandas would first list them all."""
+    return len(pd.read_csv(path, skiprows=lambda line: line < n_lines, nrows=1, **_AS_LINES)) > 0
 
 
 def _check_size(path: Path, row: str, mark: str, start: int) -> None:

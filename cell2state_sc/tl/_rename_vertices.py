@@ -60,7 +60,8 @@ def rename_vertices(
     _log.info("vertices: " + ", ".join(f"{old} is now {name!r}" for old, name in mapping.items()))
 
     labels = Labels(fit.vertices().codes, np.array([*new, "center"], dtype=object))
-    colors = _colors(fit, new, palette(adata, names) if isinstance(names, str) else {})
+    is_column = isinstance(names, str) and names in adata.obs.columns
+    colors = _colors(fit, new, palette(adata, str(names)) if is_column else {})
     update = Update(obs={fit.keys("vertex"): labels.categorical()}, uns={fit.keys("vertex_colors"): colors})
     if fit.has_result("markers"):
         update.uns[fit.keys("markers")] = format.renamed_markers(fit.result("markers", "vertex_markers"), mapping)

@@ -22,6 +22,7 @@ from .rare import Link
 from .target import Target
 
 FITNESS_FEATURES, FITNESS_ROUNDS = 10, 5  # Ten genes average out the noise of single ones, and few states are fit.
+NEARLY_FULL = 0.95  # An arm in which more clones survive shows next to nothing of their fitness.
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,23 @@ class Comparison(Target):
     shared: Array  # clones x columns that have one slope in both arms
     paired: bool
     amounts: Array  # clones x arms: their descendants
+    telling: int | None  # The one arm whose survival tells anything, where the other keeps nearly all clones.
 
     @classmethod
     def between(cls, condition: Target, control: Target, shared: Array, amounts: Array, *, paired: bool) -> Self:
         plain = vars(Target.of(condition.observed, NUMBERS, condition.columns))
+        telling = None
+        if paired and condition.family.saturates:
+            survivals = [(arm.observed.shares @ arm.observed.values).item() for arm in (condition, control)]
+            telling = int(np.argmin(survivals)) if min(survivals) <= NEARLY_FULL < max(survivals) else None
         return cls(
-            **plain, condition=condition, control=control, shared=shared, paired=paired, amounts=amounts
+            **plain,
+            condition=condition,
+            control=control,
+            shared=shared,
+            paired=paired,
+            amounts=amounts,
+            telling=telling,
         ).refitted()
 
     @property
@@ -87,6 +99,8 @@ class Comparison(Target):
         """
         if self.paired and not self.condition.family.of_clones:  # It cancels in a plain difference.
             return self
+        if self.telling is not None:
+            return self
         target = self
         for _ in range(FITNESS_ROUNDS):
             pooled = target._pooled()
@@ -102,6 +116,7 @@ class Comparison(Target):
     def witnesses(self) -> list[Target]:
         """Survival can differ between arms through size alone: a drug's few survivors are sampled however slowly they
         grow, and the control's slow clones are missed. True resistance also shows under the drug alone, or in growth.
+        Where the control keeps nearly all clones, only growth tells resistance from fitness.
         """
         if not self.condition.family.saturates:
             return []
@@ -109,7 +124,9 @@ class Comparison(Target):
             replace(arm, observed=replace(arm.observed, values=amounts[:, None] * 1.0), family=GROWTH)
             for arm, amounts in zip(self.arms, self.amounts.T, strict=True)
         )
-        growth = replace(self, condition=condition, control=control).refitted()
+        growth = replace(self, condition=condition, control=control, telling=None).refitted()
+        if self.telling is not None:
+            return [growth]
         return [self.condition.weighted(self.factor * self.observed.is_known), growth]
 
     def _stacked(self) -> Observed:
@@ -118,9 +135,10 @@ class Comparison(Target):
         known = self.factor * (first.is_known & second.is_known if self.paired else 1)
         stratum, covariates = first.units.stratum, first.units.covariates
         zeros = np.zeros_like(covariates)
+        shared = self.shared if self.telling is None else self.shared[:, :0]  # They would take up that arm's effect.
         units = Units.single(
             stratum=np.r_[2 * stratum, 2 * stratum + 1],
-            covariates=np.block([[covariates, zeros, self.shared], [zeros, covariates, self.shared]]),
+            covariates=np.block([[covariates, zeros, shared], [zeros, covariates, shared]]),
         )
         weights = np.r_[first.weights * known, second.weights * known]
         return Observed(np.vstack([first.values, second.values]), weights, units)
@@ -148,8 +166,11 @@ class Comparison(Target):
         both = self._stacked()
         (fitted1, fitted0), (e1, e0), (w1, w0) = self._regress(both)
         if self.paired:
-            weights = w1 * w0 / (w1 + w0).clip(1e-300)
-            difference = self.condition.family.difference(e1, e0, weights)
+            if self.telling is None:
+                weights = w1 * w0 / (w1 + w0).clip(1e-300)
+                difference = self.condition.family.difference(e1, e0, weights)
+            else:
+                weights, difference = (w1, w0)[self.telling], (e1, -e0)[self.telling]
             return self._with(difference + weights @ (fitted1 - fitted0) / weights.sum().clip(1e-300), weights)
         mean1, mean0 = (
             prior @ fitted / prior.sum().clip(1e-300)

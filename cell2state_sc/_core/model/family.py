@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 LOG_LIMIT = 9.0  # An arm without survivors in some stratum would run off to infinity.
 LARGE_EFFECT = 3  # on the log scale: the spread of a prior that only keeps an effect finite
 MAX_LOG_HAZARD = 1.6  # a survival of 99.3%
+JACKPOT = 4  # times the third largest clone, which is the most that one counts for in a mean
 GAUGE_SEES = 0.97  # of the other arm's clones. An arm that misses more has too few cells of each to tell its size.
 THINNED_TO = 0.5  # of the clones. With more left, the gauge's own noise could show as a difference between states.
 
@@ -55,6 +56,10 @@ class Family:
     def link(self, target: "Target", left_out: Array, fitted: Array, resamples: Array) -> Link:
         """From cells' indices without the nuisance: `left_out` without their clone, and `fitted` with it."""
         return Curve.between(target.observed.values.min(), target.observed.values.max())
+
+    def averaged(self, observed: Observed) -> Array:
+        """The values of which a group's mean is taken."""
+        return observed.values
 
     def interval(self, mean: Estimate) -> tuple[Array, Array]:
         margin = mean.quantile * np.sqrt(mean.variance)
@@ -182,6 +187,9 @@ class Growth(Family):
         index = working.shares @ working.values + left_out + (means - working.adjust(means))[units.clone]
         return fit_counts(index[:, 0], target.observed, target.n_parents, target.factor)
 
+    def averaged(self, observed: Observed) -> Array:
+        return observed.values.clip(max=JACKPOT * tamed(observed).max())
+
     def interval(self, mean: Estimate) -> tuple[Array, Array]:
         """Even on the log scale."""
         factor = np.exp(mean.quantile * np.sqrt(mean.variance) / mean.value.clip(1e-300))
@@ -216,6 +224,8 @@ class Growth(Family):
             sees_all = weights @ (in_gauge & in_other) > GAUGE_SEES * (weights @ in_other)
             if sees_all and weights @ in_other < THINNED_TO * (weights @ in_gauge):
                 damped = (first - second) / (1 + gauge)
+                ordered = np.sort(damped[weights > 0, 0])  # A jackpot in a small clone would still stand out.
+                damped = damped.clip(ordered[:3][-1], ordered[-3:][0])
                 return (damped - weights @ damped / weights.sum()) * weights.sum() / (weights @ (gauge / (1 + gauge)))
         return first - second
 

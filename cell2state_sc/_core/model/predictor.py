@@ -185,7 +185,7 @@ def cross_fit(
 
 
 def _test(target: Target, held_out: Array) -> Test:
-    """No surer than the surest witness, whose one-sided p-value is doubled as there are two."""
+    """No surer than the surest witness, whose one-sided p-value is doubled as there can be two."""
     test = Agreement.of(target.working, held_out, target.information).test()
     others = [Agreement.of(each.working, held_out, each.information).test() for each in target.witnesses()]
     if not others:

@@ -29,7 +29,7 @@ class Findings:
 
 
 def _agreeing(witness: Target, X: sp.csr_array, scores: Array, inflation: float) -> Array:
-    """Twice the one-sided p-value in the direction of the `scores`, which allows for there being two witnesses."""
+    """Twice the one-sided p-value in the direction of the `scores`, which allows for up to two witnesses."""
     known = witness.observed.is_known
     witness = witness.select(known)
     found = associate(X[known], witness.working, witness.information)

@@ -23,6 +23,7 @@ def group_intervals(target: Target, shares: sp.csr_array) -> Array:
     """(Mean, low, high) x groups x columns, from the share of each clone in each group."""
     family, by_group = target.arms[0].family, shares.tocsc()
     counts = [target.factor * (target.observed.is_known & arm.observed.is_known) for arm in target.arms]
+    values = [family.averaged(arm.observed) for arm in target.arms]
     found = np.full((3, shares.shape[1], target.observed.values.shape[1]), np.nan)
     for group in range(shares.shape[1]):
         own = slice(*by_group.indptr[group : group + 2])
@@ -31,8 +32,8 @@ def group_intervals(target: Target, shares: sp.csr_array) -> Array:
         if not all(each.any() for each in weights):
             continue
         first, *others = (
-            target.units.mean(arm.observed.values[clones].astype("f8"), each, clones)
-            for arm, each in zip(target.arms, weights, strict=True)
+            target.units.mean(of_arm[clones].astype("f8"), each, clones)
+            for of_arm, each in zip(values, weights, strict=True)
         )
         found[:, group] = difference(first, others[0], family) if others else (first.value, *family.interval(first))
         if target.units.by_subject and min(each.n_units for each in (first, *others)) < 1 + ONE_SUBJECT_FREEDOM:

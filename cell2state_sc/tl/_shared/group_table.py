@@ -134,6 +134,6 @@ def warn_of_slow_vertices(fit: Stored, target: Target) -> None:
     is_slow = (found.association.scores > 0) & (found.unconfirmed < PLAIN_ARTEFACT) & (found.pvalues >= SIGNIFICANT)
     if is_slow.any():
         _log.warn(
-            f"The prediction may rank the cells of {listed(labels.names[is_slow[0]])} as resistant, but neither growth "
-            "nor survival in this arm alone agrees: they may merely grow slowly. Predict 'growth' to tell."
+            f"The prediction may rank the cells of {listed(labels.names[is_slow[0]])} as resistant, but growth does "
+            "not agree: they may merely grow slowly. Predict 'growth' to tell."
         )

@@ -7,7 +7,7 @@ from ..._core.compute.arrays import Array
 from ..._core.model.association import MIN_WITNESSES
 from ..._core.model.target import Target
 
-SIZE_ALONE = "set aside: neither growth nor survival in this arm alone agrees, so the size of the clones may explain it"
+SIZE_ALONE = "set aside: growth does not agree, so the size of the clones may explain it"
 
 
 def column_notes(target: Target, tested: Array | slice = slice(None)) -> list[str]:
