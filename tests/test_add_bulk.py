@@ -65,6 +65,29 @@ def test_an_empty_entry_is_unknown_and_unlisted_samples_are_left_out():
     assert list(found) == ["T"] and found["T"].isna().tolist() == [tag in (TAGS[1], None) for tag in CLONES]
 
 
+def test_blanks_in_place_of_zeros_get_a_warning():
+    with pytest.warns(UserWarning, match="'T' have empty entries and no zeros.*fillna"):
+        added(TABLE.where(TABLE > 0))
+
+
+def test_filters_joined_barcodes_and_misplaced_samples_get_a_warning():
+    reads = pd.DataFrame({"D": np.random.default_rng(0).lognormal(3, 1, 60).astype(int)}, TAGS)
+    with pytest.warns(UserWarning, match="'D' seem to have lost all counts below 1"):
+        added(reads.where(reads >= 10, 0))
+    with pytest.warns(UserWarning, match="join barcodes of the table"):
+        added(TABLE, cells([*TAGS[:20], f"{TAGS[20]};{TAGS[21]}"]))
+    tables = {"D": TABLE["D"], "T": TABLE["D"][20:]}
+    sheet = pd.DataFrame({"arm": ["DMSO", "drug"], "dish": "a"}, ["D", "T"])
+    with pytest.warns(UserWarning) as said:
+        added(tables, cells(TAGS[:40], dish=["a"] * 20 + ["b"] * 20), samples=sheet, replicate_key="dish")
+    assert any("'T' holds the clones of another replicate" in str(each.message) for each in said)
+
+
+def test_a_sample_may_be_called_library(tmp_path):
+    TABLE.set_axis(["library", "drug"], axis=1).to_csv(tmp_path / "counts.csv")
+    np.testing.assert_array_equal(added(tmp_path / "counts.csv")[["library", "drug"]], EXPECTED)
+
+
 @pytest.mark.parametrize("multiple", ["combine", "merge"])
 def test_a_clone_of_several_barcodes_gets_the_mean_of_those_in_the_table(multiple):
     adata = cells([None] * 21)
@@ -123,6 +146,8 @@ def test_a_failed_library_and_swapped_repeats_are_named():
         (TABLE.astype(object).assign(T="1,200"), {}, "thousands"),
         (pd.concat([TABLE, TABLE[:1]]), {}, "several rows"),
         (TABLE.T.rename_axis("barcode"), {}, "transpose"),
+        (TABLE.assign(Total=1), {}, "would pass for an arm"),
+        (TABLE, {"samples": {"DMSO": ["D"]}}, "each sample to one arm"),
         (TABLE, {"key_added": "growth"}, "another outcome"),
         (TABLE, {"replicate_key": "clone", "samples": {"D": "DMSO"}}, "must be a DataFrame"),
         ("absent.tsv", {}, "is no file"),

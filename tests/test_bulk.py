@@ -68,6 +68,15 @@ def test_a_slow_state_seldom_passes(options):
     assert np.sum([is_fooled(seed, **options) for seed in range(12)], axis=0).max() <= 2  # 3 has a chance of 2%.
 
 
+def test_a_shallow_control_does_not_make_a_slow_state_resistant():
+    adata, state = bulks.early_cells(1500)
+    rng = np.random.default_rng(0)
+    size = pd.Series(np.where(state == SLOW, 0.2, 1) * rng.lognormal(0, 0.8, len(state)), state.index)
+    reads = [bulks.sequenced(size.to_frame(arm), rng, depth) for arm, depth in (("DMSO", 8), ("drug", 200))]
+    adata = bulks.fit(adata, pd.concat(reads, axis=1))
+    assert abs(bulks.by_state(adata).loc[SLOW, "effect"]) < 0.15
+
+
 def test_damping_large_clones_adds_power(screen, monkeypatch):
     damped = c2s.tl.fate_markers(screen, "growth", **DRUG)
     monkeypatch.setattr("cell2state_sc._core.model.family.GAUGE_SEES", 2)
@@ -97,16 +106,34 @@ def test_depth_and_a_jackpot_change_no_conclusion(data, screen):
     assert changed.loc[RESISTANT, "effect"] == pytest.approx(table.loc[RESISTANT, "effect"], abs=0.4)
 
 
-@given(st.lists(st.integers(1, 10**7), min_size=10, max_size=40))
-def test_depth_is_the_total_in_which_no_barcode_passes_its_share(reads):
-    depth = rules.depth(np.array(reads, "f8"))
+@given(st.lists(st.integers(50, 100), min_size=20, max_size=40), st.lists(st.integers(1, 4000), max_size=2))
+def test_depth_is_the_total_in_which_no_jackpot_passes_its_share(usual, jackpots):
+    reads = np.array(usual + jackpots, "f8")
+    depth = rules.depth(reads)
     assert np.minimum(reads, rules.LARGEST_SHARE * depth).sum() == pytest.approx(depth)
 
 
+@pytest.mark.parametrize("n_survivors", [1, 2, 5, 9, 30])
+def test_strays_beside_a_few_survivors_are_no_survival(n_survivors):
+    reads = np.random.default_rng(0).poisson(2, (900, 1)) + 2e6 / n_survivors * (np.arange(900) < n_survivors)[:, None]
+    amounts, _ = rules.pooled(reads, np.array([rules.depth(reads[:, 0]) / 900]), is_counted=True)
+    assert np.count_nonzero(amounts) == n_survivors
+
+
+def test_frequencies_and_unequal_repeats_give_what_counts_give(data):
+    adata, reads = data[0], data[1].where(data[1] > 5, 0)[["DMSO_0", "drug_0"]]
+    tables = []
+    for table in (reads, reads.assign(drug_1=reads["drug_0"]) * 1e-7):
+        added = bulks.add(adata, table, normalize=False)
+        c2s.tl.cell2state(added, "clone", bulk_key="bulk")
+        tables.append(bulks.by_state(added))
+    np.testing.assert_allclose(tables[0]["mean"], tables[1]["mean"], atol=0.01)
+
+
 def test_a_shallow_repeat_counts_for_little_and_strays_for_nothing():
-    reads = np.array([[1000, 0], [1000, np.nan], [20, 0], [np.nan, np.nan]])
-    amounts = rules.pooled(reads, np.array([1000, 0.2]), is_counted=True)
-    np.testing.assert_allclose(amounts, [0.98, 1, 0, np.nan], atol=0.005)
+    reads = np.array([[1000, 0], [1000, np.nan], [100, 0], [20, 1], [np.nan, np.nan]])
+    amounts, _ = rules.pooled(reads, np.array([1000, 0.2]), is_counted=True)
+    np.testing.assert_allclose(amounts, [0.98, 1, 0.1, 0, np.nan], atol=0.005)
 
 
 def test_sorted_fates_are_shares_that_name_the_vertices():

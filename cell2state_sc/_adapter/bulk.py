@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from .._core.compute.arrays import Array
 from .._core.design import reads
+from .._core.design.futures import Futures
 from .._core.design.units import Units
 from .arms import MAX_ARMS, Arms
 from .columns import in_memory, listed, loaded
@@ -23,7 +24,7 @@ class Sheet:
 
     columns: Array  # of the table in `obsm`, one for each sample
     arms: Array  # of each sample, as text
-    average: Array  # each sample's reads of the average clone; 1 where the numbers are not normalised
+    average: Array  # each sample's reads of the average clone; without normalising, one unit for all
     normalize: bool
     is_counted: bool  # The table held whole numbers, and not shares or counts per million.
     clone_key: str
@@ -94,12 +95,14 @@ class Bulk:
                 )
         return counts
 
-    def amounts(self, units: Units) -> Array:
-        """Clones x arms, and NaN where a clone was not counted."""
+    def futures(self, units: Units) -> Futures:
         counts, sheet = self._of_clones(units), self.sheet
-        repeats = [sheet.arms == arm for arm in sheet.arm_names]
-        if sheet.normalize:
-            by_arm = [reads.pooled(counts[:, own], sheet.average[own], is_counted=sheet.is_counted) for own in repeats]
-        else:
-            by_arm = [reads.summed(counts[:, own]) for own in repeats]
-        return np.column_stack(by_arm)
+        by_arm = []
+        for arm in sheet.arm_names:
+            own = sheet.arms == arm
+            if sheet.normalize:
+                by_arm.append(reads.pooled(counts[:, own], sheet.average[own], is_counted=sheet.is_counted))
+            else:
+                amounts = reads.averaged(counts[:, own] / sheet.average[own])
+                by_arm.append((amounts, amounts > 0))
+        return Futures.in_bulk(units, *(np.column_stack(each) for each in zip(*by_arm, strict=True)))

@@ -79,7 +79,7 @@ class Clones:
         if self.own_arms is not None:
             units = replace(units, arm=units.of_clones(self.own_arms.codes[units.rows]))
         if self.bulk is not None:
-            futures = Futures.in_bulk(units, self.bulk.amounts(units))
+            futures = self.bulk.futures(units)
             if self.arms and not self.arms.paired:
                 units = replace(units, arm=futures.exposed.argmax(1))
                 futures = replace(futures, units=units)

@@ -10,13 +10,14 @@ from anndata import AnnData
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
 from .._core.design.observed import spline
-from .._core.design.units import Units
+from .._core.design.units import MIN_CLONES
 from .._core.stats.grouping import shares
 from .columns import Labels, as_list, column
 from .outcomes import as_floats, is_numeric
 
 MAX_LEVELS = 50  # of a categorical covariate; more are replicates, or numbers stored as text
 MAX_TIME_COLUMNS = 1000  # A fit then takes minutes, and its time grows with their cube.
+N_BANDS = 5  # of a number, within which cells count as alike
 CLONES_PER_COLUMN = 2  # With fewer, the covariates leave nothing to test.
 
 
@@ -42,12 +43,15 @@ def with_times(futures: Futures, times: Labels) -> Futures:
     return replace(futures, units=units.with_times(shares(codes, units.clone, units.n_clones).toarray().astype("f4")))
 
 
-def _columns(units: Units, values: pd.Series) -> Array:
-    """A smooth curve for a number, and a level of its own for each category."""
+def of_cells(values: pd.Series, which: str) -> tuple[Array, Array]:
+    """Columns that take a covariate out, and a code for each cell that like cells share. `which` names the cells.
+
+    A number gets a smooth curve, and each category a level of its own.
+    """
     if is_numeric(values):
         numbers = as_floats(values)
         if (n_missing := np.sum(~np.isfinite(numbers))) == 0:
-            return units.clone_means(spline(numbers))
+            return of_numbers(numbers)
     else:
         labels = Labels.of(values)
         if len(labels.names) > MAX_LEVELS:
@@ -56,18 +60,30 @@ def _columns(units: Units, values: pd.Series) -> Array:
                 "Convert numbers with `pd.to_numeric`, and pass separately barcoded samples as `replicate_key`."
             )
         if (n_missing := np.sum(labels.codes < 0)) == 0:
-            return shares(labels.codes, units.clone, units.n_clones).toarray()[:, 1:]
+            return labels.codes[:, None] == np.arange(1, len(labels.names)), labels.codes
     raise ValueError(
-        f"`covariates`: {n_missing:,} of the {len(values):,} barcoded source cells have no value in {values.name!r}. "
+        f"`covariates`: {n_missing:,} of the {len(values):,} {which} have no value in {values.name!r}. "
         "Fill them in, or leave those cells out."
     )
+
+
+def of_numbers(numbers: Array) -> tuple[Array, Array]:
+    edges = np.quantile(numbers, np.arange(1, N_BANDS) / N_BANDS)
+    return spline(numbers), np.searchsorted(edges, numbers)
+
+
+def holds_many_clones(levels: Array, clone: Array) -> bool:
+    """Whether the effect of each well, say, can be taken out without the signal of its clones."""
+    n_levels, n_parts = len(np.unique(levels)), len(np.unique(clone.astype("i8") * (int(levels.max()) + 1) + levels))
+    return n_levels <= MAX_LEVELS and n_parts >= MIN_CLONES * n_levels
 
 
 def with_covariates(futures: Futures, adata: AnnData, names: list[str]) -> Futures:
     """With these obs columns as further covariates. Only the early cells' values are read."""
     if not names:
         return futures
-    parts = [_columns(futures.units, column(adata, name, "covariates").iloc[futures.units.rows]) for name in names]
+    columns = [column(adata, name, "covariates").iloc[futures.units.rows] for name in names]
+    parts = [futures.units.clone_means(of_cells(values, "barcoded source cells")[0]) for values in columns]
     covariates = np.hstack(parts, dtype="f4")
     if CLONES_PER_COLUMN * covariates.shape[1] > futures.linked.sum():
         raise ValueError(

@@ -77,6 +77,11 @@ class Question:
         """
         if arms and self.is_of_arms(arms):
             return [self._of_arms(futures, arms)]
+        if arms and arms.bulk_key and self.outcome in arms.names and not self.is_of_clones(adata):
+            raise ValueError(
+                f"{self.outcome!r} is an arm. Ask for {arms.bulk_key!r}, which has each clone's share of every arm, or "
+                f"for 'growth' with `condition={self.outcome!r}`."
+            )
         if arms and arms.bulk_key and not self.is_of_clones(adata):
             raise ValueError(
                 f"{self.outcome!r} would be read from late cells, and the fit has only bulk counts: ask for 'growth', "
@@ -145,7 +150,7 @@ class Question:
     ) -> Target:
         """What `observe` gave, as one target of at least `minimum` clones. A comparison shares the `embedding`."""
         for each in observed:
-            self._require_clones(each, minimum)
+            self._require_clones(each, minimum, must_vary=len(observed) == 1 or not each.family.saturates)
         target = observed[0]
         if len(observed) == 2 and clones.arms is not None:
             target = self._compared(observed, futures, clones.arms, embedding, minimum)
@@ -188,14 +193,14 @@ class Question:
                 "`.astype('category')`."
             )
 
-    def _require_clones(self, target: Target, minimum: int) -> None:
+    def _require_clones(self, target: Target, minimum: int, *, must_vary: bool) -> None:
         name, values = self.outcome, target.observed.values[target.observed.is_known]
         if target.family.is_categorical and len(target.columns) < 2:
             raise ValueError(
                 f"Predicting {name!r} takes at least two categories among the descendants, and there is only "
                 f"{listed(target.columns)}. Pass another `outcome`, or more `categories`."
             )
-        if len(values) > 1 and np.ptp(values, axis=0).max() <= 1e-12 * np.abs(values).max():
+        if must_vary and len(values) > 1 and np.ptp(values, axis=0).max() <= 1e-12 * np.abs(values).max():
             raise ValueError(f"{name!r} is the same for the descendants of all clones. Pass an `outcome` that varies.")
         if target.family.of_clones and (found := np.count_nonzero(values)) < minimum:
             raise ValueError(

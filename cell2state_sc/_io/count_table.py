@@ -117,11 +117,14 @@ def _count_column(columns: list[pd.Series]) -> pd.Series:
     raise ValueError(f"The counts are not evident among {listed(c.name for c in columns)}. Name their column 'count'.")
 
 
-def _sample_column(columns: list[pd.Series]) -> pd.Series | None:
+def _sample_column(barcodes: pd.Series, columns: list[pd.Series]) -> pd.Series | None:
     """That of a long table. A wide one can have a sample that is called "day" or "batch"."""
     for headers in ({"sample", "sampleid", "samplename"}, SAMPLE_HEADERS):
         found = among(columns, headers)
-        if len(columns) > 1 and len(found) == 1 and (among(columns, COUNT_HEADERS) or len(columns) == 2):
+        if len(columns) < 2 or len(found) != 1:
+            continue
+        holds_labels = not (barcodes.dropna().is_unique and pd.to_numeric(found[0], errors="coerce").notna().any())
+        if among(columns, COUNT_HEADERS) or (len(columns) == 2 and holds_labels):
             return found[0]
     is_text = len(columns) == 2 and not _is_numeric(columns[0]) and not columns[0].dropna().is_unique
     return columns[0] if is_text and (among(columns[1:], COUNT_HEADERS) or columns[1].name == "value") else None
@@ -136,7 +139,7 @@ def _all_samples(source: Any) -> dict[str, pd.Series]:
         )
     if not columns or barcodes.empty:
         raise ValueError(f"The table has {len(barcodes):,} rows and {len(columns)} columns of counts. {_SHAPES}")
-    if (samples := _sample_column(columns)) is not None:
+    if (samples := _sample_column(barcodes, columns)) is not None:
         return _long(barcodes, samples, _count_column(without(columns, samples)))
     if any(str(values.name).startswith("Unnamed: ") and _is_numeric(values) for values in columns):
         raise ValueError(

@@ -6,6 +6,7 @@ import pandas as pd
 from .. import _log
 from .._adapter.columns import listed
 from .._core.compute.arrays import Array
+from .._core.design.reads import STRAY_READS
 
 FAILED_FOLD = 50  # Healthy libraries differ about tenfold in depth.
 SOLID_READS = 10  # A barcode with this many is no stray.
@@ -16,6 +17,8 @@ MISFIT_FOLD = 2.5  # in 1 - r. Noisy repeats of a clean control are up to twice 
 MIN_CORRELATION_GAP = 0.1  # beyond luck. Smaller ones come from PCR.
 UNRELATED = 0.3  # Samples that hold the same clones correlate more than this, through the clones' sizes.
 FULL_SAMPLE = 0.75  # of the clones. With fewer, chance survival alone can make repeats differ.
+MANY_BLANKS = 0.05  # of a sample's entries. Fewer would change little.
+FILTER_SHARE = 0.1  # of the average clone. A lower cut loses too little of a slow state to matter.
 COMPARED_CLONES = 20_000
 
 
@@ -46,6 +49,30 @@ def warn_of_failed(samples: pd.DataFrame, *, normalize: bool, is_counted: bool) 
             "fail, leave it out of `samples`."
         )
     return samples.index.isin(list(faults))
+
+
+def cut_at(reads: Array) -> float:
+    """The least count that a filter has left, or 0. Without one, few barcodes lie just above the smallest."""
+    seen = reads[reads > 0]
+    least = seen.min(initial=np.inf)
+    return float(least) if least > STRAY_READS and np.sum(seen < 2 * least) > max(10, len(seen) / 10) else 0
+
+
+def warn_of_filters(samples: pd.DataFrame, average: Array) -> None:
+    if (suspect := samples["cut_at"] > FILTER_SHARE * average).any():
+        _log.warn(
+            f"The samples {listed(samples.index[suspect])} seem to have lost all counts below "
+            f"{samples['cut_at'][suspect].min():g}. Such a filter removes small clones, so a state that grows slowly "
+            "can pass for resistant or biased. Pass the unfiltered counts."
+        )
+
+
+def warn_of_blanks(samples: pd.DataFrame) -> None:
+    if (suspect := samples["blanks_for_zeros"]).any():
+        _log.warn(
+            f"The samples {listed(samples.index[suspect])} have empty entries and no zeros. An empty entry is unknown, "
+            "so its clone is left out of that sample. If it means no reads, pass `table.fillna(0)`."
+        )
 
 
 def _correlations(counts: Array, is_counted: bool) -> Array:

@@ -12,6 +12,8 @@ from .._adapter.columns import listed
 from .._core.compute.arrays import Array
 from .cell_names import BASES
 
+N_INSPECTED = 50
+_JOINT = re.compile(r"\s*[;,|/_ -]\s*")
 _UNNAMED_MEMBERS = re.compile(r"\+\d+ more$")
 _COLUMN_PREFIX = re.compile(rf"^.+:(?={BASES}$)")  # A sequence is itself in any column, but a number or name is not.
 
@@ -44,6 +46,13 @@ class Members:
             _log.warn(
                 f"The names of {len(cut):,} merged clones ({listed(cut, 1)}) give only three of their barcodes, and "
                 "only those are counted. To count all, add a row under each such name to the table."
+            )
+        absent = [name for name in clones[~is_whole] if _JOINT.search(name)][:N_INSPECTED]
+        joined = [name for name in absent if is_listed(np.array(_JOINT.split(name)), tables).all()]
+        if joined:
+            _log.warn(
+                f"Clones such as {joined[0]!r} join barcodes of the table, and count as vanished. Put '+' between the "
+                "barcodes, or make the clones with `c2s.pp.add_clones(..., split=..., multiple='combine')`."
             )
         clone = np.repeat(np.arange(len(clones)), list(map(len, pieces)))
         return cls(barcodes, clone, is_listed(barcodes, tables), len(clones))

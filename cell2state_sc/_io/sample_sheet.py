@@ -23,6 +23,8 @@ def read(samples: Any, replicate_key: str | None) -> pd.DataFrame | None:
         return None
     if isinstance(samples, Mapping | pd.Series):
         samples = pd.Series(samples, dtype=object).to_frame("arm")
+        if samples["arm"].map(pd.api.types.is_list_like).any():
+            raise TypeError("`samples` must map each sample to one arm, as in {'D1': 'DMSO', 'D2': 'DMSO'}.")
     if not isinstance(samples, pd.DataFrame):
         raise TypeError(
             f"`samples` must map each sample to its arm, as in {{'D1': 'DMSO'}}, and is a {type(samples).__name__}."
@@ -45,6 +47,8 @@ def read(samples: Any, replicate_key: str | None) -> pd.DataFrame | None:
 
 def for_table(sheet: pd.DataFrame | None, in_table: Collection[str]) -> pd.DataFrame:
     if sheet is None:
+        if totals := [name for name in in_table if name.lower() in ("total", "sum", "grand total", "mean", "average")]:
+            raise ValueError(f"The column {totals[0]!r} would pass for an arm. List the samples in `samples`.")
         sheet = pd.DataFrame({"arm": list(in_table), "replicate": WHOLE_STUDY}, index=list(in_table))
     if unknown := [sample for sample in sheet.index if sample not in in_table]:
         raise KeyError(

@@ -18,7 +18,7 @@ PAPER = "Cell2State: Learning Cell State Representations From Barcoded Single-Ce
 FEATURES = {"nystroem": "Nyström", "fourier": "Fourier", "exact": "exact kernel"}
 TUNED = {"gamma": "width", "ridge": "penalty"}
 DEFINED = {"survival": "whether any late cell of it was sampled", "growth": "its number of sampled late cells"}
-DEFINED_IN_BULK = {"survival": "whether its amount was above zero", "growth": "its amount"}
+DEFINED_IN_BULK = {"survival": "whether it was found there", "growth": "its amount"}
 COMPARED = {"survival": "−log(1 − survival)", "growth": "its mean"}
 MARKER_TESTS = {
     "deseq2": "DESeq2 (Love et al. 2014), as implemented in PyDESeq2 (Muzellec et al. 2023), on pseudobulks of {units}",
@@ -109,13 +109,13 @@ def _bulk(fit: Stored) -> Iterable[str]:
         f"{futures.linked.sum():,} of them were found."
     )
     if not sheet.normalize:
-        yield "The counts were taken as comparable between samples, and summed over repeats."
+        yield "The counts were taken as comparable between samples, and averaged over repeats."
         return
-    few_reads = f", or below {STRAY_READS} reads per repeat," if sheet.is_counted else ""
+    few_reads = f" Survival also took {STRAY_READS} reads per repeat." if sheet.is_counted else ""
     yield (
-        f"Reads were divided by each sample's total, to which no barcode added more than {LARGEST_SHARE:.0%}, and "
-        f"repeats were averaged with weights that rise with their depth. Amounts below {STRAY_SHARE:.0%} of the "
-        f"average clone's{few_reads} were taken for stray reads and set to zero."
+        f"Reads were divided by each sample's total, with its two largest barcodes capped at {LARGEST_SHARE:.0%}, "
+        f"and repeats were averaged with weights that rise with their depth. Amounts below {STRAY_SHARE:.0%} of "
+        f"the average clone's were taken for stray reads and set to zero.{few_reads}"
     )
 
 

@@ -76,7 +76,7 @@ def _by_arm(fit: Stored, arms: list[str], mask: Array) -> dict[str, float]:
     columns: dict[str, float] = {}
     parts = futures.units.clone_means(mask[futures.units.rows] * 1.0)
     for i, arm in enumerate(arms):
-        survived, total = futures.amounts[:, i] > 0, parts @ futures.exposed[:, i]
+        survived, total = futures.survived[:, i], parts @ futures.exposed[:, i]
         columns[f"n_clones_{arm}"] = int(np.count_nonzero(parts * survived))
         columns[f"survival_{arm}"] = parts @ survived / total if total else np.nan
     return columns

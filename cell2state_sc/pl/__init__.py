@@ -2,11 +2,13 @@
 
 from ._clone_fates import clone_fates
 from ._clones import clones
+from ._commitment import commitment
 from ._descendants import descendants
 from ._evaluation import evaluation
 from ._fate_coupling import fate_coupling
 from ._fate_markers import fate_markers
 from ._flow import flow
+from ._heritability import heritability
 from ._inertia import inertia
 from ._markers import markers
 from ._overview import overview
@@ -20,11 +22,13 @@ from ._vertex_fates import vertex_fates
 __all__ = [
     "clone_fates",
     "clones",
+    "commitment",
     "descendants",
     "evaluation",
     "fate_coupling",
     "fate_markers",
     "flow",
+    "heritability",
     "inertia",
     "markers",
     "overview",

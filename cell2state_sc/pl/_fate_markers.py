@@ -105,13 +105,14 @@ def draw(
         return
     # A gene that was tested keeps a speck, however large its p-value.
     evidence = (-np.log10(table["pvals_adj"].clip(1e-300))).clip(0.1)
-    changes = table["logfoldchanges"].to_numpy()
+    column, unit = _change(table)
+    changes = table[column].to_numpy()
     dot_grid(
         ax,
         table.assign(row=table["names"], size=evidence, color=changes),
         genes,
         groups,
-        titles=("−log10\nadjusted p", "log2 fold\nchange"),
+        titles=("−log10\nadjusted p", unit.replace(" change", "\nchange")),
         largest=min(LARGEST, np.ceil(evidence.max())),
         scale={"cmap": DIVERGING} | limits(changes, vmin, vmax, around_zero(changes, 90, 1)),
         empty=f"No gene is higher at an adjusted p-value below {pval_cutoff:g}"
@@ -123,10 +124,16 @@ def draw(
     ax.set_xlabel(wrapped("; ".join(filter(None, notes)), letters(ax, 0.7), ARM_LINES), fontsize=0.9 * type_size(ax))
 
 
+def _change(table: pd.DataFrame) -> tuple[str, str]:
+    """The column with the size of the effect, and its name."""
+    return ("difference", "difference") if "difference" in table else ("logfoldchanges", "log2 fold change")
+
+
 def _bars(ax: Axes, table: pd.DataFrame, outcome: str) -> None:
-    bars = ax.barh(range(len(table)), table["logfoldchanges"], 0.7, color=BLUE)
+    column, unit = _change(table)
+    bars = ax.barh(range(len(table)), table[column], 0.7, color=BLUE)
     ax.bar_label(bars, [p_equals(value) for value in table["pvals_adj"]], padding=2, fontsize=0.85 * type_size(ax))
     ax.margins(x=0.45)
     name_rows(ax, list(table.index))
     label = wrapped(f"with {outcome}", letters(ax, 0.8), ARM_LINES)
-    ax.set_xlabel(f"log2 fold change (adjusted p-value)\n{label}")
+    ax.set_xlabel(f"{unit} (adjusted p-value)\n{label}")

@@ -17,6 +17,7 @@ from .._store.keys import check_name, storable
 from .._store.write import Update
 from ._add_clones import Table
 
+FOREIGN = 0.05  # of the reads that match another replicate's clones. A sample with fewer of its own is misplaced.
 FEW_MATCHES = 0.1  # of those in the best sample. A sample's own table with fewer is searched for a cause.
 
 
@@ -105,14 +106,21 @@ def add_bulk(
     for i, (sample, replicate) in enumerate(sheet["replicate"].items()):
         numbers = count_table.numbers(tables[str(sample)], str(sample))
         of_clones[:, i] = members.counts(numbers)
-        facts.append(_facts(numbers) | {"matched": members.reads(numbers, is_own[replicate])})
+        matched = members.reads(numbers, is_own[replicate])
+        if matched < FOREIGN * np.nansum(of_clones[~is_own[replicate], i]) / len(is_own):
+            _log.warn(
+                f"The sample {sample!r} holds the clones of another replicate than {replicate!r}. Check `samples`."
+            )
+        facts.append(_facts(numbers) | {"matched": matched})
     sheet = sheet.join(pd.DataFrame(facts, sheet.index))
     is_counted = bool(sheet["is_whole"].all())
 
     in_replicate = {name: (sheet["replicate"] == name).to_numpy() for name in sheet["replicate"].unique()}
     blocks = {name: of_clones[np.ix_(is_own[name], own)] for name, own in in_replicate.items()}
     _report_matches(blocks, sheet, members, tables)
-    average = np.ones(len(sheet))
+    libraries.warn_of_blanks(sheet)
+    # Floors on the log scale take 1 for little, so frequencies are brought to the scale of the average clone.
+    average = np.full(len(sheet), 1.0 if is_counted else min(1.0, np.nanmean(of_clones)))
     of_cells = np.full((adata.n_obs, len(sheet)), np.nan)
     for name, own in in_replicate.items():
         block, cells = blocks[name], cells_of[name]
@@ -121,6 +129,9 @@ def add_bulk(
         if normalize:
             average[own] = reads.average_reads(block, sheet["depth"].to_numpy()[own]) if (block > 0).any() else 0
         of_cells[np.ix_(cells, own)] = of_clones[np.ix_(clones.codes[cells], own)]
+
+    if normalize and is_counted:
+        libraries.warn_of_filters(sheet, average)
 
     # anndata keeps "_index" for itself.
     columns = np.array(["%5Findex" if name == "_index" else storable(name) for name in sheet.index], dtype=object)
@@ -150,6 +161,8 @@ def _facts(numbers: pd.Series) -> dict[str, Any]:
         "total": values.sum(),
         "depth": reads.depth(values),
         "solid_share": libraries.solid_share(values),
+        "blanks_for_zeros": bool(numbers.isna().mean() > libraries.MANY_BLANKS and not (numbers == 0).any()),
+        "cut_at": libraries.cut_at(values),
         "is_whole": bool((values == np.floor(values)).all()),
     }
 

@@ -3,10 +3,12 @@
 from ._cell2state import cell2state
 from ._clone_bias import clone_bias
 from ._clusters import clusters
+from ._commitment import commitment
 from ._descendant_inertia import descendant_inertia
 from ._evaluate import evaluate
 from ._fate_coupling import fate_coupling
 from ._fate_markers import fate_markers
+from ._heritability import heritability
 from ._mutual_information import mutual_information
 from ._power import power
 from ._predict import predict
@@ -22,10 +24,12 @@ __all__ = [
     "cell2state",
     "clone_bias",
     "clusters",
+    "commitment",
     "descendant_inertia",
     "evaluate",
     "fate_coupling",
     "fate_markers",
+    "heritability",
     "mutual_information",
     "power",
     "predict",

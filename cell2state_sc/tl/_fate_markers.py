@@ -9,25 +9,23 @@ from scipy.special import ndtri
 from .. import _log
 from .._adapter import nuisance
 from .._adapter.columns import text
-from .._adapter.expression import COUNTS, LOGGED, SCALED, Expression
+from .._adapter.measured import Measured
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
-from .._core.design.units import Units
+from .._core.design.units import MIN_CLONES, Units
 from .._core.learn.evidence import SIGNIFICANT
 from .._core.model.association import MIN_WITNESSES, Association, adjusted_by_side
 from .._core.model.target import Target
 from .._core.stats.findings import Findings
 from .._core.stats.slopes import slopes
 from .._docs import shared_docs
-from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets
 from .._store.stored import Stored
-from ._shared import replicates
+from ._shared import features, replicates
 from ._shared.notes import SIZE_ALONE, column_notes
 
 GENE_CELLS = 12_000  # A correlation of 0.06 is then plain, and the time stays in seconds.
 FEWEST_CELLS = 2  # of a clone that has them. For the same cells, more clones give more power.
-MIN_SET_SIZE = 3
 UNEVEN_GENES = 0.4  # of the leading ones. Among many, one or two rest on one replicate by chance.
 LEADING_GENES = 10  # of each fate, in which the replicates should agree. They are the ones that get reported.
 
@@ -42,6 +40,7 @@ def fate_markers(
     control: str | None = None,
     covariates: str | Sequence[str] | None = None,
     gene_sets: GeneSets | None = None,
+    modality: str | AnnData | None = None,
     layer: str | None = None,
     key: str = "cell2state",
 ) -> pd.DataFrame:
@@ -59,12 +58,7 @@ def fate_markers(
     {outcome}
     covariates
         Columns of ``obs`` to take out, besides those of the fit. The source cells' values are read.
-    gene_sets
-        Test these sets in place of single genes, each by the mean log expression of its genes. They are given as
-        in :func:`~cell2state_sc.tl.vertex_pathways`. Sets with fewer than three measured genes are left out.
-    layer
-        The expression. By default ``X`` or, if that is scaled, ``layers["counts"]`` or ``raw``. Counts are normalised
-        and logged.
+    {features}
     {key}
 
     Returns
@@ -77,6 +71,8 @@ def fate_markers(
         log2 of the early expression in clones that make only this fate against those that never do, or in those
         that survive against those that vanish. For other numbers, and with ``control``, in clones one standard
         deviation above the mean against those one below.
+    ``difference``
+        For a ``modality`` that is taken as it is: the same contrast in its own units. It has no fold change.
     ``correlation``
         Between the clones' expression and their outcome.
     ``pvals``, ``pvals_adj``
@@ -94,20 +90,13 @@ def fate_markers(
     """
     fit = Stored(adata, key)
     whole = fit.target(Question(outcome, categories, condition, control), fit.adjusted(nuisance.names_of(covariates)))
-    expression = Expression.unscaled(adata, layer)
-    expression.require_unique_genes()
-    if expression.scale == SCALED:
-        raise ValueError(f"{expression.name} holds scaled values. Pass the `layer` with counts or log expression.")
-    sets = None if gene_sets is None else reader.matched(gene_sets, expression.genes, MIN_SET_SIZE)
-
-    target, _ = whole.sample(
+    values = features.read(adata, gene_sets, modality, layer)
+    target, _ = _measured(whole, values).sample(
         GENE_CELLS, np.random.default_rng(fit.params["rng"]), FEWEST_CELLS, purpose="for the genes"
     )
-    X, depth = _clone_means(expression, target.units)
-    names = expression.genes.to_numpy(object)
-    if sets is not None:
-        X, names = X @ _averaging(sets, expression.genes), np.array(list(sets), dtype=object)
-    _log.info(f"fate markers from the {expression.scale} in {expression.name}: {replicates.counted(target)}")
+    X, depth = _clone_means(values, target.units)
+    names = values.names
+    _log.info(f"fate markers from the {values.matrix.scale} in {values.matrix.name}: {replicates.counted(target)}")
     tested = target.with_units(lambda units: units.with_covariates(depth))
     findings = Findings.of(tested, X)
     found = findings.association
@@ -116,14 +105,14 @@ def fate_markers(
 
     is_seen = np.bincount(X.indices, minlength=X.shape[1]) >= MIN_WITNESSES
     gene_notes = np.where(is_seen, "", f"detected in fewer than {MIN_WITNESSES} clones").astype(object)
-    changes = _fold_changes(found, target, X.max(axis=0).toarray().ravel())
+    changes = _changes(found, target, X, is_logged=values.is_logged)
     tables, leading = [], np.zeros(scores.shape, bool)
     counts = {"n_clones": X.shape[0]} | replicates.count_columns(target.units)
     for i, (group, group_note) in enumerate(zip(target.columns, column_notes(target), strict=True)):
         notes = np.full(len(names), group_note, object) if group_note else gene_notes.copy()
-        notes[(notes == "") & np.isnan(found.scores[i])] = "does not vary once the covariates are taken out"
-        numbers = {"scores": scores, "logfoldchanges": changes, "correlation": found.correlations}
-        table = pd.DataFrame({name: values[i] for name, values in (numbers | {"pvals": pvalues}).items()})
+        notes[(notes == "") & np.isnan(found.scores[i])] = features.FIXED
+        numbers = {"scores": scores, **changes, "correlation": found.correlations}
+        table = pd.DataFrame({name: each[i] for name, each in (numbers | {"pvals": pvalues}).items()})
         table[notes != ""] = np.nan
         table["pvals_adj"] = adjusted_by_side(table["pvals"].to_numpy(), found.scores[i] > 0)
         would_pass = adjusted_by_side(findings.unconfirmed[i], found.scores[i] > 0) < SIGNIFICANT
@@ -153,40 +142,40 @@ def _by_subject(findings: Findings, X: sp.csr_array, target: Target) -> tuple[Ar
     return np.sign(found.scores) * sizes, np.maximum(pvalues, findings.pvalues)
 
 
-def _clone_means(expression: Expression, units: Units) -> tuple[sp.csr_array, Array]:
-    """Clones x genes of mean log expression, and each clone's mean log number of detected genes."""
-    parts, detected = [], np.empty(len(units.rows))
-    for part, block in expression.chunks(units.rows):
-        block.eliminate_zeros()
-        detected[part] = np.diff(block.indptr)
-        if expression.scale == COUNTS:  # to a usual cell's total, as scanpy does
-            factors = np.median(expression.head.sum(1)) / block.sum(1).clip(1)
-            block.data *= np.repeat(factors, np.diff(block.indptr))
-        if expression.scale != LOGGED:
-            np.log1p(block.data, out=block.data)
-        else:
-            block.data *= expression.log_unit
-        parts.append(block)
-    return units.averaging @ sp.vstack(parts, format="csr"), units.clone_means(np.log1p(detected))
+def _measured(target: Target, values: Measured) -> Target:
+    """With only the early cells that have values."""
+    cells = values.has(target.units.rows)
+    if cells.all():
+        return target
+    clones = np.bincount(target.units.clone, cells) > 0
+    if (n_left := np.sum(clones & target.observed.is_known)) < MIN_CLONES:
+        raise ValueError(
+            f"{values.matrix.name} has source cells of only {n_left} clones with the outcome, and this takes at least "
+            f"{MIN_CLONES}. It must be measured in the early cells."
+        )
+    kept = np.flatnonzero(cells[clones[target.units.clone]])
+    return target.select(clones).thinned(kept).refitted().balanced()
 
 
-def _averaging(sets: dict[str, set[str]], genes: pd.Index) -> sp.csc_array:
-    """Genes x sets."""
-    symbols = pd.Index(genes.astype(str).str.upper())
-    members = [symbols.get_indexer_for(sorted(chosen)) for chosen in sets.values()]
-    sizes = np.array([len(positions) for positions in members])
-    entries = (np.repeat(1 / sizes, sizes), np.concatenate(members), np.r_[0, np.cumsum(sizes)])
-    return sp.csc_array(entries, shape=(len(genes), len(sets)))
+def _clone_means(values: Measured, units: Units) -> tuple[sp.csr_array, Array]:
+    """Clones x features of mean values, and each clone's mean log number of detected genes."""
+    detected = np.empty(len(units.rows))
+    cells, blocks = zip(*values.chunks(units.rows, detected), strict=True)
+    averaging = units.averaging[:, np.concatenate(cells)]
+    return averaging @ sp.vstack(blocks, format="csr"), units.clone_means(np.log1p(detected))
 
 
-def _fold_changes(found: Association, target: Target, largest: Array) -> Array:
-    """Outcomes x genes, from mean logs as in scanpy. The line stops at each gene's `largest` mean in a clone."""
+def _changes(found: Association, target: Target, X: sp.csr_array, *, is_logged: bool) -> dict[str, Array]:
+    """Outcomes x genes, from mean logs as in scanpy. The line stops at each gene's largest mean in a clone."""
     observed = target.working
     if target.family.is_probability:
         below = (observed.shares @ observed.values)[:, None]
         above = 1 - below
     else:
         below = above = np.sqrt(observed.shares @ np.square(observed.residuals))[:, None]
+    if not is_logged:
+        return {"logfoldchanges": np.full(found.slopes.shape, np.nan), "difference": found.slopes * (above + below)}
+    largest = X.max(axis=0).toarray().ravel()
     floor = 0.01 * found.means + 1e-30  # A gene that one side lacks gets a large, finite fold change.
     high, low = ((found.means + found.slopes * step).clip(floor, largest + 1e-30) for step in (above, -below))
-    return np.log2(np.expm1(high) / np.expm1(low))
+    return {"logfoldchanges": np.log2(np.expm1(high) / np.expm1(low))}

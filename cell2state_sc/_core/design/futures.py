@@ -33,6 +33,7 @@ class Futures:
     amounts: Array  # clones x arms: its sampled descendants, or its amount in bulk
     exposed: Array  # clones x arms: whether descendants could have been sampled there
     cells: Descendants | None  # None where the clones were counted in bulk
+    above_line: Array | None = None  # clones x arms: in bulk, which amounts are survival
 
     @classmethod
     def link(cls, units: Units, clone: Array, arm: Array, n_arms: int) -> "Futures":
@@ -50,9 +51,9 @@ class Futures:
         return cls(units, amounts, sampled[units.stratum], late)
 
     @classmethod
-    def in_bulk(cls, units: Units, amounts: Array) -> "Futures":
+    def in_bulk(cls, units: Units, amounts: Array, above_line: Array) -> "Futures":
         """From clones x arms, which are NaN where a clone was not counted."""
-        return cls(units, np.nan_to_num(amounts), np.isfinite(amounts), None)
+        return cls(units, np.nan_to_num(amounts), np.isfinite(amounts), None, above_line)
 
     @property
     def late(self) -> Descendants:
@@ -72,6 +73,11 @@ class Futures:
     @cached_property
     def linked(self) -> Array:
         return self.totals > 0
+
+    @property
+    def survived(self) -> Array:
+        """Clones x arms."""
+        return self.amounts > 0 if self.above_line is None else self.above_line
 
     @property
     def ancestors(self) -> Array:
@@ -94,7 +100,8 @@ class Futures:
 
     def select(self, clones: Array) -> "Futures":
         cells = self.cells and self.cells.select(clones)
-        return Futures(self.units.select(clones), self.amounts[clones], self.exposed[clones], cells)
+        above_line = None if self.above_line is None else self.above_line[clones]
+        return Futures(self.units.select(clones), self.amounts[clones], self.exposed[clones], cells, above_line)
 
     def pooled(self) -> "Futures":
         """With all arms as one."""
@@ -105,7 +112,7 @@ class Futures:
         return self._of_clones(self.amounts[:, arm], arm, np.log1p)
 
     def survival(self, arm: int) -> Observed:
-        return self._of_clones(self.amounts[:, arm] > 0, arm, np.sign)
+        return self._of_clones(self.survived[:, arm], arm, np.sign)
 
     def _of_clones(self, values: Array, arm: int, scale: Callable[[Array], Array]) -> Observed:
         """A clone with more early cells is likelier to be seen again, which is no signal."""

@@ -1,0 +1,155 @@
+"""What a test of genes takes of each cell: its genes, gene sets, or the features of another modality."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .. import _log
+from .._core.compute.arrays import Array
+from .columns import in_memory, is_dask, listed, refuse_mudata, suggestion
+from .expression import COUNTS, LOGGED, SCALED, Expression, is_empty
+
+MANY_FEATURES = 100  # Among fewer, a cell's total or its detected features follow single ones, and not its depth.
+SPARSE = 0.9  # Values of which a larger share is not zero are scores or levels, and no counts of a sparse assay.
+
+
+def genes_if_any(adata: AnnData) -> Expression | None:
+    """The unscaled expression, from which depth can be told."""
+    if is_empty(adata.X) and adata.raw is None and not any(name is not None for name in adata.layers):
+        return None
+    found = Expression.unscaled(adata, None)
+    return found if _is_like_genes(found) else None
+
+
+def detected_in(genes: Expression, rows: Array) -> Array:
+    """The number of detected genes in each of the ascending `rows`."""
+    return np.concatenate([_detected(block) for _, block in genes.chunks(rows)])
+
+
+def _detected(block: sp.csr_array) -> Array:
+    block.eliminate_zeros()
+    return np.diff(block.indptr)
+
+
+def _is_like_genes(found: Expression) -> bool:
+    is_sparse = np.count_nonzero(found.head.data) < SPARSE * np.prod(found.head.shape)
+    return found.scale != SCALED and len(found.genes) >= MANY_FEATURES and bool(is_sparse)
+
+
+@dataclass(frozen=True)
+class Measured:
+    matrix: Expression
+    row: Array  # for each cell of adata, its row of the matrix, or -1
+    is_logged: bool  # The values are given as log expression. Otherwise they stay as they are.
+    depth_from: Expression | None  # the genes that tell a cell's depth, if the matrix does not
+    names: Array
+    averaging: sp.csr_array | None = None  # features x sets
+
+    @classmethod
+    def read(cls, adata: AnnData, modality: Any, layer: str | None) -> "Measured":
+        if modality is None:
+            matrix, row = Expression.unscaled(adata, layer), np.arange(adata.n_obs)
+            if matrix.scale == SCALED:
+                raise ValueError(f"{matrix.name} holds scaled values. Pass the `layer` with counts or log expression.")
+        elif isinstance(modality, str):
+            matrix, row = _in_obsm(adata, modality, layer)
+        else:
+            matrix, row = _in_object(adata, modality, layer)
+        matrix.require_unique_genes()
+        if isinstance(matrix.X, np.ndarray) and matrix.X.dtype.kind == "f" and modality is not None:
+            row = np.where((row >= 0) & np.isfinite(matrix.X).sum(1)[row].astype(bool), row, -1)
+            if (row < 0).all():
+                raise ValueError(f"`modality`: {matrix.name} holds only missing values for the cells of adata.")
+            matrix, row = replace(matrix, X=matrix.X[row[row >= 0]]), np.where(row >= 0, np.cumsum(row >= 0) - 1, -1)
+        is_logged = modality is None or _is_like_genes(matrix)
+        if not is_logged and matrix.scale == COUNTS and matrix.head.max() > 1 and len(matrix.genes) > 1:
+            _log.warn(
+                f"{matrix.name} seems to hold raw counts, and is taken as it is. If so, normalise it first, or each "
+                "cell's depth may pass for a finding."
+            )
+        return cls(matrix, row, is_logged, None if is_logged else genes_if_any(adata), matrix.genes.to_numpy(object))
+
+    def in_sets(self, sets: dict[str, set[str]]) -> "Measured":
+        """With the mean of each set, whose members are in upper case."""
+        symbols = pd.Index(self.matrix.genes.astype(str).str.upper())
+        members = [symbols.get_indexer_for(sorted(chosen)) for chosen in sets.values()]
+        sizes = np.array([len(positions) for positions in members])
+        entries = (np.repeat(1 / sizes, sizes), np.concatenate(members), np.r_[0, np.cumsum(sizes)])
+        averaging = sp.csc_array(entries, shape=(len(symbols), len(sets))).tocsr()
+        return replace(self, names=np.array(list(sets), dtype=object), averaging=averaging)
+
+    def has(self, rows: Array) -> Array:
+        """Which of these cells were measured. The log counts the others."""
+        found = self.row[rows] >= 0
+        if not found.all():
+            _log.info(f"    left out {np.sum(~found):,} of {len(rows):,} cells, which {self.matrix.name} lacks")
+        return found
+
+    @cached_property
+    def _usual_total(self) -> float:
+        return float(np.median(self.matrix.head.sum(1)))
+
+    def chunks(self, rows: Array, detected: Array) -> Iterator[tuple[Array, sp.csr_array]]:
+        """Positions within the ascending `rows`, and those cells' values. `detected` is filled with their depths."""
+        detected[:] = 0 if self.depth_from is None else detected_in(self.depth_from, rows)
+        order = np.argsort(self.row[rows], kind="stable")
+        for part, block in self.matrix.chunks(self.row[rows][order]):
+            if self.is_logged:
+                detected[order[part]] = _detected(block)
+                self._log(block)
+            yield order[part], block if self.averaging is None else block @ self.averaging
+
+    def _log(self, block: sp.csr_array) -> None:
+        if self.matrix.scale == COUNTS:  # to a usual cell's total, as scanpy does
+            factors = self._usual_total / block.sum(1).clip(1)
+            block.data *= np.repeat(factors.astype(block.dtype), np.diff(block.indptr))
+        if self.matrix.scale != LOGGED:
+            np.log1p(block.data, out=block.data)
+        else:
+            block.data *= self.matrix.log_unit
+
+
+def _in_obsm(adata: AnnData, key: str, layer: str | None) -> tuple[Expression, Array]:
+    if key not in adata.obsm:
+        raise KeyError(
+            f"`modality`: adata.obsm has no {key!r}.{suggestion(key, adata.obsm)} Its keys are {listed(adata.obsm)}. "
+            f"Of a MuData object, pass the modality itself, as in `mdata[{key!r}]`."
+        )
+    if layer is not None:
+        raise ValueError("An `obsm` key has no layers. Leave `layer` out.")
+    X, name = adata.obsm[key], f"adata.obsm[{key!r}]"
+    if len(X.shape) != 2 or not X.shape[1]:
+        raise ValueError(f"`modality`: {name} must have a column for each feature, and has the shape {X.shape}.")
+    names = pd.Index([f"{key}_{i}" for i in range(X.shape[1])])
+    if hasattr(X, "columns"):
+        table = in_memory(X)
+        if texts := [name for name, dtype in table.dtypes.items() if dtype.kind not in "iufb"]:
+            raise ValueError(f"`modality`: the columns {listed(texts, 3)} of {name} hold no numbers. Drop them.")
+        X, names = table.to_numpy("f8", na_value=np.nan), table.columns.astype(str)
+    elif not (sp.issparse(X) or is_dask(X)):
+        X = np.asarray(X)
+    return Expression(X, names, None, name, None, None), np.arange(adata.n_obs)
+
+
+def _in_object(adata: AnnData, modality: Any, layer: str | None) -> tuple[Expression, Array]:
+    refuse_mudata(modality, "modality")
+    if not isinstance(modality, AnnData):
+        raise TypeError(
+            f"`modality` must be a key of adata.obsm or an AnnData object, not a {type(modality).__name__}."
+        )
+    if not (adata.obs_names.is_unique and modality.obs_names.is_unique):
+        raise ValueError("`modality` is matched by cell name, and some names repeat. Make them unique, alike in both.")
+    row = modality.obs_names.get_indexer(adata.obs_names)
+    if (row < 0).all():
+        raise ValueError(
+            f"`modality` has none of adata's cells. Its names are like {listed(modality.obs_names[:2])}, and adata's "
+            f"like {listed(adata.obs_names[:2])}."
+        )
+    found = Expression.of(modality, layer)
+    return replace(found, name=found.name.replace("adata", "modality", 1)), row

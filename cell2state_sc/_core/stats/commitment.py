@@ -1,0 +1,183 @@
+"""Of the variance of a descendant's outcome: what early state predicts, what is decided but hidden, and chance."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from scipy.special import stdtr, stdtrit
+
+from ..compute.arrays import Array, group_means, indicator
+from ..compute.blocks import Blocks
+from ..design.futures import Futures
+from ..design.mates import Mates
+from ..design.observed import Observed
+from ..design.units import MIN_CLONES, Units
+from ..learn.heldout import MUTUAL
+from ..learn.settings import Settings
+from ..model.family import Family
+from ..model.fit import held_out_rows, learn
+from ..model.predictor import cross_fit, predict
+from ..model.target import Target
+
+SEARCHED = 30  # dimensions of state among which a model must find the signal: as many as a usual PCA keeps
+
+
+@dataclass(frozen=True)
+class Offspring:
+    """One source time's linked clones. Each descendant has a value, and each early cell one in another place."""
+
+    futures: Futures  # with one arm
+    values: sp.csr_array  # descendants x columns
+    family: Family
+    early_place: Array  # of each early cell, or -1 if it differs from all
+    late_place: Array | None  # of each descendant
+    has_levels: bool  # Each place has an effect of its own, which is taken out.
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Predicted, hidden and chance. The last two are missing if too few clones have a pair of descendants."""
+
+    shares: Array
+    errors: Array  # clones x parts: each clone's part in the error
+    weights: Array  # of each clone
+    ceiling: float  # the variance of the clones' mean outcomes, as a share
+    n_paired: int
+    units: Units
+
+    @property
+    def freedom(self) -> float:
+        shares = self.units.totals(self.weights) / self.weights.sum()
+        return max(1 / np.square(shares).sum() - 1, 1)
+
+    @property
+    def unit_errors(self) -> Array:
+        return self.units.totals(self.errors) * np.sqrt(1 + 1 / self.freedom)
+
+    def margins(self) -> tuple[Array, Array]:
+        """How far the 95% intervals reach down and up.
+
+        A model that learns from n clones reaches about s^2 / (s + d (c - s) / n) of a true share s, with the ceiling c
+        and d dimensions. So the upper end of what was reached is turned into s, and few clones leave much room.
+        """
+        quantile, n = stdtrit(self.freedom, 0.975), len(self.weights)
+        down = quantile * np.sqrt(np.square(self.unit_errors).sum(0))
+        reached = self.shares[0] + down[0] + quantile**2 / n * self.ceiling  # A constant guess has no spread itself.
+        linear, constant = reached * (1 - SEARCHED / n), reached * self.ceiling * SEARCHED / n
+        possible = max(linear / 2 + np.sqrt(linear**2 / 4 + constant), self.shares[0] + down[0])
+        unlearned, up = possible - self.shares[0] - down[0], down.copy()
+        up[0] += unlearned
+        down[1] += unlearned
+        return down, up
+
+
+def _by_place(offspring: Offspring) -> Observed:
+    """Each clone's early cells in one place as a clone of their own, with the mean of its descendants elsewhere."""
+    units, late = offspring.futures.units, offspring.futures.late
+    late_place = np.zeros(len(late.clone), int) if offspring.late_place is None else offspring.late_place
+    width = int(max(offspring.early_place.max(), late_place.max())) + 2
+    part, keys = pd.factorize(units.clone.astype("i8") * width + offspring.early_place + 1)
+    clone, beside = keys // width, pd.Index(keys).get_indexer(late.clone.astype("i8") * width + late_place + 1)
+
+    counted = sp.hstack([offspring.values, np.ones((len(late.clone), 1))], format="csr")
+    in_clone = indicator(late.clone, units.n_clones, np.ones(len(late.clone))) @ counted
+    in_place = indicator(beside.clip(0), len(keys), (beside >= 0) * 1.0) @ counted
+    sums = in_clone.toarray()[clone] - in_place.toarray()
+    counts = sums[:, -1]
+    parts = replace(
+        units,
+        clone=part,
+        stratum=units.stratum[clone],
+        time=units.time[clone],
+        covariates=units.covariates[clone],
+        subject=None if units.subject is None else units.subject[clone],
+    )
+    weights = units.worth[clone] * parts.n_cells / units.n_cells[clone] * counts / (counts + 1)
+    return Observed(sums[:, :-1] / counts[:, None], weights, parts)
+
+
+def _predicted(blocks: Blocks, offspring: Offspring, observed: Observed, rng: np.random.Generator) -> Array:
+    """For each early cell, by a fit to this time alone that never saw its unit."""
+    units = offspring.futures.units
+    maps, clone_fold = learn(blocks, offspring.futures, Settings(), rng, quick=True)
+    embedding, fold = np.zeros((blocks.n_rows, maps.full.width), "f4"), np.full(blocks.n_rows, -1, "i1")
+    embedding[units.rows], fold[units.rows] = blocks.stack(maps.full, units.rows), clone_fold[units.clone]
+    rows, crossed = held_out_rows(blocks, offspring.futures, maps)
+    embedding[rows] = crossed
+    target = Target.of(replace(observed, values=observed.values.astype("f4")), offspring.family).balanced()
+    predictors, _ = cross_fit(target, blocks, embedding, maps.evidence.n_proven, fold, rng)
+    return predict(predictors, blocks, units.rows, embedding, fold)[:, 0].astype("f8")
+
+
+def _of_clones(offspring: Offspring, weights: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """For each clone: the mean square of a descendant, the mean product of two, their pairs' weight, and its mean.
+
+    All are without the nuisance, and last come the descendants' own values without it.
+    """
+    units, late = offspring.futures.units, offspring.futures.late
+    values, counts = offspring.values.toarray(), np.bincount(late.clone)
+    values = values - np.average(values, axis=0, weights=(weights / counts)[late.clone])
+    if offspring.has_levels and offspring.late_place is not None:
+        level = pd.factorize(units.stratum[late.clone] * (offspring.late_place.max() + 1) + offspring.late_place)[0]
+        values = values - group_means(values, level, (weights / counts)[late.clone])[level]
+    observed = Observed(group_means(values, late.clone, np.ones(len(values))), weights, units)
+    values = values - (observed.values - observed.residuals)[late.clone]
+    regained = np.square(observed.residuals).sum(1) * observed.leverage / (1 - observed.leverage)
+
+    mates = Mates.of(late.clone, offspring.late_place)
+    pairs = np.bincount(late.clone, mates.degree)
+    products = np.bincount(late.clone, np.sum(values * mates.times(values), axis=1)) / pairs.clip(1e-300)
+    squares = np.bincount(late.clone, np.square(values).sum(1)) / counts
+    return squares + regained, products + regained, pairs, observed.residuals, values
+
+
+def _ratio(above: Array, below: Array, weights: Array) -> tuple[float, Array]:
+    """Of two weighted sums over the clones, and each clone's part in its error."""
+    whole = max(float(weights @ below), 1e-300)
+    ratio = float(weights @ above) / whole
+    return ratio, weights * (above - ratio * below) / whole
+
+
+def divide(blocks: Blocks, offspring: Offspring, rng: np.random.Generator) -> Parts | None:
+    """None if the nuisance leaves nothing of the outcome."""
+    units, counts = offspring.futures.units, offspring.futures.totals
+    weights = units.worth * counts / (counts + 1)
+    weights = weights * units.balance(weights)
+    squares, products, pairs, means, residuals = _of_clones(offspring, weights)
+    if weights @ squares <= 1e-12 * weights.sum() * offspring.values.power(2).sum() / counts.sum():
+        return None
+
+    guesses = _predicted(blocks, offspring, _by_place(offspring), rng)
+    of_clones = units.clone_means(guesses)
+    guesses -= (of_clones - Observed(of_clones, weights, units).adjust(of_clones))[units.clone]
+    seen = _by_place(replace(offspring, values=sp.csr_array(residuals)))
+    gains = units.clone_means(np.sum(guesses * (2 * seen.values[seen.units.clone] - guesses), axis=1))
+    predicted, errors = _ratio(gains, squares, weights)
+    if predicted < 0:  # A model that learned nothing takes nothing from the other parts.
+        predicted, gains = 0.0, 0 * gains
+
+    paired_weights = units.worth * pairs / (pairs + 1)
+    paired_weights = paired_weights * units.balance(paired_weights)
+    decided, own = _ratio(products - gains, squares - gains, paired_weights)  # of what is not predicted
+    decided = float(np.clip(decided, 0, 1)) if np.count_nonzero(pairs) >= MIN_CLONES else np.nan
+    shares = np.array([predicted, (1 - predicted) * decided, (1 - predicted) * (1 - decided)])
+    chance_errors = -(1 - predicted) * own - (1 - decided) * errors
+    errors = errors * np.sqrt(MUTUAL)
+    all_errors = np.column_stack([errors, -errors - chance_errors, chance_errors])
+    ceiling, _ = _ratio(np.square(means).sum(1), squares, weights)
+    return Parts(shares, all_errors, weights, ceiling, int(np.count_nonzero(pairs)), units)
+
+
+def change(first: Parts, later: Parts, first_units: Array, later_units: Array) -> Array:
+    """The two-sided p-value of each part's change. The last two give each time's units their common numbers."""
+    errors = np.zeros((2, max(first_units.max(), later_units.max()) + 1, 3))
+    errors[0, first_units], errors[1, later_units] = first.unit_errors, later.unit_errors
+    rises = later.shares > first.shares
+    (first_down, first_up), (later_down, later_up) = (
+        np.array(each.margins()) / stdtrit(each.freedom, 0.975) for each in (first, later)
+    )
+    towards = np.square(np.where(rises, first_up, first_down)) + np.square(np.where(rises, later_down, later_up))
+    variance = towards - 2 * np.sum(errors[0] * errors[1], axis=0)
+    score = np.abs(later.shares - first.shares) / np.sqrt(variance.clip(1e-300))
+    return 2 * stdtr(min(first.freedom, later.freedom), -score)

@@ -1,0 +1,227 @@
+"""The share of a feature's variance that clone mates have in common, and its test. docs/maths.md has the formulas.
+
+The nuisance is a mean for each class of like cells, and slopes on covariates. Residuals r are never formed, since they
+are dense: the statistic r' A r comes from sparse products, in one pass for the nuisance and one for the pairs.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from scipy.special import gammaincc, stdtr, stdtrit
+
+from ..compute.arrays import Array, group_sums, indicator
+from ..compute.threads import thread_map
+from ..design.mates import Mates, squares, with_entries
+from ..design.observed import Observed
+from ..design.units import Units
+
+N_GROUPS = 64  # of clones. Their spread gives a standard error to within a tenth.
+BATCH_ENTRIES = 2**20  # A batch and its products then take some 30 MB.
+CELLS_PER_CLASS = 25  # on average. Each class costs a degree of freedom.
+MAX_CLASSES, CLASS_VALUES = 200, 2**22  # the second for classes x features, of which a few tables are held
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells x features."""
+
+    take: Callable[[Array], sp.csr_array]
+    n_features: int
+    entries_per_cell: float
+    is_categorical: bool = False  # The features are then the categories of one column, and have one result.
+
+    def batches(self, order: Array, keys: Array, whole: Array) -> Iterator[tuple[Array, sp.csr_array]]:
+        """Runs of the cells in this order, cut where their `keys` change and never where `whole` stays the same."""
+        starts = np.flatnonzero(np.diff(whole[order], prepend=-1))
+        step = max(1, int(BATCH_ENTRIES / max(self.entries_per_cell, 100)))
+        is_cut = (np.diff(starts // step) != 0) | (np.diff(keys[order[starts]]) != 0)
+        return ((cells, self.take(cells)) for cells in np.split(order, starts[1:][is_cut]))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Classes x features, but for the slopes and what is said of each feature."""
+
+    means: Array
+    slopes: Array  # covariates x features
+    variances: Array
+    thirds: Array  # central moments
+    varies: Array
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """For each feature. All are missing where the nuisance leaves nothing of it."""
+
+    share: Array
+    low: Array
+    high: Array
+    scores: Array
+    pvalues: Array
+    n_clones: Array  # in which it is not zero
+
+
+def classes_of(strata: Array, factors: list[Array], n_features: int) -> Array:
+    """The strata, crossed with each factor in turn as far as the cells allow."""
+    classes = pd.factorize(strata)[0]
+    limit = min(len(strata) // CELLS_PER_CLASS, MAX_CLASSES, CLASS_VALUES // n_features)
+    for factor in factors:
+        crossed = pd.factorize(classes * (int(factor.max()) + 1) + factor)[0]
+        classes = crossed if crossed.max() < limit else classes
+    return classes
+
+
+def _moments(table: Table, classes: Array, basis: Array) -> Moments:
+    def of_batch(batch: tuple[Array, sp.csr_array]) -> tuple[int, Array, Array]:
+        cells, Y = batch
+        values, ones = Y.data.astype("f8"), np.ones(len(cells))
+        linear = with_entries(Y, values).T @ np.column_stack([ones, basis[cells]])
+        square = np.square(values)
+        higher = [with_entries(Y, each).T @ ones for each in (square, square * values)]
+        return classes[cells[0]], np.array([linear[:, 0], *higher]), linear[:, 1:].T
+
+    sizes, every = np.bincount(classes)[:, None], np.arange(len(classes))
+    sums, slopes = np.zeros((3, len(sizes), table.n_features)), np.zeros((basis.shape[1], table.n_features))
+    for own, powers, along in thread_map(of_batch, table.batches(np.argsort(classes, kind="stable"), classes, every)):
+        sums[:, own] += powers
+        slopes += along
+    means = sums[0] / sizes
+    centred = (sums[1] - means * sums[0]).clip(0)
+    thirds = sums[2] - 3 * means * sums[1] + 2 * np.square(means) * sums[0]
+    residual = (centred.sum(0) - np.square(slopes).sum(0)).clip(0)
+    freedom = len(classes) - len(sizes)
+    left = residual / centred.sum(0).clip(1e-300) * freedom / max(freedom - len(slopes), 1)  # by the covariates
+    variances, thirds = (each / (sizes - 1).clip(1) for each in (centred * left, thirds * left**1.5))
+    return Moments(means, slopes, variances, thirds, residual > 1e-9 * sums[1].sum(0))
+
+
+def _runs(weights: Array, order: Array) -> Array:
+    """For each item its group: at most N_GROUPS runs of about equal weight, in this order."""
+    if len(weights) <= N_GROUPS:
+        return np.argsort(order)
+    before = np.cumsum(weights[order]) - weights[order]
+    return (N_GROUPS * before / weights.sum()).astype(int)[np.argsort(order)]
+
+
+def _groups(units: Units, weights: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """The order of the clones, each clone's group, and each group's block. A block holds whole units.
+
+    Clones of a stratum stay together, so that a batch meets few classes.
+    """
+    stratum = np.zeros(units.n_units, int)
+    stratum[units.unit] = units.stratum
+    unit_order = np.lexsort((rng.random(units.n_units), stratum))
+    order = np.lexsort((rng.random(units.n_clones), units.stratum, np.argsort(unit_order)[units.unit]))
+    block = _runs(units.totals(weights), unit_order)[units.unit]
+    pairs, group = np.unique(block * N_GROUPS + _runs(weights, order), return_inverse=True)
+    return order, group, pd.factorize(pairs // N_GROUPS)[0]
+
+
+def _products(
+    table: Table, mates: Mates, classes: Array, basis: Array, moments: Moments, order: Array, group: Array
+) -> tuple[Array, Array, Array]:
+    """Groups x features of r' A r and of the squares weighted alike, and the clones that have each feature."""
+
+    def of_batch(batch: tuple[Array, sp.csr_array]) -> tuple[int, Array, Array, Array]:
+        cells, Y = batch
+        Y, part = with_entries(Y, Y.data.astype("f8")), mates.part(cells)
+        present, own = np.unique(classes[cells], return_inverse=True)
+        Z = np.column_stack([own[:, None] == np.arange(len(present)), basis[cells]])  # cells x nuisance
+        effects = np.vstack([moments.means[present], moments.slopes])  # nuisance x features
+
+        def of_residuals(of_values: Array, weighted: Array) -> Array:
+            return of_values + np.sum(effects * (Z.T @ weighted @ effects - 2 * (Y.T @ weighted).T), axis=0)
+
+        products, n_clones = part.products(Y)
+        shared = of_residuals(products, part.times(Z))
+        return group[cells[0]], shared, of_residuals(squares(Y, part.degree), part.degree[:, None] * Z), n_clones
+
+    shared, total = np.zeros((2, group.max() + 1, table.n_features))
+    n_clones = np.zeros(table.n_features, int)
+    for own, *found in thread_map(of_batch, table.batches(order, group, mates.clone)):
+        shared[own] += found[0]
+        total[own] += found[1]
+        n_clones += found[2]
+    return shared, total, n_clones
+
+
+def _of_categories(moments: Moments) -> tuple[Array, Array, Array]:
+    """Classes x 1: what stands for a number's variance, third moment and cubed variance, where r is a vector."""
+    found = []
+    for p, variance in zip(moments.means, moments.variances.sum(1), strict=True):
+        scale = variance / max(1 - p @ p, 1e-300)
+        products = scale * (np.eye(len(p)) - p - p[:, None] + p @ p)  # of the residuals of two categories
+        covariance = scale * (np.diag(p) - np.outer(p, p))
+        found.append([p @ products**2 @ p, max(p @ products**3 @ p, 0), np.sum(covariance @ covariance * covariance)])
+    seconds, thirds, cubes = np.array(found).T[:, :, None]
+    return np.sqrt(seconds), np.sqrt(thirds), cubes
+
+
+def _null(mates: Mates, in_class: sp.csr_array, moments: Moments, is_categorical: bool) -> tuple[Array, Array]:
+    """The standard deviation and skewness of r' A r when cells are shuffled within their classes, and among all.
+
+    The second guards a sparse gene whose few cells happen to lie in classes that share no clone.
+    """
+    by_class = _of_categories(moments) if is_categorical else (moments.variances, moments.thirds, moments.variances**3)
+    shares = in_class.sum(0) / in_class.shape[0]
+    seconds, thirds = (shares @ each for each in by_class[:2])
+    pooled = (seconds[None], thirds[None], (shares @ np.cbrt(by_class[2]))[None] ** 3)
+    found = []
+    for members, (seconds, thirds, cubes) in ((in_class, by_class), (sp.csr_array(in_class.sum(1)[:, None]), pooled)):
+        variance = 2 * np.sum(seconds * (mates.between(members, 2) @ seconds), axis=0).clip(1e-150)
+        of_pairs = 4 * np.sum(thirds * (mates.between(members, 3) @ thirds), axis=0)
+        found.append([np.sqrt(variance), (of_pairs + 8 * (members.T @ mates.triangles) @ cubes) / variance**1.5])
+    deviations, skewnesses = np.array(found).transpose(1, 0, 2)
+    return deviations, skewnesses
+
+
+def inherited(
+    table: Table, units: Units, mates: Mates, classes: Array, covariates: Array, rng: np.random.Generator
+) -> Inherited:
+    """The cells are those of the `units`, and all have a mate. `classes` lie within the strata."""
+    ones = np.ones(len(classes))
+    basis = Observed(ones[:, None], ones, Units.single(classes, covariates)).basis
+    weights = np.bincount(units.clone, mates.degree)
+    factor = units.balance(weights)
+    mates = replace(mates, weight=mates.weight * factor[units.clone])
+    order, group, block = _groups(units, weights * factor, rng)
+    order, group = np.lexsort((mates.place, np.argsort(order)[units.clone])), group[units.clone]
+
+    moments, in_class = _moments(table, classes, basis), indicator(classes, classes.max() + 1, ones).T.tocsr()
+
+    def in_common(pairs: Mates) -> tuple[Array, Array, Array]:
+        """Taking out the nuisance leaves cells a little unlike each other, each by (A H)_ii of its variance."""
+        shared, total, n_clones = _products(table, pairs, classes, basis, moments, order, group)
+        lost = pairs.within(classes) / np.bincount(classes)[classes] + np.sum(pairs.times(basis) * basis, axis=1)
+        regained = indicator(group, len(shared), lost) @ in_class @ moments.variances
+        shared, total = shared + regained, total + regained
+        if not table.is_categorical:
+            return shared, np.where(moments.varies, total, np.nan), n_clones
+        total = total.sum(1, keepdims=True) * (1 if moments.varies.any() else np.nan)
+        return shared.sum(1, keepdims=True), total, np.array([n_clones.sum() - n_clones.max()])
+
+    shared, total, n_clones = in_common(mates)
+    shared = np.minimum(shared, np.sort(shared, axis=0)[-2])  # No one clone decides: the top group counts as the next.
+    whole = total.sum(0).clip(1e-300)
+    share = shared.sum(0) / whole
+
+    deviations, skewnesses = _null(mates, in_class, moments, table.is_categorical)
+    if mates.in_one_place.n_mates.any():
+        local, of_local, _ = in_common(mates.in_one_place)
+        deviations = deviations * np.sqrt(mates.inflation((local.sum(0) / of_local.sum(0).clip(1e-300)).clip(0, 1)))
+    deviation, shapes = deviations.max(0), 4 / np.square(skewnesses.clip(1e-3))
+    scores = share * whole / deviation
+    pvalues = gammaincc(shapes, (shapes + share * whole / deviations * np.sqrt(shapes)).clip(0)).max(0)
+
+    parts = np.bincount(block[group], mates.degree) / mates.degree.sum()
+    errors = group_sums(shared - share * total, block, len(parts)) / np.sqrt(1 - parts).clip(1e-3)[:, None]
+    error = np.maximum(np.sqrt(np.square(errors).sum(0)), deviation) / whole
+    freedom = max(1 / np.square(parts).sum() - 1, 1)
+    if units.by_subject:
+        pvalues = np.maximum(pvalues, stdtr(freedom, -share / error))
+    margin = stdtrit(freedom, 0.975) * error
+    share, low, high = np.clip([share, share - margin, share + margin], 0, 1)
+    return Inherited(share, low, high, scores, pvalues, n_clones)

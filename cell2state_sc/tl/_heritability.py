@@ -1,0 +1,204 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .. import _log
+from .._adapter import measured, nuisance
+from .._adapter.clones import Clones
+from .._adapter.columns import Labels, as_list, column
+from .._adapter.outcomes import MAX_CATEGORIES, as_fates, as_floats, is_numeric
+from .._core.compute.arrays import Array, indicator, sample_within
+from .._core.compute.spool import spooled
+from .._core.design.mates import Mates
+from .._core.design.units import MIN_CLONES, Units
+from .._core.model.association import MIN_WITNESSES, adjusted
+from .._core.stats.heritability import Table, classes_of, inherited
+from .._docs import shared_docs
+from .._io.gene_sets import GeneSets
+from ._shared import features, replicates
+
+MATE_CELLS = 50  # of a clone, or of its part of a well. More tell little, as the clone's own luck remains.
+
+
+@shared_docs
+def heritability(
+    adata: AnnData,
+    clone_key: str,
+    *,
+    keys: str | Sequence[str] | None = None,
+    replicate_key: str | None = None,
+    subject_key: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    across: str | None = None,
+    gene_sets: GeneSets | None = None,
+    modality: str | AnnData | None = None,
+    layer: str | None = None,
+    rng: int | np.random.Generator | None = 0,
+) -> pd.DataFrame:
+    """Find the genes that clone mates share. It needs no fit and no time, and nothing is written.
+
+    The heritability is the share of a gene's variance that clone mates have in common. Replicate, covariates and the
+    number of detected genes are taken out. Large clones are sampled, and no single clone can make a finding.
+    All cells of ``adata`` are compared, so pass those of one time, or the time as ``across``. See :doc:`/inheritance`.
+
+    Parameters
+    ----------
+    adata
+        Barcoded cells.
+    clone_key
+        Column of ``obs`` with the clones.
+    keys
+        Columns of ``obs`` to test in place of genes: scores, or categories such as cell types. Depth is taken out of
+        numbers, and not of categories. Cells without a value are left out.
+    replicate_key
+        Column of ``obs`` with separately barcoded experiments or batches. A clone is a barcode within one of them, and
+        what tells them apart is no inheritance.
+    subject_key
+        Column of ``obs`` with the patients, animals or founders that hold the clones. Tests and intervals then count
+        them. It takes nothing out, so pass patients as ``replicate_key`` too.
+    covariates
+        Columns of ``obs`` to take out. With the cell type, you get what is inherited within types.
+    across
+        Column of ``obs``, such as the well, animal or time. Only mates that differ in it count, so that shared
+        surroundings do not pass for inheritance. Cells without a value are left out.
+    {features}
+    {rng}
+
+    Returns
+    -------
+    A row for each gene, set, feature or key, the smallest p-value first:
+
+    ``names``, ``heritability``, ``low``, ``high``
+        The share, from 0 to 1, and its 95% interval.
+    ``scores``, ``pvals``, ``pvals_adj``
+        The z-score against shuffled cells, and a one-sided p-value that allows for the long tail of sparse genes. It
+        is adjusted by Benjamini–Hochberg.
+    ``n_clones``, ``n_subjects``, ``note``
+        The clones with a pair of mates, their subjects if those are counted, and why values are missing.
+
+    Examples
+    --------
+    >>> late = adata[adata.obs["day"] == 6]
+    >>> table = c2s.tl.heritability(late, "clone", keys="cell_type")
+    >>> bool(table["low"][0] > 0.2)
+    True
+    """
+    clones = Clones.read(adata, clone_key, replicate_key, subject_key)
+    places = None if across is None else Labels.of(column(adata, across, "across")).codes
+    columns = [column(adata, name, "covariates") for name in nuisance.names_of(covariates)]
+    study = _Study(clones, places, columns, np.random.default_rng(rng))
+    barcoded = np.flatnonzero(clones.codes >= 0)
+    if places is not None:
+        _log.info(f"    left out {np.sum(places[barcoded] < 0):,} barcoded cells without a value in {across!r}")
+        barcoded = barcoded[places[barcoded] >= 0]
+
+    if keys is None:
+        table = _of_features(study, features.read(adata, gene_sets, modality, layer), barcoded)
+    elif gene_sets is not None or modality is not None or layer is not None:
+        raise ValueError("`keys` are columns of obs, and take no `gene_sets`, `modality` or `layer`. Make two calls.")
+    else:
+        table = _of_keys(study, adata, [column(adata, name, "keys") for name in dict.fromkeys(as_list(keys))], barcoded)
+    if (table["note"] == replicates.ALONE).any():
+        _log.warn("A test takes three subjects. The estimates count clones, and hold for these subjects alone.")
+    table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", adjusted(table["pvals"].to_numpy()))
+    return table.sort_values(["pvals", "scores"], ascending=[True, False], kind="stable", ignore_index=True)
+
+
+@dataclass(frozen=True)
+class _Study:
+    clones: Clones
+    places: Array | None  # of every cell
+    covariates: list[pd.Series]
+    rng: np.random.Generator
+
+    def _mates(self, rows: Array) -> Mates:
+        return Mates.of(self.clones.codes[rows], None if self.places is None else self.places[rows])
+
+    def paired(self, rows: Array, what: str) -> Array:
+        """Those of these cells that have a mate, and of large clones a sample.
+
+        The largest clones are cut to the fifth. A giant would else shift the mean, and all others would share that.
+        """
+        mates = self._mates(rows)
+        kept = sample_within(mates.clone if self.places is None else mates.place, MATE_CELLS, self.rng)
+        usual = np.sort(np.bincount(mates.clone[kept], minlength=MIN_WITNESSES))[-MIN_WITNESSES]
+        rows = rows[np.sort(kept[sample_within(mates.clone[kept], max(usual, 2), self.rng)])]
+        rows = rows[self._mates(rows).n_mates > 0]
+        if (n_clones := len(np.unique(self.clones.codes[rows]))) < MIN_CLONES:
+            differing = "" if self.places is None else " that differ in `across`"
+            cut = " A clone lies within one replicate and subject." * (
+                self.clones.has_replicates or self.clones.subjects is not None
+            )
+            raise ValueError(
+                f"Only {n_clones} clones have two cells with {what}{differing}, and this takes at least "
+                f"{MIN_CLONES}.{cut}"
+            )
+        _log.info(f"heritability of {what}: {len(rows):,} cells of the {n_clones:,} clones that have a pair of mates")
+        return rows
+
+    def test(self, table: Table, rows: Array, detected: Array, names: Sequence[str] | Array) -> pd.DataFrame:
+        """The rows of the `table` and of `detected` are these cells."""
+        is_chosen = np.bincount(rows, minlength=len(self.clones.codes)) > 0
+        units = Units.find(self.clones.codes, self.clones.replicates.codes, is_chosen)
+        if self.clones.subjects is not None:
+            units = units.with_subjects(self.clones.subjects.codes)
+        parts = [nuisance.of_cells(values.iloc[rows], "cells with a clone mate") for values in self.covariates]
+        if self.places is not None and nuisance.holds_many_clones(self.places[rows], units.clone):
+            parts.insert(0, nuisance.of_cells(pd.Series(self.places[rows], dtype="category"), ""))
+        parts.append(nuisance.of_numbers(np.log1p(detected)))
+        classes = classes_of(units.stratum[units.clone], [codes for _, codes in parts], table.n_features)
+        covariates = np.hstack([columns for columns, _ in parts], dtype="f4")
+        found = inherited(table, units, self._mates(rows), classes, covariates, self.rng)
+
+        notes = np.where(np.isnan(found.share), features.FIXED, "").astype(object)
+        notes[found.n_clones < MIN_WITNESSES] = f"detected in fewer than {MIN_WITNESSES} clones"
+        if len(np.unique(units.stratum)) > units.n_clones - MIN_WITNESSES:
+            notes[:] = "nearly every clone is alone in its replicate"
+        numbers = {"heritability": found.share, "low": found.low, "high": found.high}
+        result = pd.DataFrame(numbers | {"scores": found.scores, "pvals": found.pvalues})
+        result[notes != ""] = np.nan
+        if units.lacks_subjects:
+            result["pvals"] = np.nan
+            notes[notes == ""] = replicates.ALONE
+        result.insert(0, "names", np.array(names, dtype=object))
+        return result.assign(**{"n_clones": units.n_clones} | replicates.count_columns(units), note=notes)
+
+
+def _of_features(study: _Study, values: measured.Measured, rows: Array) -> pd.DataFrame:
+    rows = study.paired(rows[values.has(rows)], f"values in {values.matrix.name}")
+    detected = np.empty(len(rows))
+    with spooled(values.chunks(rows, detected), (len(rows), len(values.names))) as spool:
+        table = Table(spool.take, spool.n_columns, float(spool.lengths.mean()))
+        return study.test(table, rows, detected, values.names)
+
+
+def _of_keys(study: _Study, adata: AnnData, columns: list[pd.Series], barcoded: Array) -> pd.DataFrame:
+    if not columns:
+        raise ValueError("`keys` is empty. Name columns of adata.obs, or leave it out to test genes.")
+    depths = np.zeros(adata.n_obs)
+    if any(map(is_numeric, columns)) and len(barcoded) and (genes := measured.genes_if_any(adata)):
+        depths[barcoded] = measured.detected_in(genes, barcoded)
+    tables = []
+    for values in columns:
+        what = f"a value in {values.name!r}"
+        if is_numeric(values):
+            numbers = as_floats(values)
+            rows = study.paired(barcoded[np.isfinite(numbers[barcoded])], what)
+            Y, detected = sp.csr_array(numbers[rows, None] - np.median(numbers[rows])), depths[rows]
+        else:
+            codes = as_fates(values).codes
+            rows = study.paired(barcoded[codes[barcoded] >= 0], what)
+            codes, found = pd.factorize(codes[rows])
+            if len(found) > MAX_CATEGORIES:
+                raise ValueError(
+                    f"`keys`: {values.name!r} has {len(found):,} categories, and the limit is {MAX_CATEGORIES}. "
+                    "Convert numbers with `pd.to_numeric`."
+                )
+            Y, detected = indicator(codes, len(found), np.ones(len(rows))).T.tocsr(), np.zeros(len(rows))
+        table = Table(Y.__getitem__, Y.shape[1], 1, is_categorical=not is_numeric(values))
+        tables.append(study.test(table, rows, detected, [str(values.name)]))
+    return pd.concat(tables, ignore_index=True)
