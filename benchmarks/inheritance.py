@@ -1,4 +1,4 @@
-"""`tl.heritability` beside Hotspot: `python benchmarks/inheritance.py [TABLE ...]`. It needs `pip install hotspotsc`."""
+"""`tl.heritability` beside Hotspot: `python benchmarks/inheritance.py [TABLE ...]`. It needs hotspotsc."""
 
 import sys
 import tempfile

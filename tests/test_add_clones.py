@@ -295,7 +295,7 @@ def test_real_pipelines(data_folder):
 def test_a_tag_that_all_cells_share_and_a_column_of_counts_are_pointed_out():
     names = [f"c{i}" for i in range(40)]
     adata = ad.AnnData(obs=pd.DataFrame(index=names))
-    table = pd.DataFrame({"cell": names * 2, "tag": [f"t{i % 10}" for i in range(40)] + ["ambient"] * 40})
+    table = pd.DataFrame({"cell": names * 2, "tag": [f"t{i % 10}" for i in range(40)] + ["t99"] * 40})
     with pytest.warns(UserWarning, match="chained 40 of the 40"):
         c2s.pp.add_clones(adata, table, multiple="merge")
     with pytest.raises(ValueError, match="holds counts"):

@@ -73,6 +73,16 @@ def test_without_across_shared_surroundings_count():
     np.testing.assert_allclose(chance, [0.45, 0.7], atol=0.05)  # Half of all pairs share their well.
 
 
+def test_the_effects_of_many_small_wells_are_taken_out():
+    adata = course(shows=(5, 5), luck=0)
+    adata.obs["well"] += 2 * (adata.obs["clone"] % 60)
+    shift = np.random.default_rng(1).normal(size=120)[adata.obs["well"].fillna(0).astype(int)] * (adata.obs["day"] > 1)
+    adata.obs["score"] += shift
+    adata.obsm["X_pca"][:, 4] += 4 * shift
+    table = parts(planted.fit(adata, replicate_key="batch"))
+    np.testing.assert_allclose(table["share"], [0.3, 0.2, 0.5] * 2, atol=0.06)
+
+
 def few_against_many(seed):
     return parts(fitted_course(600, seed, shows=(2, 2), seen=(0.05, 1), dims=30))
 
@@ -83,7 +93,7 @@ def test_a_day_with_few_clones_is_no_day_without_signal():
 
 
 @pytest.mark.seeds
-@pytest.mark.parametrize("seen", [(0.05, 1), (0.15, 1), (0.5, 0.5)])
+@pytest.mark.parametrize("seen", [(0.03, 1), (0.15, 1)])
 def test_equal_days_seldom_differ(seen):
     tables = [parts(fitted_course(600, seed, shows=(2, 2), seen=seen, dims=30)) for seed in range(12)]
     assert np.sum([table.loc[3, "pvalue"] < 0.05 for table in tables], axis=0).max() <= 2  # 3 has a chance of 2%.

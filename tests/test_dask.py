@@ -65,6 +65,7 @@ def test_a_cluster_gives_the_same_and_sends_back_little(monkeypatch):
 
 
 def test_every_step_works_on_a_lazily_read_file(simulated, tmp_path):
+    simulated.raw = simulated
     simulated.write_zarr(tmp_path / "a.zarr")
     opened = ad.experimental.read_lazy(tmp_path / "a.zarr")
     pd.testing.assert_frame_equal(c2s.get.summary(opened), c2s.get.summary(simulated))
@@ -76,9 +77,10 @@ def test_every_step_works_on_a_lazily_read_file(simulated, tmp_path):
     assert isinstance(opened.obsm["X_pca"], da.Array)
     for read in (c2s.get.markers, c2s.tl.descendant_inertia, lambda a: c2s.get.prediction(a, "matureA_1")):
         np.testing.assert_allclose(*(read(a).select_dtypes("number") for a in (opened, simulated)), rtol=1e-4)
-    opened.obsm["true_fate"] = opened.obsm["true_fate"].to_memory()
     opened.write_zarr(tmp_path / "b.zarr")
-    assert ad.read_zarr(tmp_path / "b.zarr").obsm["X_cell2state"].shape[1] == 5
+    saved = ad.read_zarr(tmp_path / "b.zarr")
+    assert saved.obsm["X_cell2state"].shape[1] == 5 and (saved.raw.X != simulated.raw.X).nnz == 0
+    assert list(saved.raw.var_names) == list(simulated.var_names) and isinstance(opened.raw.X, da.Array)
     new = ad.experimental.read_lazy(tmp_path / "a.zarr")[planted.early(simulated)]
     with pytest.warns(UserWarning, match="replaces the fit"):
         c2s.tl.project(new, opened)

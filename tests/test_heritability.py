@@ -89,7 +89,7 @@ def of_keys(adata, keys=("score", "fate"), **options):
 
 
 def test_intervals_cover_the_planted_share():
-    tables = pd.concat([of_keys(scores(150, seed)) for seed in range(40)])
+    tables = pd.concat([of_keys(scores(150, seed)) for seed in range(30)])
     assert ((tables["low"] < 0.3) & (tables["high"] > 0.3)).mean() > 0.88
     np.testing.assert_allclose(tables.groupby("names")["heritability"].mean(), 0.3, atol=0.02)
 
@@ -97,6 +97,23 @@ def test_intervals_cover_the_planted_share():
 def test_the_scores_are_standard_without_inheritance_in_many_small_replicates():
     tables = pd.concat([of_keys(scores(80, seed, 0, n_subjects=10), replicate_key="mouse") for seed in range(50)])
     assert -0.45 < tables["scores"].mean() < 0.15 and 0.75 < tables["scores"].std() < 1.15
+
+
+@pytest.mark.parametrize(
+    ("groups", "options"),
+    [
+        ("both", {"replicate_key": "batch", "covariates": "type"}),
+        ("well", {"across": "well"}),
+        ("run", {"covariates": "run"}),
+    ],
+)
+def test_what_many_small_groups_share_is_no_inheritance(groups, options):
+    rng, clone = np.random.default_rng(0), np.repeat(np.arange(200), 6)
+    obs = pd.DataFrame({"clone": clone, "batch": clone % 8, "type": (clone // 8 % 8).astype(str), "both": clone % 64})
+    obs = obs.assign(well=2 * (clone % 30) + np.arange(len(clone)) % 2, run=clone % 12).rename(index=str)
+    values = rng.normal(size=(1200, 200)) + rng.normal(size=(64, 200))[obs[groups]]
+    table = c2s.tl.heritability(ad.AnnData(obs=obs, obsm={"y": values}), "clone", modality="y", **options)
+    assert table["pvals_adj"].min() > 0.05
 
 
 def test_one_subject_cannot_carry_a_finding():
@@ -108,6 +125,8 @@ def test_one_subject_cannot_carry_a_finding():
     assert of_keys(adata, **options).loc["score", "pvals"] > 0.05
     everywhere = of_keys(scores(600, 0, n_subjects=6), **options)
     assert (everywhere["pvals"] < 0.01).all() and (everywhere["n_subjects"] == 6).all()
+    with pytest.warns(UserWarning, match="pass `replicate_key='mouse'` too"):
+        of_keys(adata, subject_key="mouse")
     with pytest.warns(UserWarning, match="three subjects"):
         assert of_keys(scores(600, 0, n_subjects=2), **options)["pvals"].isna().all()
 

@@ -90,7 +90,10 @@ def test_forgetting_sample_key_is_pointed_out():
         added(cells(rows, "repeated"), rows)
     with pytest.warns(UserWarning, match="made unique.*`sample_key`"):
         added(cells(rows, "made unique"), rows[["cell", "clone"]].drop_duplicates("cell"))
-    with pytest.warns(UserWarning, match="several samples.*`sample_key`"):
+    with (
+        pytest.warns(UserWarning, match="much the same"),
+        pytest.warns(UserWarning, match="several samples.*`sample_key`"),
+    ):
         added(cells(rows.drop_duplicates("cell"), "repeated"), rows, multiple="combine")
     with pytest.raises(TypeError, match="`sample_key`"):
         added(cells(rows, "prefix"), by_sample(rows))

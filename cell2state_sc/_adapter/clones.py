@@ -13,6 +13,7 @@ from .._core.design.units import MIN_CLONES, Units
 from .arms import Arms
 from .bulk import Bulk
 from .columns import NO_BARCODE, Labels, column, listed
+from .placeholders import warn_of_odd
 
 ROLES = ("ancestor", "source", "descendant", "target", "other")
 MANY_LOST = 0.1  # of the barcoded cells. Fewer are strays, which the log counts.
@@ -157,6 +158,8 @@ def check_design(futures: Futures, clones: Clones, params: dict) -> None:
             f"The label {clones.barcodes.names[counts.argmax()]!r} holds {counts.max() / counts.sum():.0%} of the "
             f"barcoded cells in {clone_key!r}. If it stands for 'no barcode', set it to NaN and fit again."
         )
+    else:
+        warn_of_odd(clones.barcodes.names, counts, clone_key)
 
 
 def roles(futures: Futures, is_source: Array, is_target: Array) -> pd.Categorical:

@@ -55,6 +55,18 @@ def _log_base(adata: AnnData) -> float | None:
     return float(record.get("base") or np.e) if isinstance(record, dict) else None
 
 
+def _evident_base(logs: sp.csr_array) -> float | None:
+    """The one usual base under which a cell's values are whole multiples of its smallest, as counts are."""
+    cells = (np.unique(values[values > 0]) for values in np.split(logs.data.astype("f8"), logs.indptr[1:-1])[:50])
+    pairs = np.array([(values[0], value) for values in cells for value in values[1:4]]).reshape(-1, 2)
+    fitting = []
+    for base in (np.e, 2, 10):
+        smallest, larger = np.expm1(np.log(base) * pairs.T)
+        is_whole = np.abs(larger / smallest - np.round(larger / smallest)) < EVEN
+        fitting += [float(base)] * (len(pairs) >= 10 and bool(is_whole.mean() > 0.8))
+    return fitting[0] if len(fitting) == 1 else None
+
+
 @dataclass(frozen=True)
 class Expression:
     X: Any
@@ -62,7 +74,7 @@ class Expression:
     var: Any
     name: str
     layer: str | None
-    base: float | None  # of the logarithm, where it is known
+    recorded_base: float | None  # of the logarithm
 
     @classmethod
     def of(cls, adata: AnnData, layer: str | None = None, *, raw: bool = False) -> "Expression":
@@ -100,6 +112,11 @@ class Expression:
             return found
         raw = cls.of(adata, raw=True)
         return raw if raw.scale == COUNTS else found
+
+    @cached_property
+    def base(self) -> float | None:
+        """Of the logarithm. The values come first, since the record may be missing or be that of another layer."""
+        return (_evident_base(self.head) if self.scale == LOGGED else None) or self.recorded_base
 
     @property
     def log_unit(self) -> float:

@@ -11,6 +11,7 @@ from .._core.compute.arrays import Array
 from .clones import Clones
 from .columns import column
 from .outcomes import MAX_CATEGORIES, as_fates, as_floats, is_numeric
+from .placeholders import warn_of_odd
 
 FEW_LABELS = 20  # So many whole numbers may be clusters, however few cells each has.
 
@@ -25,6 +26,7 @@ class FateCounts:
     @classmethod
     def read(cls, adata: AnnData, clone_key: str, fate_key: str, replicate_key: str | None) -> "FateCounts":
         found, values = Clones.read(adata, clone_key, replicate_key), column(adata, fate_key, "fate_key")
+        warn_of_odd(found.barcodes.names, found.barcodes.counts(), clone_key)
         cells = np.flatnonzero(found.codes >= 0)
         if _is_score(values.iloc[cells]):
             raise ValueError(

@@ -1,6 +1,6 @@
 """What a test of genes takes of each cell: its genes, gene sets, or the features of another modality."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from anndata import AnnData
 
 from .. import _log
 from .._core.compute.arrays import Array
-from .columns import in_memory, is_dask, listed, refuse_mudata, suggestion
+from .columns import in_memory, is_dask, listed, suggestion
 from .expression import COUNTS, LOGGED, SCALED, Expression, is_empty
 
 MANY_FEATURES = 100  # Among fewer, a cell's total or its detected features follow single ones, and not its depth.
@@ -24,6 +24,11 @@ def genes_if_any(adata: AnnData) -> Expression | None:
     if is_empty(adata.X) and adata.raw is None and not any(name is not None for name in adata.layers):
         return None
     found = Expression.unscaled(adata, None)
+    if found.scale == SCALED and len(found.genes) >= MANY_FEATURES:
+        _log.warn(
+            f"{found.name} is scaled, so sequencing depth cannot be taken out, and may pass for a finding. Put the "
+            "counts into `layers['counts']`."
+        )
     return found if _is_like_genes(found) else None
 
 
@@ -47,7 +52,7 @@ class Measured:
     matrix: Expression
     row: Array  # for each cell of adata, its row of the matrix, or -1
     is_logged: bool  # The values are given as log expression. Otherwise they stay as they are.
-    depth_from: Expression | None  # the genes that tell a cell's depth, if the matrix does not
+    depth_from: Expression | None  # adata's genes, if the matrix is another
     names: Array
     averaging: sp.csr_array | None = None  # features x sets
 
@@ -73,7 +78,9 @@ class Measured:
                 f"{matrix.name} seems to hold raw counts, and is taken as it is. If so, normalise it first, or each "
                 "cell's depth may pass for a finding."
             )
-        return cls(matrix, row, is_logged, None if is_logged else genes_if_any(adata), matrix.genes.to_numpy(object))
+        return cls(
+            matrix, row, is_logged, None if modality is None else genes_if_any(adata), matrix.genes.to_numpy(object)
+        )
 
     def in_sets(self, sets: dict[str, set[str]]) -> "Measured":
         """With the mean of each set, whose members are in upper case."""
@@ -93,15 +100,20 @@ class Measured:
 
     @cached_property
     def _usual_total(self) -> float:
-        return float(np.median(self.matrix.head.sum(1)))
+        totals = self.matrix.head.sum(1)
+        return float(np.median(totals[totals > 0])) if totals.any() else 1
 
     def chunks(self, rows: Array, detected: Array) -> Iterator[tuple[Array, sp.csr_array]]:
-        """Positions within the ascending `rows`, and those cells' values. `detected` is filled with their depths."""
-        detected[:] = 0 if self.depth_from is None else detected_in(self.depth_from, rows)
+        """Positions within the ascending `rows`, and those cells' values.
+
+        `detected` is cells x 2, and is filled with their numbers of detected features and of `depth_from`'s genes.
+        """
+        if self.depth_from is not None:
+            detected[:, 1] = detected_in(self.depth_from, rows)
         order = np.argsort(self.row[rows], kind="stable")
         for part, block in self.matrix.chunks(self.row[rows][order]):
             if self.is_logged:
-                detected[order[part]] = _detected(block)
+                detected[order[part], 0] = _detected(block)
                 self._log(block)
             yield order[part], block if self.averaging is None else block @ self.averaging
 
@@ -138,7 +150,8 @@ def _in_obsm(adata: AnnData, key: str, layer: str | None) -> tuple[Expression, A
 
 
 def _in_object(adata: AnnData, modality: Any, layer: str | None) -> tuple[Expression, Array]:
-    refuse_mudata(modality, "modality")
+    if isinstance(getattr(modality, "mod", None), Mapping):
+        raise TypeError(f"`modality` is a whole MuData object. Pass `mdata[name]` for one of {listed(modality.mod)}.")
     if not isinstance(modality, AnnData):
         raise TypeError(
             f"`modality` must be a key of adata.obsm or an AnnData object, not a {type(modality).__name__}."

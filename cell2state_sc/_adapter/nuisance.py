@@ -10,13 +10,13 @@ from anndata import AnnData
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
 from .._core.design.observed import spline
-from .._core.design.units import MIN_CLONES
 from .._core.stats.grouping import shares
 from .columns import Labels, as_list, column
 from .outcomes import as_floats, is_numeric
 
 MAX_LEVELS = 50  # of a categorical covariate; more are replicates, or numbers stored as text
 MAX_TIME_COLUMNS = 1000  # A fit then takes minutes, and its time grows with their cube.
+CLONES_PER_LEVEL = 3  # in a well. With fewer, its effect is much like the luck of each clone there.
 N_BANDS = 5  # of a number, within which cells count as alike
 CLONES_PER_COLUMN = 2  # With fewer, the covariates leave nothing to test.
 
@@ -57,7 +57,8 @@ def of_cells(values: pd.Series, which: str) -> tuple[Array, Array]:
         if len(labels.names) > MAX_LEVELS:
             raise ValueError(
                 f"`covariates`: {values.name!r} has {len(labels.names):,} categories, and the limit is {MAX_LEVELS}. "
-                "Convert numbers with `pd.to_numeric`, and pass separately barcoded samples as `replicate_key`."
+                "Convert numbers with `pd.to_numeric`, and pass separately barcoded samples as `replicate_key`. "
+                "Wells that clones are split over are no covariate."
             )
         if (n_missing := np.sum(labels.codes < 0)) == 0:
             return labels.codes[:, None] == np.arange(1, len(labels.names)), labels.codes
@@ -75,7 +76,7 @@ def of_numbers(numbers: Array) -> tuple[Array, Array]:
 def holds_many_clones(levels: Array, clone: Array) -> bool:
     """Whether the effect of each well, say, can be taken out without the signal of its clones."""
     n_levels, n_parts = len(np.unique(levels)), len(np.unique(clone.astype("i8") * (int(levels.max()) + 1) + levels))
-    return n_levels <= MAX_LEVELS and n_parts >= MIN_CLONES * n_levels
+    return n_parts >= CLONES_PER_LEVEL * n_levels
 
 
 def with_covariates(futures: Futures, adata: AnnData, names: list[str]) -> Futures:

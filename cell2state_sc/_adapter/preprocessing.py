@@ -57,7 +57,7 @@ def with_one_base(reference: Expression, new: Expression) -> tuple[Expression, E
             "Give `sc.pp.log1p` the same `base` for both."
         )
     base = reference.base or new.base
-    return replace(reference, base=base), replace(new, base=base)
+    return replace(reference, recorded_base=base), replace(new, recorded_base=base)
 
 
 def check_alike(our_scale: str, their_scale: str) -> None:

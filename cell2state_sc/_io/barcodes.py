@@ -9,9 +9,19 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata.utils import make_index_unique
 
-from .._adapter.columns import Labels, is_dask, text
+from .. import _log
+from .._adapter.columns import NO_BARCODE, Labels, is_dask, text
+from .._adapter.placeholders import warn_of_odd
 from .._core.compute.arrays import Array
 from . import fields
+
+ROWS_PER_BARCODE = 1.2  # in a cell, on average. Fewer repeats are accidents, and no UMIs.
+CROWDED = 0.15  # of a matrix's entries. Barcodes are each in few cells, and a recorder's sites are edited in many.
+MIN_MATRIX_CELLS = 20
+EDITS = (
+    "If its numbers name the edits of a CRISPR recorder, it holds no clones: pass the lineage groups, or cut a tree "
+    "into clades."
+)
 
 
 def _mostly_zero(labels: Labels) -> bool:
@@ -19,10 +29,19 @@ def _mostly_zero(labels: Labels) -> bool:
     return bool(zeros > 1 and zeros == labels.counts().max())
 
 
-def check_entries(entries: Array) -> None:
-    if not (entries >= 0).all():
+def check_entries(entries: sp.coo_array | sp.csr_array) -> None:
+    """Of a cells x barcodes matrix, without stored zeros."""
+    if not (entries.data >= 0).all():
         raise ValueError(
-            "The cell x clone matrix has negative or missing entries. It must be 0 where a cell lacks a barcode."
+            "The cell x clone matrix has negative or missing entries. It must be 0 where a cell lacks a barcode. "
+            + EDITS
+        )
+    n_cells, n_barcodes = entries.shape
+    is_crowded = entries.nnz > n_cells * max(CROWDED * n_barcodes, 2)
+    if is_crowded and n_cells >= MIN_MATRIX_CELLS and entries.data.max() > 1:
+        _log.warn(
+            f"Each column of the matrix was taken for a barcode and its numbers for counts, but a cell then has "
+            f"{entries.nnz / n_cells:.0f} of the {n_barcodes} barcodes. {EDITS} If they are counts, drop the low ones."
         )
 
 
@@ -41,15 +60,20 @@ class Barcodes:
         *,
         counts: pd.Series | None = None,
         split: str | None = None,
+        blanks: tuple[str, ...] = NO_BARCODE,
+        rows_may_count: bool = False,
     ) -> "Barcodes":
-        """Row i of each column is about cell `cells[i]`. The same label in two columns is two barcodes."""
+        """Row i of each column is about cell `cells[i]`. The same label in two columns is two barcodes.
+
+        With `rows_may_count`, rows that often repeat are one UMI each.
+        """
         if counts is not None and len(columns) > 1:
             raise ValueError("`count_column` goes with one `clone_column`. Stack the columns with `DataFrame.melt`.")
-        found = [fields.Pieces.of(values, split) for values in columns]
+        found = [fields.Pieces.of(values, split, blanks) for values in columns]
         if len(found) > 1 and all(_mostly_zero(pieces.labels) for pieces in found):
             raise ValueError(
                 "The commonest value in each of these columns is 0 or False. If they are a cell x clone matrix, pass "
-                "it as a table without `clone_column`. If 0 stands for 'no barcode', set it to NaN."
+                "it as a table without `clone_column`. If 0 stands for 'no barcode', pass missing=[0]."
             )
         if len(found) > 1:
             fields.warn_if_shared([pieces.labels for pieces in found])
@@ -60,13 +84,18 @@ class Barcodes:
             if split is None:
                 fields.warn_if_joined(labels, values.name)
             known = labels.codes >= 0
-            amounts = np.ones(known.sum(), bool) if counts is None else fields.counts_of(pieces, counts, split)
+            amounts = np.ones(known.sum(), "i4") if counts is None else fields.counts_of(pieces, counts, split)
             entries = (amounts, (cells[pieces.rows[known]], labels.codes[known]))
             parts.append(sp.csr_array(entries, shape=(n_cells, len(labels.names))))
+            warn_of_odd(
+                labels.names, np.bincount(parts[-1].indices, minlength=len(labels.names)), values.name, has_option=True
+            )
             spans[str(values.name)] = slice(len(names), len(names) + len(labels.names))
             names += [f"{values.name}:{name}" if len(columns) > 1 else name for name in labels.names]
         carried = sp.hstack(parts, format="csr")
         carried.eliminate_zeros()
+        if counts is None and not (rows_may_count and carried.sum() > ROWS_PER_BARCODE * carried.nnz):
+            carried = carried.astype(bool)
         return cls(carried, np.array(names, dtype=object), spans)
 
     @classmethod
@@ -88,9 +117,9 @@ class Barcodes:
                 )
             )
         matrix = sp.csr_array(matrix, dtype="f8", copy=True)
-        check_entries(matrix.data)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
+        check_entries(matrix)
         return cls(matrix, np.array(names or [f"clone{i}" for i in range(matrix.shape[1])], dtype=object))
 
     @property

@@ -18,6 +18,7 @@ class Request:
     cell_column: str | None
     clone_column: str | Sequence[str] | None
     count_column: str | None
+    split: str | None
 
     # The table of every sample needs these, and they take a pass over all cells.
     @cached_property
@@ -41,6 +42,8 @@ class Calls:
     barcodes: list[pd.Series]
     counts: pd.Series | None = None
     samples: pd.Series | None = None
+    rows_may_count: bool = False  # The table has no numbers that could be counts.
+    listed_cells: bool = False  # `split` has served for the cells, and so not for the barcodes.
 
     @classmethod
     def joined(cls, by_sample: dict[str, "Calls"]) -> "Calls":
@@ -51,7 +54,14 @@ class Calls:
         barcodes = [_stacked([_without_decimal(values) for values in column]) for column in columns]
         counts = [part.counts for part in parts if part.counts is not None]
         cells = _stacked([part.cells for part in parts])
-        return cls(cells, barcodes, _stacked(counts) if len(counts) == len(parts) else None, samples)
+        return cls(
+            cells,
+            barcodes,
+            _stacked(counts) if len(counts) == len(parts) else None,
+            samples,
+            all(part.rows_may_count for part in parts),
+            any(part.listed_cells for part in parts),
+        )
 
 
 def _stacked(columns: list[pd.Series]) -> pd.Series:

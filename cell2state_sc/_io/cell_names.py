@@ -175,6 +175,49 @@ def _members(labels: Labels) -> dict[str, Array]:
     return dict(zip(labels.names, groups, strict=False))
 
 
+def sample_advice(samples: Labels, key: str) -> str:
+    return f"Pass a table for each sample, as in {{{samples.names[0]!r}: table}}, or name its sample column {key!r}"
+
+
+def samples_in_names(cells: pd.Series, samples: Labels, key: str) -> Labels:
+    """Each row's sample, where that ends or starts the name of its cell, as after a joint run of TREX."""
+    labels = Labels.of(cells, ("",))
+    choices = "|".join(map(re.escape, sorted(samples.names, key=len, reverse=True)))
+    names = pd.Series(labels.names, dtype=object)
+    # A "-1" ends the names of every sample, so a number counts only after another joint.
+    patterns = (f"(?:[{JOINTS[1:]}]|-(?!\\d+$))({choices})$", f"^({choices})[{JOINTS}]")
+    found = max((names.str.extract(pattern)[0] for pattern in patterns), key=pd.Series.count)
+    if found.count() < TOO_FEW * len(found):
+        raise ValueError(f"{sample_advice(samples, key)}: the samples are not evident in the table.")
+    of_names = Labels.of(found)
+    return Labels(np.r_[of_names.codes, -1][labels.codes], of_names.names)
+
+
+def warn_if_exchangeable(cells: pd.Series, their_samples: Labels, names: pd.Index, samples: Labels) -> None:
+    """Of tables that were given sample by sample. The first two show whether names tell the samples apart."""
+    ours, rows = _members(samples), _members(their_samples)
+    if len(pair := [sample for sample in ours if sample in rows][:2]) < 2:
+        return
+    theirs = [list(Labels.of(cells.iloc[rows[sample]], ("",)).names) for sample in pair]
+    if not all(theirs):
+        return
+    given, swapped = (
+        sum(
+            np.sum(_match_sample(names[ours[sample]].tolist(), own) >= 0)
+            for sample, own in zip(pair, order, strict=True)
+        )
+        for order in (theirs, theirs[::-1])
+    )
+    is_told = len(rows) == 2 and given > CLEAR_GAIN * swapped  # Of more samples, any two could be swapped.
+    possible = sum(min(len(ours[sample]), len(other)) for sample, other in zip(pair, theirs[::-1], strict=True))
+    if CLEAR_GAIN * swapped >= possible and not is_told:
+        _log.warn(
+            f"The cells of {pair[0]!r} and {pair[1]!r} have the same names, such as numbers, so the tables would also "
+            "match the wrong samples. Check that each is given for its own. One table with a sample column silences "
+            "this."
+        )
+
+
 def match_within(cells: pd.Series, their_samples: Labels, names: pd.Index, samples: Labels) -> Array:
     """As `match`, within each sample. There, the names may differ by what joining the samples added."""
     labels = Labels.of(cells, ("",))

@@ -8,7 +8,7 @@ import pandas as pd
 from .. import _log
 from .._adapter.columns import Labels, as_list, listed
 from .calls import Calls, Request
-from .cell_names import BASES, match, parts_of
+from .cell_names import BASES, match, parts_of, sample_advice
 from .headers import (
     CELL_HEADERS,
     CLONE_HEADERS,
@@ -78,14 +78,14 @@ def _cell_column(columns: list[pd.Series], request: Request) -> pd.Series:
     return only([known if request.is_numbered else [], matching, known, unnamed], columns, "Pass `cell_column`")
 
 
-def _sample_column(columns: list[pd.Series], key: str, samples: Labels) -> pd.Series:
-    """The column that is named as in obs or, failing that, holds the samples' names."""
+def _sample_column(columns: list[pd.Series], key: str, samples: Labels) -> pd.Series | None:
+    """The column that is named as in obs or, failing that, holds the samples' names. None if there is none."""
     if same := among(columns, {bare(key)}):
         return named(same, key, "sample_key")
     words = {name for name in samples.names if not name.isdigit()}  # Numbers could as well be counts or clones.
     holding = [values for values in columns if words.intersection(_labels(values))]
-    advice = f"Pass a table for each sample, as in {{{samples.names[0]!r}: table}}, or name its sample column {key!r}"
-    return only([holding, among(columns, SAMPLE_HEADERS)], columns, advice)
+    known = among(columns, SAMPLE_HEADERS)
+    return only([holding, known], columns, sample_advice(samples, key)) if holding or known else None
 
 
 def _is_numbered_per_run(values: pd.Series) -> bool:
@@ -152,8 +152,12 @@ def calls(table: pd.DataFrame, request: Request) -> Calls:
     if samples is None:
         _warn_if_cells_recur(cells, others)
     if not barcodes:
+        has_runs = request.samples is not None and (samples is not None or request.sample_column is None)
         if request.samples is None and not _n_hits(_probe(cells), request.names) and not _n_hits(cells, request.names):
             match(cells, request.names)  # It refuses, and names that do not match are the first thing to mend.
-        barcodes = [_clone_column(others, request.samples is not None)]
+        barcodes = [_clone_column(others, has_runs)]
     _log.info(f"clones from the table's {listed(values.name for values in barcodes)}")
-    return Calls(cells, barcodes, counts, samples)
+    has_numbers = any(
+        pd.to_numeric(_probe(each), errors="coerce").notna().any() for each in among(others, COUNT_HEADERS)
+    )
+    return Calls(cells, barcodes, counts, samples, rows_may_count=not has_numbers and len(barcodes) == 1)

@@ -23,14 +23,14 @@ class Pieces:
     labels: Labels
 
     @classmethod
-    def of(cls, values: pd.Series, split: str | None) -> "Pieces":
+    def of(cls, values: pd.Series, split: str | None, blanks: tuple[str, ...] = NO_BARCODE) -> "Pieces":
         """Each distinct field is cut only once. A blank field is one blank piece."""
         if split is None:
-            return cls(np.arange(len(values)), Labels.sorted_of(values, NO_BARCODE))
-        fields = Labels.of(values, NO_BARCODE)
+            return cls(np.arange(len(values)), Labels.sorted_of(values, blanks))
+        fields = Labels.of(values, blanks)
         cut = [field.removeprefix(split).removesuffix(split).split(split) for field in [*fields.names, ""]]
         sizes = np.array([len(pieces) for pieces in cut])
-        labels = Labels.sorted_of(pd.Series([piece for pieces in cut for piece in pieces], dtype=object), NO_BARCODE)
+        labels = Labels.sorted_of(pd.Series([piece for pieces in cut for piece in pieces], dtype=object), blanks)
 
         per_row = sizes[fields.codes]
         rows = np.repeat(np.arange(len(values)), per_row)
@@ -59,7 +59,8 @@ def counts_of(barcodes: Pieces, values: pd.Series, split: str | None) -> Array:
         value = values.iloc[barcodes.rows[is_barcode][invalid[0]]]
         raise ValueError(
             f"`count_column`: {values.name!r} must hold plain numbers of at least 0, and it has {listed([value])}. "
-            "Write them without a thousands separator. If a field holds several, pass `split`."
+            "Write them without a thousands separator. If a field holds several, pass `split`. If each row is one "
+            "UMI, leave `count_column` out."
         )
     return found
 

@@ -10,7 +10,7 @@ from .._adapter.columns import listed
 ROW_NAMES = "row names"
 UNNAMED = (ROW_NAMES, "Unnamed: 0")
 # Headers in lower case and without punctuation, from CoSpar, CellTagR, TREX, Cell Ranger, Cassiopeia and the like.
-CELL_HEADERS = {"cell", "cellid", "cellname", "cellbarcode", "cellbc", "cellindex", "barcode"}
+CELL_HEADERS = {"cell", "cellid", "cellname", "cellbarcode", "cellbc", "cellindex", "cb", "barcode"}
 CLONE_HEADERS = {"clone", "cloneid", "clonenr", "clonotype", "clonotypeid", "rawclonotypeid", "lineage", "lineagegrp"}
 SAMPLE_HEADERS = {"sample", "sampleid", "samplename", "origident", "library", "libraryid", "batch", "timepoint", "day"}
 COUNT_HEADERS = {"umi", "umis", "umicount", "numi", "count", "counts", "reads", "readcount"}

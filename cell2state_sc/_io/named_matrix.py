@@ -70,7 +70,7 @@ def _warn_if_rounds(entries: sp.coo_array, barcodes: pd.Index) -> None:
     if len(barcodes) < MAX_ROUNDS and len(np.unique(entries.data)) >= MIN_ROUND_LABELS:
         _log.warn(
             f"The table was read as counts of the barcodes {listed(barcodes)}. If its numbers name clones instead, "
-            "set the zeros to NaN and pass the columns as `clone_column`."
+            "pass the columns as `clone_column`, with missing=[0]."
         )
 
 
@@ -81,9 +81,10 @@ def calls(table: pd.DataFrame, request: Request) -> Calls | None:
     samples = None
     if request.sample_column is not None:
         is_sample = np.array([bare(name) == bare(request.sample_column) for name in table.columns])
-        if is_sample.sum() != 1 or is_sample.all():
+        if is_sample.sum() > 1 or is_sample.all():
             return None
-        samples, table = table.iloc[:, is_sample.argmax()], table.loc[:, ~is_sample]
+        if is_sample.any():
+            samples, table = table.iloc[:, is_sample.argmax()], table.loc[:, ~is_sample]
     if is_void(table.iloc[:, -1]):
         table = table.iloc[:, :-1]
     if table.shape[1] < 2:
@@ -95,13 +96,13 @@ def calls(table: pd.DataFrame, request: Request) -> Calls | None:
     entries = _entries(values, rows)
     if entries is None:
         return None
-    check_entries(entries.data)
 
     cells, barcodes = as_index(list(map(text, row_names.iloc[rows]))), as_index(list(map(text, values.columns)))
     label = row_names.name
     if samples is None and _cells_are_columns(cells, barcodes, request):
         cells, barcodes, entries, label = barcodes, cells, entries.T, "header"
     _log.info(f"clones from a matrix of {len(cells):,} cells and {len(barcodes):,} barcodes")
+    check_entries(entries)
     _warn_if_rounds(entries, barcodes)
     cell = np.r_[entries.row, np.arange(len(cells))]
     blanks = np.full(len(cells), None)

@@ -1,12 +1,15 @@
-"""Whether columns of barcodes are rounds of tags, in which later ones divide the clones of the first."""
+"""Whether combined barcodes divide clones: by rounds of tags, or because each cell shows only some."""
 
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from .barcodes import Barcodes
 
+N_CHECKED = 200  # cells, which give a share to within 4%
+FEW_CELLS = 20  # Among fewer, a doublet or two make a large share.
 MAX_STRAYS = 0.15  # of the cells. Doublets and misread tags give fewer, and crossed tags half or more.
 MIN_SISTERS = 0.2  # of the later tags, beyond one for each founder. Receptor chains seldom have a second partner.
 
@@ -31,3 +34,17 @@ def _is_nested(shared: sp.csr_array) -> bool:
     n_tags, n_founders = shared.shape[0], len(np.unique(shared.argmax(axis=1)))
     n_strays = shared.sum() - shared.max(axis=1).sum()
     return bool(n_strays <= MAX_STRAYS * (shared.sum() - n_tags) and 1 < n_founders <= (1 - MIN_SISTERS) * n_tags)
+
+
+def overlapping_share(found: Barcodes, clones: pd.Categorical) -> float:
+    """Of the barcoded cells: those whose set of barcodes has half in common with another that is at least as large."""
+    cells = np.flatnonzero(clones.codes >= 0)
+    if len(cells) < FEW_CELLS:
+        return 0
+    _, first, sizes = np.unique(clones.codes[cells], return_index=True, return_counts=True)
+    sets = (found.carried[cells[first]] > 0).astype("i4")  # clones x barcodes
+    checked = np.sort(clones.codes[cells])[:: 1 + len(cells) // N_CHECKED]
+    shared, lengths = sp.coo_array(sets[checked] @ sets.T), sets.sum(1)
+    own, other = checked[shared.row], shared.col
+    overlaps = (own != other) & (3 * shared.data >= lengths[own] + lengths[other]) & (sizes[other] >= sizes[own])
+    return len(np.unique(shared.row[overlaps])) / len(checked)

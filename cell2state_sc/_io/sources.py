@@ -1,9 +1,8 @@
 """Whatever the user passed as `clones`, as the barcodes of adata's cells."""
 
 import os
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adapter.columns import Labels, column, listed, suggestion, text
+from .._adapter.columns import NO_BARCODE, Labels, as_list, column, listed, suggestion, text
 from .._core.compute.arrays import Array
-from . import cell_names, clone_table, named_matrix, text_table
+from . import cell_lists, cell_names, clone_table, matrix_files, named_matrix, text_table
 from .barcodes import Barcodes
 from .calls import Calls, Request
 
@@ -28,6 +27,13 @@ class Options:
     count_column: str | None
     sep: str | None
     split: str | None
+    missing: Any
+
+    @property
+    def blanks(self) -> tuple[str, ...]:
+        """The labels that mean no barcode. A file may spell 0 as 0.0."""
+        given = [] if self.missing is None else [text(label).lower() for label in as_list(self.missing)]
+        return (*NO_BARCODE, *given, *(f"{label}.0" for label in given if label.isdigit()))
 
     def refuse(self, source: str, *names: str) -> None:
         if given := [f"`{name}`" for name in names if getattr(self, name) is not None]:
@@ -48,8 +54,9 @@ def read(adata: AnnData, clones: Any, options: Options) -> tuple[Barcodes, Array
             raise TypeError("`clones` lists files. Pass a dict from each sample to its file, with `sample_key`.")
         options.refuse("obs columns", *for_tables)
         columns = [column(adata, name, "clones") for name in dict.fromkeys(clones)]
-        return Barcodes.from_columns(columns, np.arange(adata.n_obs), adata.n_obs, split=options.split), everyone
-    options.refuse("a matrix that is matched by position", *for_tables, "split")
+        rows = np.arange(adata.n_obs)
+        return Barcodes.from_columns(columns, rows, adata.n_obs, split=options.split, blanks=options.blanks), everyone
+    options.refuse("a matrix that is matched by position", *for_tables, "split", "missing")
     matrix = adata.obsm[clones] if isinstance(clones, str) else clones
     return Barcodes.from_matrix(matrix, adata.n_obs), everyone
 
@@ -66,18 +73,8 @@ def _resolved(adata: AnnData, clones: Any) -> Any:
             f"`clones`: {str(clones)!r} is no file, obsm key or obs "
             f"column.{suggestion(clones, [*adata.obsm, *adata.obs.columns])}"
         )
-    return _matrix_market(path) if ".mtx" in path.suffixes else path
-
-
-def _matrix_market(path: Path) -> Any:
-    from scipy.io import mmread
-
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of the sparse class it returns; any will do
-            return mmread(path)
-    except ValueError as error:
-        raise ValueError(f"{path} is not a valid Matrix Market file: {error}") from None
+    matrix = matrix_files.read(path)
+    return path if matrix is None else matrix
 
 
 def _request(adata: AnnData, options: Options, is_mapping: bool) -> Request:
@@ -99,12 +96,16 @@ def _request(adata: AnnData, options: Options, is_mapping: bool) -> Request:
             + advice
         )
     sample_column = None if is_mapping else options.sample_key
-    return Request(names, samples, sample_column, options.cell_column, options.clone_column, options.count_column)
+    columns = (options.cell_column, options.clone_column, options.count_column)
+    return Request(names, samples, sample_column, *columns, options.split)
 
 
 def _calls(source: Path | pd.DataFrame | pd.Series, request: Request, sep: str | None) -> Calls:
     table = text_table.read(source, sep) if isinstance(source, Path) else pd.DataFrame(source)
-    return named_matrix.calls(table, request) or clone_table.calls(table, request)
+    if found := named_matrix.calls(table, request):
+        return found
+    by_cell = cell_lists.exploded(table, request)
+    return replace(clone_table.calls(table if by_cell is None else by_cell, request), listed_cells=by_cell is not None)
 
 
 def _calls_by_sample(adata: AnnData, tables: Mapping, request: Request, sep: str | None) -> Calls:
@@ -140,10 +141,24 @@ def _from_tables(adata: AnnData, tables: Any, options: Options) -> tuple[Barcode
     if request.samples is None:
         position = cell_names.match(calls.cells, request.names)
     else:
-        position = cell_names.match_within(calls.cells, Labels.of(calls.samples), request.names, request.samples)
+        if calls.samples is None:
+            samples = cell_names.samples_in_names(calls.cells, request.samples, str(options.sample_key))
+        else:
+            samples = Labels.of(calls.samples)
+        position = cell_names.match_within(calls.cells, samples, request.names, request.samples)
+        if is_mapping:
+            cell_names.warn_if_exchangeable(calls.cells, samples, request.names, request.samples)
 
     rows = np.flatnonzero(position >= 0)
     columns = [values.iloc[rows] for values in calls.barcodes]
     counts = None if calls.counts is None else calls.counts.iloc[rows]
-    barcodes = Barcodes.from_columns(columns, position[rows], adata.n_obs, counts=counts, split=options.split)
+    barcodes = Barcodes.from_columns(
+        columns,
+        position[rows],
+        adata.n_obs,
+        counts=counts,
+        split=None if calls.listed_cells else options.split,
+        blanks=options.blanks,
+        rows_may_count=calls.rows_may_count,
+    )
     return barcodes, np.bincount(position[rows], minlength=adata.n_obs) > 0

@@ -43,8 +43,7 @@ class Update:
             )
         if adata.is_view or not isinstance(adata.obs, pd.DataFrame):
             adata.obs = in_memory(adata.obs).copy()  # This also cuts a view loose from its parent.
-        if not isinstance(adata.var, pd.DataFrame):
-            adata.var = adata.var.to_memory()  # anndata cannot save a lazy table.
+        _load_tables(adata)
         for slot, entries in vars(self).items():
             target = getattr(adata, slot)
             for name, value in entries.items():
@@ -54,6 +53,18 @@ class Update:
                     del target[name]
         _log.added(**{slot: [n for n, v in entries.items() if v is not None] for slot, entries in vars(self).items()})
         return adata if copy else None
+
+
+def _load_tables(adata: AnnData) -> None:
+    """anndata cannot save a lazy table. Matrices stay lazy."""
+    if not isinstance(adata.var, pd.DataFrame):
+        adata.var = adata.var.to_memory()
+    if adata.raw is not None and not isinstance(adata.raw.var, pd.DataFrame):
+        adata.raw = AnnData(adata.raw.X, var=adata.raw.var.to_memory(), varm=dict(adata.raw.varm))
+    for entries in (adata.obsm, adata.varm):
+        for name, value in list(entries.items()):
+            if hasattr(value, "columns") and not isinstance(value, pd.DataFrame):
+                entries[name] = value.to_memory()
 
 
 def save(adata: AnnData, key: str, record: Record, update: Update, *, copy: bool, anew: bool = False) -> AnnData | None:

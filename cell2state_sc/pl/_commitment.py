@@ -3,7 +3,7 @@ import pandas as pd
 
 from .._adapter.columns import text
 from .._docs import shared_docs
-from ._figure import BLUE, COLUMN, MIDDLE, Axes, Plot, Title, finish, panels, type_size
+from ._figure import ABOVE, BLUE, COLUMN, MIDDLE, Axes, Plot, Title, finish, panels, type_size
 from ._guides import legend, mark_missing, name_columns
 from ._tables import check_table
 
@@ -50,7 +50,7 @@ def commitment(
     check_table(table, COMMITMENT_COLUMNS, "commitment(adata, outcome)")
     if table.duplicated(["time", "part"]).any():
         raise ValueError("The table has a part twice for one time. Draw each table on axes of its own, with `ax`.")
-    (ax,) = panels(ax, 1, (COLUMN, 2.1))
+    (ax,) = panels(ax, 1, (COLUMN, 2.4))
     place, times = pd.factorize(table["time"])
     missing = []
     for shift, (part, style) in zip((-0.14, 0, 0.14), PART_STYLES.items(), strict=True):
@@ -62,8 +62,8 @@ def commitment(
         missing += list(x[rows["share"].isna()])
     mark_missing(ax, np.array(missing), np.full(len(missing), 0.03))
     clones = table["n_clones"].groupby(place).max()
-    name_columns(ax, [f"{text(time)} ({count:,})" for time, count in zip(times, clones, strict=True)])
-    ax.set(ylim=(0, 1), xlabel="source time (clones)", ylabel="share of variance (95% interval)")
+    name_columns(ax, [f"{text(time)} ({count:,})" for time, count in zip(times, clones, strict=True)], width=0.85)
+    ax.set(ylim=(0, 1), xlabel="source time (clones)", ylabel="share of variance\n(95% interval)")
     handles, labels = ax.get_legend_handles_labels()
-    legend(ax, handles, labels, legend_loc)
+    legend(ax, handles, labels, legend_loc, ABOVE)
     return finish("commitment", [ax], title, show, return_fig)

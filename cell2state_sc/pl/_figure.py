@@ -19,6 +19,7 @@ Plot: TypeAlias = Axes | list[Axes] | Figure | None
 Title: TypeAlias = str | Sequence[str] | None
 BLUE, GREY, MIDDLE, DARK = "#1f4e79", "#e8e8e8", "#969696", "#333333"
 COLUMN, PAGE = 85 / 25.4, 180 / 25.4  # a journal's widths, in inches
+ABOVE = "above"  # the place of a legend between the title and the axes
 TYPE = 7  # points: plots are laid out for this type in one column
 LETTER = 0.6  # the width of an average letter, in units of the type size
 
@@ -119,8 +120,12 @@ def finish(name: str, axes: list[Axes], title: Title, show: bool | None, return_
     import scanpy as sc
     from matplotlib import pyplot as plt
 
+    from ._printable import Printable
+
     for ax, text in zip(axes, [] if title is None else as_list(title), strict=False):
-        ax.set_title(plain(text), fontsize=1.1 * type_size(ax), pad=4)
+        legend = ax.get_legend()
+        is_above = legend is not None and legend.get_gid() == ABOVE
+        ax.set_title(plain(text), fontsize=1.1 * type_size(ax), pad=4 + 2.5 * type_size(ax) * is_above)
     figure = axes[0].figure.figure  # past any subfigure
     if return_fig:
         return figure
@@ -128,7 +133,8 @@ def finish(name: str, axes: list[Axes], title: Title, show: bool | None, return_
         path = Path(settings.figdir, f"cell2state_{name}{settings.plot_suffix}.{settings.file_format_figs}")
         path.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(path, bbox_inches="tight")
-    if should_show(show):
+    if is_shown := should_show(show):
         plt.show()
-        return None
-    return axes[0] if len(axes) == 1 else axes
+    if settings.autosave and isinstance(figure, Printable):  # A figure of the user's own may get more panels.
+        plt.close(figure)
+    return None if is_shown else axes[0] if len(axes) == 1 else axes

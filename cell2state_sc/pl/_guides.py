@@ -7,7 +7,7 @@ import numpy as np
 
 from .._checks import check_choice
 from .._core.compute.arrays import Array
-from ._figure import LETTER, MIDDLE, Axes, letters, room, type_size
+from ._figure import ABOVE, LETTER, MIDDLE, Axes, letters, room, type_size
 from ._text import plain, wrapped
 
 MARGIN, BELOW = "right margin", "below"
@@ -58,10 +58,11 @@ def legend(
     places = {
         MARGIN: {"loc": "center left", "bbox_to_anchor": (1, 0.5)} | options.pop("margin", {}),
         BELOW: {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2},
+        ABOVE: {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2, "columnspacing": 1},
     }
     spacing = {"handletextpad": 0.4, "labelspacing": 0.3, "borderaxespad": 0.3, "handlelength": 1.4, "borderpad": 0.2}
     style = {"frameon": False, "fontsize": min(size, max(5, pitch / 1.3)), "title_fontsize": size, "ncols": ncols}
-    ax.legend(handles, labels, **spacing | style | places.get(str(loc), {"loc": loc}) | options)
+    ax.legend(handles, labels, **spacing | style | places.get(str(loc), {"loc": loc}) | options).set_gid(loc)
 
 
 def color_legend(ax: Axes, colors: dict[str, str], loc: str | None, auto: str = MARGIN) -> None:

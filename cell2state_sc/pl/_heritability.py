@@ -7,7 +7,7 @@ from .._adapter.columns import as_list, listed, suggestion
 from .._checks import check_count
 from .._core.learn.evidence import SIGNIFICANT
 from .._docs import shared_docs
-from ._figure import BLUE, COLUMN, MIDDLE, Axes, Plot, Title, finish, panels, type_size
+from ._figure import ABOVE, BLUE, COLUMN, MIDDLE, Axes, Plot, Title, finish, panels, type_size
 from ._guides import legend, mark_missing, name_rows
 from ._tables import SOLID, check_table
 
@@ -57,7 +57,7 @@ def heritability(
     check_table(table, HERITABILITY_COLUMNS, "heritability(adata, clone_key)")
     check_count("n_genes", n_genes, 1, MAX_ROWS)
     rows = _rows(table, n_genes, var_names)
-    (ax,) = panels(ax, 1, (COLUMN, 0.9 + 0.13 * len(rows)))
+    (ax,) = panels(ax, 1, (COLUMN, 1 + 0.13 * len(rows)))
     place, share = np.arange(len(rows)), rows["heritability"].to_numpy()
     is_found = (rows["pvals_adj"] < SIGNIFICANT).to_numpy()
     is_tested = rows["pvals_adj"].notna().to_numpy()
@@ -72,10 +72,10 @@ def heritability(
             ax.plot(share[chosen], place[chosen], color=color, markerfacecolor=face, label=label, **style)
     right = min(1, 1.08 * np.fmax(rows["high"].max(), 0.05))
     mark_missing(ax, np.full(np.isnan(share).sum(), 0.03 * right), place[np.isnan(share)])
-    name_rows(ax, list(rows["names"].astype(str)), height=1 - 0.9 / (0.9 + 0.13 * len(rows)))
+    name_rows(ax, list(rows["names"].astype(str)), height=1 - 1 / (1 + 0.13 * len(rows)))
     ax.set(xlim=(0, right), xlabel="share of variance in common\nbetween clone mates (95% interval)")
     handles, labels = ax.get_legend_handles_labels()
-    legend(ax, handles, labels, legend_loc, handlelength=0.8)
+    legend(ax, handles, labels, legend_loc, ABOVE, handlelength=0.8)
     return finish("heritability", [ax], title, show, return_fig)
 
 

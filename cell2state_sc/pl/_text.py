@@ -13,7 +13,9 @@ def wrapped(label: object, width: int, n_lines: int = 2) -> str:
     """Plain text in a few lines. What is too long loses its middle, since like names differ at the end."""
     lines = textwrap.wrap(str(label), width)
     if len(lines) > n_lines:
-        rest = " ".join(lines[n_lines - 1 :]) if n_lines > 1 else str(label)
+        rest = " ".join(str(label).split())
+        for line in lines[: n_lines - 1]:
+            rest = rest.removeprefix(" ".join(line.split())).lstrip()
         lines[n_lines - 1 :] = [rest if len(rest) <= width else f"{rest[: width // 2]}…{rest[1 - width // 2 :]}"]
     return plain("\n".join(lines))
 

@@ -13,11 +13,12 @@ from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array
 from .._io import sources
 from .._io.barcodes import Barcodes
-from .._io.nesting import founder_column
+from .._io.nesting import founder_column, overlapping_share
 from .._store.keys import check_name
 from .._store.write import Update
 
 NOTABLE_LOSS = 0.1  # of the barcoded cells. Doublets and stricter filters cost less.
+NOTABLE_OVERLAP = 0.15  # of the barcoded cells. Doublets give less.
 Table: TypeAlias = pd.DataFrame | str | os.PathLike
 
 
@@ -32,6 +33,7 @@ def add_clones(
     min_count: float | None = None,
     sep: str | None = None,
     split: str | None = None,
+    missing: Any = None,
     multiple: Literal["drop", "combine", "merge", "largest"] = "drop",
     key_added: str = "clone",
     copy: bool = False,
@@ -45,8 +47,9 @@ def add_clones(
     clones
         A table, as a DataFrame or a path, which is matched to ``obs_names``. It has one or more rows for a cell, or is
         a cell × barcode matrix in either orientation. With ``sample_key``, it may be a mapping from samples to tables.
-        Or a cell × clone matrix, as an ``obsm`` key, an array or the path of a Matrix Market file; it is matched by
-        position, and any entry above 0 counts. Or a list of obs columns, such as CellTag's rounds.
+        Or a cell × clone matrix, as an ``obsm`` key, an array or a file without names (``.mtx``, ``.npy``,
+        ``.npz`` or text); it is matched by position, and any entry above 0 counts.
+        Or a list of obs columns, such as CellTag's rounds.
     sample_key
         The obs column with each cell's sample. Cells are then matched within their sample, also if their names got a
         prefix or suffix when the samples were joined. A single table needs a column with the samples.
@@ -54,13 +57,16 @@ def add_clones(
         The table's columns, where they are not evident. ``clone_column`` may list several.
     count_column
         The table's column of UMI or read counts. Rows of the same cell and barcode are summed. The counts of a matrix
-        are its entries.
+        are its entries, and in a table with a row for each UMI, the rows.
     min_count
         A barcode with a lower count in a cell is left out of that cell.
     sep
         The character between a file's columns, where it is not evident. ``" "`` stands for any run of spaces.
     split
-        The mark between several barcodes in one field, such as ``";"``. It splits their counts too.
+        The mark between several barcodes in one field, such as ``";"``. It splits their counts too. Or the mark
+        between several cells, where a row lists those of one clone.
+    missing
+        Further labels that mean no barcode, such as ``["NC", 0]``. Case plays no part.
     multiple
         What becomes of a cell with several barcodes. ``"drop"``: it gets no clone. ``"combine"``: its set of barcodes
         is its clone. ``"merge"``: clones that share a cell become one. ``"largest"``: the barcode with the highest
@@ -98,7 +104,7 @@ def add_clones(
     if split is not None and not (isinstance(split, str) and split):
         raise ValueError(f"`split` must be the mark between barcodes, such as ';', not {split!r}.")
 
-    options = sources.Options(sample_key, cell_column, clone_column, count_column, sep, split)
+    options = sources.Options(sample_key, cell_column, clone_column, count_column, sep, split, missing)
     found, is_listed = sources.read(adata, clones, options)
     if not found.carried.nnz:
         raise ValueError("No cell of adata has a barcode in `clones`: all its values are blank. Check `clone_column`.")
@@ -111,7 +117,7 @@ def add_clones(
     result = found.clones(multiple)
     _report(found, result, multiple)
     if multiple == "combine":
-        _warn_if_nested(found, in_obs=clone_column is None)
+        _warn_if_divided(found, result, in_obs=clone_column is None)
     _warn_if_erasing(adata, key_added, is_listed)
     return Update(obs={key_added: result}, uns={f"{key_added}_colors": None}).apply(adata, copy)
 
@@ -129,7 +135,7 @@ def _report(found: Barcodes, result: pd.Categorical, multiple: str) -> None:
         _log.warn(
             f"{n_dropped:,} of the {n_barcoded:,} barcoded cells have several barcodes{tied}, and get no clone. "
             "If the extra barcodes are ambient, drop them with `count_column` and `min_count`. If they are real, pass "
-            "multiple='combine' or 'merge'."
+            "multiple='merge' or 'combine'."
         )
     second = np.sort(np.bincount(found.carried.indices))[-2:][0]  # The commonest barcode may be the one that chains.
     if multiple == "merge" and n_several and sizes.max() > max(n_barcoded / 4, 2 * second):
@@ -139,8 +145,14 @@ def _report(found: Barcodes, result: pd.Categorical, multiple: str) -> None:
         )
 
 
-def _warn_if_nested(found: Barcodes, in_obs: bool) -> None:
+def _warn_if_divided(found: Barcodes, result: pd.Categorical, in_obs: bool) -> None:
     if (founders := founder_column(found)) is None:
+        if (share := overlapping_share(found, result)) > NOTABLE_OVERLAP:
+            _log.warn(
+                f"About {share:.0%} of the barcoded cells have much the same barcodes as another clone. If a cell "
+                "shows only some of its clone's barcodes, multiple='combine' cuts that clone into pieces, which are "
+                "not independent. Pass multiple='merge', or your pipeline's own clones."
+            )
         return
     again = f"Call `add_clones` again with `clone_column={founders!r}, key_added='founder'`, and pass"
     _log.warn(

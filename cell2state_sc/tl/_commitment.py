@@ -95,11 +95,12 @@ def commitment(
 
     n_covariates = fit.adjusted().units.covariates.shape[1] - fit.futures.units.covariates.shape[1]
     fewest = max(MIN_CLONES, nuisance.CLONES_PER_COLUMN * n_covariates)
+    elsewhere = "" if across is None else f" to a descendant with another {across!r}"
     tables, first = [], None
     for cells in at_time:
         time, cells = labels[cells].iloc[0], cells & is_usable
         clones = np.bincount(units.clone, cells) > 0
-        parts, note = None, f"{only_clones(clones.sum())} linked, and this takes {fewest}"
+        parts, note = None, f"{only_clones(clones.sum())} linked{elsewhere}, and this takes {fewest}"
         if clones.sum() >= fewest:
             _log.info(f"commitment at {time}: {clones.sum():,} clones")
             parts, note = divide(fit.blocks, _at_time(fit, whole, cells, clones), generator), features.FIXED

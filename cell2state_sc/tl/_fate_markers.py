@@ -159,7 +159,7 @@ def _measured(target: Target, values: Measured) -> Target:
 
 def _clone_means(values: Measured, units: Units) -> tuple[sp.csr_array, Array]:
     """Clones x features of mean values, and each clone's mean log number of detected genes."""
-    detected = np.empty(len(units.rows))
+    detected = np.zeros((len(units.rows), 2))
     cells, blocks = zip(*values.chunks(units.rows, detected), strict=True)
     averaging = units.averaging[:, np.concatenate(cells)]
     return averaging @ sp.vstack(blocks, format="csr"), units.clone_means(np.log1p(detected))

@@ -11,16 +11,18 @@ from .._adapter import measured, nuisance
 from .._adapter.clones import Clones
 from .._adapter.columns import Labels, as_list, column
 from .._adapter.outcomes import MAX_CATEGORIES, as_fates, as_floats, is_numeric
+from .._adapter.placeholders import warn_of_odd
 from .._core.compute.arrays import Array, indicator, sample_within
 from .._core.compute.spool import spooled
 from .._core.design.mates import Mates
 from .._core.design.units import MIN_CLONES, Units
 from .._core.model.association import MIN_WITNESSES, adjusted
-from .._core.stats.heritability import Table, classes_of, inherited
+from .._core.stats.heritability import Table, crossed, inherited, refined
 from .._docs import shared_docs
 from .._io.gene_sets import GeneSets
 from ._shared import features, replicates
 
+FEWEST_IN_CLASS = 4  # cells on average, of which the class's mean takes one
 MATE_CELLS = 50  # of a clone, or of its part of a well. More tell little, as the clone's own luck remains.
 
 
@@ -61,7 +63,8 @@ def heritability(
         Column of ``obs`` with the patients, animals or founders that hold the clones. Tests and intervals then count
         them. It takes nothing out, so pass patients as ``replicate_key`` too.
     covariates
-        Columns of ``obs`` to take out. With the cell type, you get what is inherited within types.
+        Columns of ``obs`` to take out. With the cell type, you get what is inherited within types. Whole numbers
+        count as categories, of which there may be 50.
     across
         Column of ``obs``, such as the well, animal or time. Only mates that differ in it count, so that shared
         surroundings do not pass for inheritance. Cells without a value are left out.
@@ -88,6 +91,7 @@ def heritability(
     True
     """
     clones = Clones.read(adata, clone_key, replicate_key, subject_key)
+    warn_of_odd(clones.barcodes.names, clones.barcodes.counts(), clone_key)
     places = None if across is None else Labels.of(column(adata, across, "across")).codes
     columns = [column(adata, name, "covariates") for name in nuisance.names_of(covariates)]
     study = _Study(clones, places, columns, np.random.default_rng(rng))
@@ -102,6 +106,15 @@ def heritability(
         raise ValueError("`keys` are columns of obs, and take no `gene_sets`, `modality` or `layer`. Make two calls.")
     else:
         table = _of_keys(study, adata, [column(adata, name, "keys") for name in dict.fromkeys(as_list(keys))], barcoded)
+    if (
+        subject_key is not None
+        and replicate_key is None
+        and (table["n_clones"] > MIN_CLONES * table["n_subjects"]).any()
+    ):
+        _log.warn(
+            f"What tells the subjects in {subject_key!r} apart counts as inherited, which is right for founders. For "
+            f"patients or animals, pass `replicate_key={subject_key!r}` too."
+        )
     if (table["note"] == replicates.ALONE).any():
         _log.warn("A test takes three subjects. The estimates count clones, and hold for these subjects alone.")
     table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", adjusted(table["pvals"].to_numpy()))
@@ -140,18 +153,36 @@ class _Study:
         _log.info(f"heritability of {what}: {len(rows):,} cells of the {n_clones:,} clones that have a pair of mates")
         return rows
 
+    def _nuisance(self, units: Units, detected: Array, n_features: int) -> tuple[Array, Array]:
+        """Each cell's class and covariates. A batch can act on each cell type in its own way, so they are crossed."""
+        rows, classes = units.rows, units.stratum[units.clone]
+        if self.places is not None and nuisance.holds_many_clones(self.places[rows], units.clone):
+            classes = crossed(classes, self.places[rows])
+        parts = []
+        for values in (each.iloc[rows] for each in self.covariates):
+            values = values.astype("category") if _numbers_categories(values) else values
+            parts.append(nuisance.of_cells(values, "cells with a clone mate"))
+            if is_numeric(values):
+                continue
+            finer = crossed(classes, parts[-1][1])
+            if FEWEST_IN_CLASS * finer.max() < len(rows):
+                classes = finer
+            elif finer.max() > classes.max() > 0:
+                _log.warn(
+                    f"There are too few cells to take out {values.name!r} within each replicate, well and other "
+                    "category. What they do to one category alone may pass for inheritance. Use fewer categories."
+                )
+        parts += [nuisance.of_numbers(depth) for depth in np.log1p(detected).T]
+        covariates = np.hstack([columns for columns, _ in parts], dtype="f4")
+        return refined(classes, [codes for _, codes in parts], n_features), covariates
+
     def test(self, table: Table, rows: Array, detected: Array, names: Sequence[str] | Array) -> pd.DataFrame:
         """The rows of the `table` and of `detected` are these cells."""
         is_chosen = np.bincount(rows, minlength=len(self.clones.codes)) > 0
         units = Units.find(self.clones.codes, self.clones.replicates.codes, is_chosen)
         if self.clones.subjects is not None:
             units = units.with_subjects(self.clones.subjects.codes)
-        parts = [nuisance.of_cells(values.iloc[rows], "cells with a clone mate") for values in self.covariates]
-        if self.places is not None and nuisance.holds_many_clones(self.places[rows], units.clone):
-            parts.insert(0, nuisance.of_cells(pd.Series(self.places[rows], dtype="category"), ""))
-        parts.append(nuisance.of_numbers(np.log1p(detected)))
-        classes = classes_of(units.stratum[units.clone], [codes for _, codes in parts], table.n_features)
-        covariates = np.hstack([columns for columns, _ in parts], dtype="f4")
+        classes, covariates = self._nuisance(units, detected, table.n_features)
         found = inherited(table, units, self._mates(rows), classes, covariates, self.rng)
 
         notes = np.where(np.isnan(found.share), features.FIXED, "").astype(object)
@@ -168,9 +199,17 @@ class _Study:
         return result.assign(**{"n_clones": units.n_clones} | replicates.count_columns(units), note=notes)
 
 
+def _numbers_categories(values: pd.Series) -> bool:
+    """As of batches or clusters. A curve through them would leave their effects in."""
+    if not is_numeric(values):
+        return False
+    distinct = np.unique(as_floats(values))
+    return len(distinct) <= min(nuisance.MAX_LEVELS, len(values) / 10) and bool(np.all(distinct % 1 == 0))
+
+
 def _of_features(study: _Study, values: measured.Measured, rows: Array) -> pd.DataFrame:
     rows = study.paired(rows[values.has(rows)], f"values in {values.matrix.name}")
-    detected = np.empty(len(rows))
+    detected = np.zeros((len(rows), 2))
     with spooled(values.chunks(rows, detected), (len(rows), len(values.names))) as spool:
         table = Table(spool.take, spool.n_columns, float(spool.lengths.mean()))
         return study.test(table, rows, detected, values.names)
@@ -188,7 +227,7 @@ def _of_keys(study: _Study, adata: AnnData, columns: list[pd.Series], barcoded: 
         if is_numeric(values):
             numbers = as_floats(values)
             rows = study.paired(barcoded[np.isfinite(numbers[barcoded])], what)
-            Y, detected = sp.csr_array(numbers[rows, None] - np.median(numbers[rows])), depths[rows]
+            Y, detected = sp.csr_array(numbers[rows, None] - np.median(numbers[rows])), depths[rows, None]
         else:
             codes = as_fates(values).codes
             rows = study.paired(barcoded[codes[barcoded] >= 0], what)
@@ -198,7 +237,7 @@ def _of_keys(study: _Study, adata: AnnData, columns: list[pd.Series], barcoded: 
                     f"`keys`: {values.name!r} has {len(found):,} categories, and the limit is {MAX_CATEGORIES}. "
                     "Convert numbers with `pd.to_numeric`."
                 )
-            Y, detected = indicator(codes, len(found), np.ones(len(rows))).T.tocsr(), np.zeros(len(rows))
+            Y, detected = indicator(codes, len(found), np.ones(len(rows))).T.tocsr(), np.zeros((len(rows), 1))
         table = Table(Y.__getitem__, Y.shape[1], 1, is_categorical=not is_numeric(values))
         tables.append(study.test(table, rows, detected, [str(values.name)]))
     return pd.concat(tables, ignore_index=True)

@@ -20,6 +20,7 @@ from ..model.fit import held_out_rows, learn
 from ..model.predictor import cross_fit, predict
 from ..model.target import Target
 
+USUAL_ERROR = 0.55  # over the root of the clones: that of a share of a half, from three descendants each
 SEARCHED = 30  # dimensions of state among which a model must find the signal: as many as a usual PCA keeps
 
 
@@ -62,9 +63,11 @@ class Parts:
         and d dimensions. So the upper end of what was reached is turned into s, and few clones leave much room.
         """
         quantile, n = stdtrit(self.freedom, 0.975), len(self.weights)
-        down = quantile * np.sqrt(np.square(self.unit_errors).sum(0))
-        reached = self.shares[0] + down[0] + quantile**2 / n * self.ceiling  # A constant guess has no spread itself.
-        linear, constant = reached * (1 - SEARCHED / n), reached * self.ceiling * SEARCHED / n
+        floor = USUAL_ERROR / np.sqrt(max(self.n_paired, 1))  # Few clones that happen to be alike show little spread.
+        down = quantile * np.maximum(np.sqrt(np.square(self.unit_errors).sum(0)), [0, floor, floor])
+        ceiling = min(self.ceiling * np.exp(quantile * np.sqrt(2 / n)), 1)
+        reached = self.shares[0] + down[0] + quantile**2 / n * ceiling  # A constant guess has no spread itself.
+        linear, constant = reached * (1 - SEARCHED / n), reached * ceiling * SEARCHED / n
         possible = max(linear / 2 + np.sqrt(linear**2 / 4 + constant), self.shares[0] + down[0])
         unlearned, up = possible - self.shares[0] - down[0], down.copy()
         up[0] += unlearned
@@ -105,31 +108,45 @@ def _predicted(blocks: Blocks, offspring: Offspring, observed: Observed, rng: np
     embedding[units.rows], fold[units.rows] = blocks.stack(maps.full, units.rows), clone_fold[units.clone]
     rows, crossed = held_out_rows(blocks, offspring.futures, maps)
     embedding[rows] = crossed
-    target = Target.of(replace(observed, values=observed.values.astype("f4")), offspring.family).balanced()
+    values = observed.values + offspring.values.mean(axis=0)
+    values = values.clip(0) / values.clip(0).sum(1, keepdims=True) if offspring.family.is_probability else values
+    target = Target.of(replace(observed, values=values.astype("f4")), offspring.family).balanced()
     predictors, _ = cross_fit(target, blocks, embedding, maps.evidence.n_proven, fold, rng)
     return predict(predictors, blocks, units.rows, embedding, fold)[:, 0].astype("f8")
 
 
-def _of_clones(offspring: Offspring, weights: Array) -> tuple[Array, Array, Array, Array, Array]:
-    """For each clone: the mean square of a descendant, the mean product of two, their pairs' weight, and its mean.
+@dataclass(frozen=True)
+class Spread:
+    """The outcome without the nuisance. What that took of each clone's own value is given back."""
 
-    All are without the nuisance, and last come the descendants' own values without it.
-    """
+    observed: Observed  # the clones' means
+    values: Array  # descendants x columns
+    squares: Array  # for each clone, the mean square of a descendant
+    products: Array  # and the mean product of two,
+    pairs: Array  # of which it has so many, by weight
+
+
+def _spread(offspring: Offspring, weights: Array) -> Spread:
     units, late = offspring.futures.units, offspring.futures.late
     values, counts = offspring.values.toarray(), np.bincount(late.clone)
     values = values - np.average(values, axis=0, weights=(weights / counts)[late.clone])
+    of_levels = np.zeros(units.n_clones)  # how much of its own value each clone gives to its wells' means
     if offspring.has_levels and offspring.late_place is not None:
         level = pd.factorize(units.stratum[late.clone] * (offspring.late_place.max() + 1) + offspring.late_place)[0]
         values = values - group_means(values, level, (weights / counts)[late.clone])[level]
+        n_clones = pd.Series(late.clone).groupby(level).transform("nunique").to_numpy()
+        of_levels = np.bincount(late.clone, 1 / n_clones.clip(2)) / counts
     observed = Observed(group_means(values, late.clone, np.ones(len(values))), weights, units)
     values = values - (observed.values - observed.residuals)[late.clone]
-    regained = np.square(observed.residuals).sum(1) * observed.leverage / (1 - observed.leverage)
+    leverage = np.maximum(observed.leverage, of_levels)
+    regained = np.square(observed.residuals).sum(1) * leverage / (1 - leverage)
 
     mates = Mates.of(late.clone, offspring.late_place)
     pairs = np.bincount(late.clone, mates.degree)
     products = np.bincount(late.clone, np.sum(values * mates.times(values), axis=1)) / pairs.clip(1e-300)
     squares = np.bincount(late.clone, np.square(values).sum(1)) / counts
-    return squares + regained, products + regained, pairs, observed.residuals, values
+    values = values * ((1 - observed.leverage) / (1 - leverage))[late.clone, None]
+    return Spread(observed, values, squares + regained, products + regained, pairs)
 
 
 def _ratio(above: Array, below: Array, weights: Array) -> tuple[float, Array]:
@@ -144,28 +161,30 @@ def divide(blocks: Blocks, offspring: Offspring, rng: np.random.Generator) -> Pa
     units, counts = offspring.futures.units, offspring.futures.totals
     weights = units.worth * counts / (counts + 1)
     weights = weights * units.balance(weights)
-    squares, products, pairs, means, residuals = _of_clones(offspring, weights)
+    spread = _spread(offspring, weights)
+    squares, pairs = spread.squares, spread.pairs
     if weights @ squares <= 1e-12 * weights.sum() * offspring.values.power(2).sum() / counts.sum():
         return None
 
-    guesses = _predicted(blocks, offspring, _by_place(offspring), rng)
+    seen = _by_place(replace(offspring, values=sp.csr_array(spread.values)))
+    guesses = _predicted(blocks, offspring, seen, rng)
     of_clones = units.clone_means(guesses)
-    guesses -= (of_clones - Observed(of_clones, weights, units).adjust(of_clones))[units.clone]
-    seen = _by_place(replace(offspring, values=sp.csr_array(residuals)))
+    guesses -= (of_clones - spread.observed.adjust(of_clones))[units.clone]
     gains = units.clone_means(np.sum(guesses * (2 * seen.values[seen.units.clone] - guesses), axis=1))
+    gains = gains / (1 - spread.observed.leverage)
     predicted, errors = _ratio(gains, squares, weights)
     if predicted < 0:  # A model that learned nothing takes nothing from the other parts.
         predicted, gains = 0.0, 0 * gains
 
     paired_weights = units.worth * pairs / (pairs + 1)
     paired_weights = paired_weights * units.balance(paired_weights)
-    decided, own = _ratio(products - gains, squares - gains, paired_weights)  # of what is not predicted
+    decided, own = _ratio(spread.products - gains, squares - gains, paired_weights)  # of what is not predicted
     decided = float(np.clip(decided, 0, 1)) if np.count_nonzero(pairs) >= MIN_CLONES else np.nan
     shares = np.array([predicted, (1 - predicted) * decided, (1 - predicted) * (1 - decided)])
     chance_errors = -(1 - predicted) * own - (1 - decided) * errors
     errors = errors * np.sqrt(MUTUAL)
     all_errors = np.column_stack([errors, -errors - chance_errors, chance_errors])
-    ceiling, _ = _ratio(np.square(means).sum(1), squares, weights)
+    ceiling, _ = _ratio(np.square(spread.observed.residuals).sum(1), squares, weights)
     return Parts(shares, all_errors, weights, ceiling, int(np.count_nonzero(pairs)), units)
 
 

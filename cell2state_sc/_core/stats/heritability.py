@@ -64,13 +64,16 @@ class Inherited:
     n_clones: Array  # in which it is not zero
 
 
-def classes_of(strata: Array, factors: list[Array], n_features: int) -> Array:
-    """The strata, crossed with each factor in turn as far as the cells allow."""
-    classes = pd.factorize(strata)[0]
-    limit = min(len(strata) // CELLS_PER_CLASS, MAX_CLASSES, CLASS_VALUES // n_features)
+def crossed(first: Array, second: Array) -> Array:
+    return pd.factorize(first.astype("i8") * (int(second.max()) + 1) + second)[0]
+
+
+def refined(classes: Array, factors: list[Array], n_features: int) -> Array:
+    """The classes, crossed with each factor in turn as far as the cells allow."""
+    limit = min(len(classes) // CELLS_PER_CLASS, MAX_CLASSES, CLASS_VALUES // n_features)
     for factor in factors:
-        crossed = pd.factorize(classes * (int(factor.max()) + 1) + factor)[0]
-        classes = crossed if crossed.max() < limit else classes
+        finer = crossed(classes, factor)
+        classes = finer if finer.max() < limit else classes
     return classes
 
 
@@ -204,7 +207,8 @@ def inherited(
         return shared.sum(1, keepdims=True), total, np.array([n_clones.sum() - n_clones.max()])
 
     shared, total, n_clones = in_common(mates)
-    shared = np.minimum(shared, np.sort(shared, axis=0)[-2])  # No one clone decides: the top group counts as the next.
+    tested = np.minimum(shared, np.sort(shared, axis=0)[-2]).sum(0)  # No one clone decides: the top counts as the next.
+    tested[np.isnan(total[0])] = np.nan
     whole = total.sum(0).clip(1e-300)
     share = shared.sum(0) / whole
 
@@ -213,8 +217,8 @@ def inherited(
         local, of_local, _ = in_common(mates.in_one_place)
         deviations = deviations * np.sqrt(mates.inflation((local.sum(0) / of_local.sum(0).clip(1e-300)).clip(0, 1)))
     deviation, shapes = deviations.max(0), 4 / np.square(skewnesses.clip(1e-3))
-    scores = share * whole / deviation
-    pvalues = gammaincc(shapes, (shapes + share * whole / deviations * np.sqrt(shapes)).clip(0)).max(0)
+    scores = tested / deviation
+    pvalues = gammaincc(shapes, (shapes + tested / deviations * np.sqrt(shapes)).clip(0)).max(0)
 
     parts = np.bincount(block[group], mates.degree) / mates.degree.sum()
     errors = group_sums(shared - share * total, block, len(parts)) / np.sqrt(1 - parts).clip(1e-3)[:, None]

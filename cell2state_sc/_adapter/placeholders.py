@@ -1,0 +1,44 @@
+"""Labels that stand for "no barcode" under a name that we do not know."""
+
+from collections import Counter
+
+import numpy as np
+
+from .. import _log
+from .._core.compute.arrays import Array
+from .columns import listed
+
+MIN_LABELS = 10  # Fewer show no common form.
+N_SUSPECTS, N_USUAL = 20, 2000  # the largest labels, and a sample of all that shows their form
+RARE_CHARACTER = 0.05  # of the labels have it
+ODD_CHARACTERS = 1 / 3  # of a label's own. A misread base or a stop codon is less.
+MOST_ODD = 4  # labels. More are a second kind of barcode.
+_ONE_DIGIT = str.maketrans("123456789", "0" * 9)
+
+
+def odd_labels(names: Array, sizes: Array) -> list[str]:
+    """Those among the largest that are written in other characters than the rest, or are words far shorter."""
+    if len(names) < MIN_LABELS:
+        return []
+    usual = [name.translate(_ONE_DIGIT) for name in names[:: 1 + len(names) // N_USUAL]]
+    uses = Counter(character for name in usual for character in set(name))
+    rare, short = max(2, RARE_CHARACTER * len(usual)), np.quantile(list(map(len, usual)), 0.25) / 3
+
+    def is_odd(name: str) -> bool:
+        form = name.translate(_ONE_DIGIT)
+        is_foreign = np.mean([uses[character] <= rare for character in form]) > ODD_CHARACTERS
+        return bool(is_foreign or (len(form) < short and "0" not in form))
+
+    largest = np.argsort(-sizes, kind="stable")[:N_SUSPECTS]
+    found = [name for name in names[largest[sizes[largest] >= max(2, np.median(sizes))]] if is_odd(name)]
+    return found if len(found) <= MOST_ODD else []
+
+
+def warn_of_odd(names: Array, sizes: Array, column: object, *, has_option: bool = False) -> None:
+    """`sizes` counts each label's cells."""
+    if odd := odd_labels(names, sizes):
+        advice = f"pass missing={odd!r}" if has_option else "set it to NaN"
+        _log.warn(
+            f"Unlike the barcodes around it in {column!r}, and yet taken for a clone: {listed(odd)}. If such a label "
+            f"stands for 'no barcode', {advice}."
+        )

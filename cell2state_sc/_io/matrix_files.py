@@ -1,0 +1,58 @@
+"""Files with a cell x clone matrix that has no names."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from . import text_table
+
+MAX_BARE_ENTRIES = 1_000_000_000  # LARRY's matrix has 770 million.
+PARSED_ENTRIES = 2**22  # Only this many are dense at a time.
+
+
+def read(path: Path) -> Any | None:
+    """None if the file is a table."""
+    try:
+        if ".mtx" in path.suffixes:
+            return _matrix_market(path)
+        if path.suffix == ".npy":
+            return np.load(path, mmap_mode="r")
+        if path.suffix == ".npz":
+            return sp.load_npz(path)
+    except (ValueError, EOFError) as error:
+        kind = "Matrix Market" if ".mtx" in path.suffixes else path.suffix
+        raise ValueError(f"{path} is not a valid {kind} file: {error}") from None
+    with text_table.explained(path, "Give every row a number for each clone."):
+        return _bare_numbers(path)
+
+
+def _matrix_market(path: Path) -> Any:
+    from scipy.io import mmread
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of the sparse class it returns; any will do
+        return mmread(path)
+
+
+def _bare_numbers(path: Path) -> sp.csr_array | None:
+    """A first line of numbers is a row, and no header, if most are zeros."""
+    lines = text_table.first_lines(path, set())
+    if lines.empty:
+        return None
+    mark, _ = text_table.layout(lines)
+    first = pd.to_numeric(pd.Series(re.split(f" *{re.escape(mark)} *", lines.iloc[0].strip())), errors="coerce")
+    if first.isna().any() or np.sum(first == 0) < max(2, len(first) / 2):
+        return None
+    if text_table.is_longer(path, lines.index[0] + MAX_BARE_ENTRIES // len(first)):
+        raise ValueError(f"{path} has over {MAX_BARE_ENTRIES:,} entries, the limit. Save it as a Matrix Market file.")
+    options = text_table.parser_options(mark) | {"dtype": "f4", "header": None, "keep_default_na": True}
+    with pd.read_csv(path, skiprows=lines.index[0], chunksize=1 + PARSED_ENTRIES // len(first), **options) as chunks:
+        try:
+            return sp.vstack([sp.csr_array(chunk.dropna(how="all").to_numpy()) for chunk in chunks], format="csr")
+        except ValueError as error:
+            raise ValueError(f"{path} starts as a matrix without names, and must hold only numbers: {error}") from None

@@ -1,0 +1,129 @@
+"""What CRISPR recorders and UMI tables hold: 80 cells in 20 clones of four."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import planted
+import pytest
+import scipy.sparse as sp
+
+import cell2state_sc as c2s
+
+RNG = np.random.default_rng(7)
+BASES, TAGS = (["".join(row) for row in RNG.choice(list("ACGT"), shape)] for shape in ((80, 16), (120, 14)))
+NAMES, CLONE = [f"{bases}-1" for bases in BASES], np.arange(80) // 4
+
+
+def cells(names=NAMES, **columns):
+    return ad.AnnData(obs=pd.DataFrame(columns, index=names))
+
+
+def codes(clones, adata=None, **options):
+    """The clones in the order of their first cell."""
+    adata = c2s.pp.add_clones(cells() if adata is None else adata, clones, copy=True, **options)
+    return list(pd.factorize(adata.obs["clone"])[0])
+
+
+def test_combining_barcodes_that_drop_out_gets_a_warning():
+    rows = pd.DataFrame([(name, TAGS[6 * c + i]) for name, c in zip(NAMES, CLONE, strict=True) for i in range(6)])
+    rows.columns = ["cell", "intBC"]
+    assert codes(rows, multiple="combine") == list(CLONE)
+    seen = rows.sample(frac=0.75, random_state=0)
+    with pytest.warns(UserWarning, match="much the same barcodes.*multiple='merge'"):
+        codes(seen, multiple="combine")
+    assert codes(seen, multiple="merge") == list(CLONE)
+
+
+FORMS = {
+    "bases": TAGS[:20],
+    "numbers": [str(i) for i in range(1, 21)],
+    "names": [f"clone{i}" for i in range(20)],
+    "receptors": ["CASS" + "".join(row) + "F" for row in RNG.choice(list("ACDEFGHIKLMNPQRSTVWY"), (20, 9))],
+}
+
+
+@pytest.mark.parametrize("label", ["NC", "Missing", "[]", "doublet"])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_label_unlike_the_barcodes_is_named(form, label):
+    barcodes = pd.Series(np.array(FORMS[form], object)[CLONE], NAMES)
+    assert codes(barcodes) == list(CLONE)
+    barcodes[CLONE >= 18] = label
+    with pytest.warns(UserWarning, match="Unlike the barcodes") as said:
+        codes(barcodes)
+    assert f"missing=[{label!r}]" in str(said[0].message)
+    assert codes(barcodes, missing=label.upper()) == list(np.where(CLONE < 18, CLONE, -1))
+
+
+def test_the_tools_name_such_a_label_too(raw):
+    raw.obs.loc[raw.obs_names[::40], "clone"] = "doublet"
+    for tool in (planted.quick_fit, lambda adata: c2s.tl.clone_bias(adata, "clone", "state")):
+        with pytest.warns(UserWarning) as said:
+            tool(raw)
+        assert "'doublet'" in str(said[0].message)
+
+
+def test_zero_can_be_named_as_missing(tmp_path):
+    pd.DataFrame({"cell": NAMES, "lineageGrp": CLONE * 1.0}).to_csv(tmp_path / "a.csv", index=False)
+    assert codes(tmp_path / "a.csv", missing=[0]) == list(CLONE - 1)
+
+
+@pytest.mark.parametrize("edited", [1, 0.35])
+def test_edits_are_no_counts(edited):
+    edits = (RNG.integers(1, 30, (20, 12)) * (RNG.random((20, 12)) < edited))[CLONE]
+    with pytest.warns(UserWarning) as said:
+        codes(edits, multiple="merge")
+    assert "edits of a CRISPR recorder" in str(said[0].message)
+    with pytest.raises(ValueError, match="negative.*CRISPR"):
+        codes(edits - 1)
+
+
+def test_a_row_may_list_its_cells(tmp_path):
+    lists = pd.Series(NAMES).groupby(CLONE).agg(",".join)
+    table = pd.DataFrame({"allele": [f"1_5del,{i}_40insA" for i in range(20)], "CB": lists})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    assert codes(tmp_path / "a.csv", split=",", clone_column="allele") == list(CLONE)
+    adata = cells([f"s_{name}" for name in NAMES], sample="s")
+    assert codes({"s": table}, adata, split=",", sample_key="sample") == list(CLONE)
+    with pytest.raises(ValueError, match="lists several cells.*split=','"):
+        codes(table)
+
+
+def test_a_row_for_each_umi_is_counted():
+    own = pd.DataFrame({"cell": NAMES, "barcode": np.array(TAGS)[CLONE]})
+    umis = pd.concat([own] * 3 + [own[::2].assign(barcode=TAGS[-1])])
+    assert codes(umis, multiple="largest") == codes(umis, min_count=2) == list(CLONE)
+    for table, options in ((own, {}), (umis.assign(UMI=5), {"clone_column": "barcode"})):
+        with pytest.raises(ValueError, match="go by counts"):
+            codes(table, min_count=2, **options)
+
+
+@pytest.mark.parametrize("name", ["m.csv", "m.txt.gz", "m.npy", "m.npz"])
+def test_a_matrix_without_names_is_matched_by_position(tmp_path, name):
+    matrix, path = np.eye(20, dtype=int)[CLONE], tmp_path / name
+    if name == "m.npz":
+        sp.save_npz(path, sp.csr_matrix(matrix))
+    elif name == "m.npy":
+        np.save(path, matrix)
+    else:
+        np.savetxt(path, matrix, delimiter="," if name == "m.csv" else " ")
+    assert codes(path) == list(CLONE)
+    with pytest.raises(ValueError, match="before filtering"):
+        codes(path, cells(NAMES[1:]))
+
+
+def test_the_sample_may_end_the_name():
+    sample = np.tile(["d1", "pre_d1"], 40)
+    adata = cells([f"{name}-{i % 2}" for i, name in enumerate(NAMES)], sample=sample)
+    table = pd.DataFrame({"clone_nr": CLONE + 1, "cell_id": [*map("_".join, zip(BASES, sample, strict=True))]})
+    matrix = pd.crosstab(table["cell_id"], table["clone_nr"]).add_prefix("tag")
+    assert codes(table, adata, sample_key="sample") == codes(matrix, adata, sample_key="sample") == list(CLONE)
+    with pytest.raises(ValueError, match="Only 0 of"):
+        codes(table, adata)
+
+
+def test_numbered_cells_cannot_tell_their_sample():
+    adata = cells([f"{sample}_{i}" for sample in "ab" for i in range(40)], sample=np.repeat(["a", "b"], 40))
+    rows = pd.DataFrame({"sample": adata.obs["sample"].to_numpy(), "cell": [*map(str, range(40))] * 2, "clone": CLONE})
+    assert codes(rows, adata, sample_key="sample") == list(CLONE)
+    with pytest.warns(UserWarning, match="would also match the wrong samples"):
+        codes({name: part[["cell", "clone"]] for name, part in rows.groupby("sample")}, adata, sample_key="sample")
