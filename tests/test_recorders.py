@@ -73,8 +73,9 @@ def test_edits_are_no_counts(edited):
     with pytest.warns(UserWarning) as said:
         codes(edits, multiple="merge")
     assert "edits of a CRISPR recorder" in str(said[0].message)
+    edits[0, 0] = -1
     with pytest.raises(ValueError, match="negative.*CRISPR"):
-        codes(edits - 1)
+        codes(edits)
 
 
 def test_a_row_may_list_its_cells(tmp_path):

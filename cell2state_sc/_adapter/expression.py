@@ -155,13 +155,19 @@ class Expression:
         """Positions within the ascending `rows`, and those rows. `dense` keeps them few enough to densify."""
         edges = np.unique(np.searchsorted(rows, self._edges(dense)))
         for low, high in _log.progress(zip(edges[:-1], edges[1:], strict=True), len(edges) - 1, "expression"):
-            block = self.X[int(rows[low]) : int(rows[high - 1]) + 1]
-            block = block.compute() if is_dask(block) else block
-            block = (sp.csr_array(block) if sp.issparse(block) else np.asarray(block))[rows[low:high] - rows[low]]
+            block = self._rows(rows[low:high])
             block = sp.csr_array(block.astype(np.result_type(block.dtype, np.float32), copy=False))
             if not np.isfinite(block.data).all():
                 raise ValueError(f"{self.name} holds non-finite values (NaN or infinity). Remove those cells or genes.")
             yield slice(low, high), block
+
+    def _rows(self, rows: Array) -> Any:
+        """A copy. What is not in memory row by row is quicker to read as one stretch."""
+        if isinstance(self.X, np.ndarray) or (sp.issparse(self.X) and self.X.format == "csr"):
+            return self.X[rows]
+        block = self.X[int(rows[0]) : int(rows[-1]) + 1]
+        block = block.compute() if is_dask(block) else block
+        return (sp.csr_array(block) if sp.issparse(block) else np.asarray(block))[rows - rows[0]]
 
     def take(self, rows: Array) -> sp.csr_array:
         return sp.vstack([block for _, block in self.chunks(rows)], format="csr")

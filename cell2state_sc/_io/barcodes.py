@@ -62,10 +62,11 @@ class Barcodes:
         split: str | None = None,
         blanks: tuple[str, ...] = NO_BARCODE,
         rows_may_count: bool = False,
+        may_list: bool = True,
     ) -> "Barcodes":
         """Row i of each column is about cell `cells[i]`. The same label in two columns is two barcodes.
 
-        With `rows_may_count`, rows that often repeat are one UMI each.
+        With `rows_may_count`, rows that often repeat are one UMI each. Without `may_list`, a field is one barcode.
         """
         if counts is not None and len(columns) > 1:
             raise ValueError("`count_column` goes with one `clone_column`. Stack the columns with `DataFrame.melt`.")
@@ -81,7 +82,7 @@ class Barcodes:
         names: list[str] = []
         for values, pieces in zip(columns, found, strict=True):
             labels = pieces.labels
-            if split is None:
+            if split is None and may_list:
                 fields.warn_if_joined(labels, values.name)
             known = labels.codes >= 0
             amounts = np.ones(known.sum(), "i4") if counts is None else fields.counts_of(pieces, counts, split)

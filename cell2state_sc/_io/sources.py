@@ -160,5 +160,6 @@ def _from_tables(adata: AnnData, tables: Any, options: Options) -> tuple[Barcode
         split=None if calls.listed_cells else options.split,
         blanks=options.blanks,
         rows_may_count=calls.rows_may_count,
+        may_list=not calls.listed_cells,
     )
     return barcodes, np.bincount(position[rows], minlength=adata.n_obs) > 0

@@ -60,6 +60,7 @@ LAYOUT: dict[type, dict[str, str]] = {
         "pvalue": "pvalue",
         "n_subjects": "n_subjects",
         "clone_pvalue": "clone_pvalue",
+        "margin": "margin",
     },
 }
 # Older versions of anndata do not save a None.
@@ -210,10 +211,11 @@ def _from_1(entry: Entry) -> Entry:
 
 
 def _from_2(entry: Entry) -> Entry:
-    """Format 2 knew no subjects, so all of its tests count clones. Its labels knew no gaps."""
+    """Format 2 knew no subjects, so its tests count clones. Its R² had no interval, and its labels no gaps."""
 
     def by_clone(tests: Entry) -> Entry:
-        return tests | {"n_subjects": np.zeros(np.shape(tests["pvalue"]), int)[()], "clone_pvalue": tests["pvalue"]}
+        zeros = np.zeros(np.shape(tests["pvalue"]), int)[()]
+        return tests | {"n_subjects": zeros, "clone_pvalue": tests["pvalue"], "margin": zeros * np.nan}
 
     predictions = {
         name: old | {"heldout": by_clone(old["heldout"])} if "heldout" in old else old

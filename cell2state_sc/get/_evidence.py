@@ -19,8 +19,10 @@ def evidence(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
 
     Returns
     -------
-    The columns ``n_clones``, ``r2`` and ``pvalue``. Where a test holds out and counts subjects, ``n_subjects`` says how
-    many. If they are too few, the p-value is missing, and R² holds for these subjects alone. The rows:
+    The columns ``n_clones``, ``r2`` and ``pvalue``, and R²'s 95% interval from ``low`` to ``high``, which fits from
+    before version 0.3 lack. The p-value asks whether predictions point the right way, so it can be small while the
+    interval holds 0. Where a test holds out and counts subjects, ``n_subjects`` says how many. If they are too few,
+    the p-value is missing, and R² holds for these subjects alone. The rows:
 
     ``fit``
         The descendants' state and number together.
@@ -49,7 +51,6 @@ def evidence(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         if prediction.test:
             tests[f"outcome:{name}" if name in tests else name] = prediction.test
     table = pd.DataFrame([vars(test) for test in tests.values()], list(tests))
-    if not table["n_subjects"].any():
-        return table[["n_clones", "r2", "pvalue"]]
+    columns = ["n_clones", "r2", "pvalue", *["n_subjects"] * bool(table["n_subjects"].any())]
     table["n_subjects"] = table["n_subjects"].where(table["n_subjects"] > 0)
-    return table[["n_clones", "r2", "pvalue", "n_subjects"]]
+    return table[columns].assign(low=table["r2"] - table["margin"], high=(table["r2"] + table["margin"]).clip(upper=1))

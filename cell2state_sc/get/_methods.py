@@ -15,6 +15,7 @@ from .._store import format
 from .._store.stored import Stored
 
 PAPER = "Cell2State: Learning Cell State Representations From Barcoded Single-Cell Gene-Expression Transitions"
+FDR = "Benjamini and Hochberg (1995)"
 FEATURES = {"nystroem": "Nyström", "fourier": "Fourier", "exact": "exact kernel"}
 TUNED = {"gamma": "width", "ridge": "penalty"}
 DEFINED = {"survival": "whether any late cell of it was sampled", "growth": "its number of sampled late cells"}
@@ -30,8 +31,9 @@ MARKER_TESTS = {
 def methods(adata: AnnData, *, key: str = "cell2state") -> str:
     """A paragraph for a methods section, true of this fit: version, counts, choices, tests and what to cite.
 
-    It covers what is stored: the fit, its predictions, markers and pathways. Tools that only return a table leave no
-    trace, so add those yourself, with your preprocessing.
+    It covers the fit, its predictions, markers and pathways, and the tests of states and genes that
+    :func:`~cell2state_sc.pl.overview` shows. Add other tools that only return a table yourself, with your
+    preprocessing. :doc:`/references` has the full citations.
 
     Parameters
     ----------
@@ -51,8 +53,10 @@ def methods(adata: AnnData, *, key: str = "cell2state") -> str:
     fit = Stored(adata, key)
     made_by, current = fit.record.version, version("cell2state_sc")
     versions = made_by if made_by == current else f"{made_by} for the fit, and {current} afterwards"
-    opening = f'We analysed lineage barcodes with cell2state_sc (version {versions}), which builds on "{PAPER}".'
-    parts = (_data, _nuisance, _units, _method, _evidence, _vertices, _predictions, _markers)
+    opening = (
+        f'We analysed lineage barcodes with cell2state_sc (version {versions}), which builds on "{PAPER}" (anonymous).'
+    )
+    parts = (_data, _nuisance, _units, _method, _evidence, _vertices, _predictions, _overview, _markers)
     return " ".join([opening, *(sentence for part in parts for sentence in part(fit))])
 
 
@@ -240,6 +244,25 @@ def _predictions(fit: Stored) -> Iterable[str]:
         yield f"A clone's {outcome} was {defined[outcome]}, with its number of early cells allowed for{scale}."
 
 
+def _overview(fit: Stored) -> Iterable[str]:
+    """The tests of `tl.vertex_fates` and `tl.fate_markers`."""
+    if not fit.has_clones:
+        return
+    tested = ["each meta-state's share of a clone's early cells"] * bool(fit.vertex_names)
+    tested += ["a clone's mean early log expression of each gene, allowing for detected genes"] * bool(fit.adata.n_vars)
+    if not tested:
+        return
+    within = " within replicates" * bool(fit.params["replicate_key"])
+    subjects = ", and by a t-test over subjects, of which the larger p-value was kept" * bool(fit.params["subject_key"])
+    yield (
+        f"Observed outcomes were tested against {' and against '.join(tested)}, by a two-sided permutation test over "
+        f"clones{within} whose tail was calculated from its moments{subjects}. These p-values were adjusted as by "
+        f"{FDR}, and all intervals are 95% intervals from the spread between the independent units."
+    )
+    if any(each.control and each.outcome == "survival" for each in fit.record.predictions.values()):
+        yield "A difference in survival that slow growth could explain was set aside."
+
+
 def _markers(fit: Stored) -> Iterable[str]:
     if fit.has_result("markers"):
         params = format.marker_params(fit.result("markers", "vertex_markers"))
@@ -247,7 +270,7 @@ def _markers(fit: Stored) -> Iterable[str]:
         yield (
             f"Markers of each meta-state against the other early cells came from {test}, for "
             f"genes expressed in at least {100 * params['min_pct']:g}% of cells with a log2 fold change of at least "
-            f"{params['min_logfc']:g}, adjusted by Benjamini–Hochberg."
+            f"{params['min_logfc']:g}, adjusted as by {FDR}."
         )
     if fit.has_result("pathways"):
         yield "Gene sets were tested for over-representation among the markers by the hypergeometric test."

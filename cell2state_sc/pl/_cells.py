@@ -39,8 +39,8 @@ def scatter(ax: Axes, points: Array, coloring: Coloring, *, size: float | None =
         known = np.isfinite(values)
         ax.scatter(*points[~known].T, color=GREY, **style)
         return ax.scatter(*points[known].T, c=values[known], **style, **scale)
-    rgba = to_rgba_array([*colors.values(), GREY], alpha=0.85)
-    behind = np.r_[[label == "center" for label in colors], True][values].astype(bool)
+    rgba = to_rgba_array([*colors.values(), coloring.missing[1]], alpha=0.85)
+    behind = np.r_[[label == "center" for label in colors], not coloring.of_vertices][values].astype(bool)
     order = np.argsort(-np.bincount(values + 1)[values + 1], kind="stable")  # Rare labels come last, so lie on top.
     for rows in (order[behind[order]], order[~behind[order]]):
         dots = ax.scatter(*points[rows].T, c=rgba[values[rows]], **style)
@@ -55,7 +55,7 @@ def name_groups(ax: Axes, points: Array, coloring: Coloring, loc: str | None, au
     if len(colors) > MAX_LEGEND:
         return
     if loc != "on data":
-        color_legend(ax, colors | ({"NA": GREY} if (coloring.values < 0).any() else {}), loc, auto)
+        color_legend(ax, colors | (dict([coloring.missing]) if (coloring.values < 0).any() else {}), loc, auto)
         return
     style = {"ha": "center", "va": "center", "weight": "bold", "fontsize": 0.9 * type_size(ax), "zorder": 5}
     for i, name in enumerate(colors):

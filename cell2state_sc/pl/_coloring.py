@@ -10,6 +10,7 @@ from .._core.compute.arrays import Array
 from .._store.record import Prediction
 from .._store.stored import Stored
 from ._colors import colored_labels
+from ._figure import GREY
 from ._scales import DIVERGING, Limit, around_zero, limits
 from ._text import words
 
@@ -41,6 +42,11 @@ class Coloring:
         if is_numeric(column):
             return cls(title, as_floats(column), change=change_unit(fit, by_field.get(name)))
         return cls(title, *colored_labels(fit, column), of_vertices=name == fit.keys("vertex"))
+
+    @property
+    def missing(self) -> tuple[str, str]:
+        """The label and colour of cells without a code. Among vertices, grey is taken by the center."""
+        return ("unfamiliar", "black") if self.of_vertices else ("NA", GREY)
 
     @property
     def default_cmap(self) -> str | None:

@@ -9,9 +9,9 @@ from ._tables import check_table
 
 COMMITMENT_COLUMNS = {"time", "part", "share", "low", "high", "n_clones"}
 PART_STYLES = {  # Shapes tell them apart in grey print.
-    "predicted": {"label": "predicted by early state", "color": BLUE, "marker": "o"},
-    "hidden": {"label": "decided but hidden", "color": "#d95f02", "marker": "s"},
-    "chance": {"label": "chance", "color": MIDDLE, "marker": "^"},
+    "predicted": {"color": BLUE, "marker": "o"},
+    "hidden": {"color": "#d95f02", "marker": "s"},
+    "chance": {"color": MIDDLE, "marker": "^"},
 }
 
 
@@ -58,12 +58,12 @@ def commitment(
         rows, x = table[own], place[own] + shift
         if own.any():
             ax.vlines(x, rows["low"], rows["high"], color=style["color"], linewidth=0.9)
-            ax.plot(x, rows["share"], markersize=0.55 * type_size(ax), linewidth=0.6, clip_on=False, **style)
+            ax.plot(x, rows["share"], markersize=0.55 * type_size(ax), linewidth=0.6, clip_on=False, label=part, **style)
         missing += list(x[rows["share"].isna()])
     mark_missing(ax, np.array(missing), np.full(len(missing), 0.03))
     clones = table["n_clones"].groupby(place).max()
     name_columns(ax, [f"{text(time)} ({count:,})" for time, count in zip(times, clones, strict=True)], width=0.85)
     ax.set(ylim=(0, 1), xlabel="source time (clones)", ylabel="share of variance\n(95% interval)")
     handles, labels = ax.get_legend_handles_labels()
-    legend(ax, handles, labels, legend_loc, ABOVE)
+    legend(ax, handles, labels, legend_loc, ABOVE, ncols=3)
     return finish("commitment", [ax], title, show, return_fig)

@@ -11,6 +11,7 @@ from ._tables import check_table
 
 CURVES = {"cell2state": BLUE, "embedding": "#e08214"}
 COLORS = CURVES | {"linear": "#8c564b", "neighbors": "#279e68", "mlp": "#aa40fc", "constant": MIDDLE}
+DODGE = {"cell2state": -2, "embedding": 2}  # in points, so that their intervals stand side by side
 METRICS = {"r2": "R²", "r": "correlation", "accuracy": "accuracy of the dominant fate", "auroc": "AUROC"}
 MAX_MARGIN = 0.3  # of a score, beyond the best and the worst
 SCORE_COLUMNS = {"method", "n_comps", "gamma", "sample", "metric", "score", "low", "high"}
@@ -84,13 +85,19 @@ def evaluation(
 
 
 def _curves(ax: Axes, table: pd.DataFrame, x: str, baselines: pd.DataFrame) -> list:
+    from matplotlib.transforms import offset_copy
+
     lines, style = [], {"marker": "o", "markersize": 0.4 * type_size(ax), "linewidth": 1}
     for method, color in CURVES.items():
         out, within = (table[(table["method"] == method) & (table["sample"] == side)] for side in ("out", "in"))
         if len(out):
             errors = (out["score"] - out["low"], out["high"] - out["score"])
             bars = {"elinewidth": 0.6, "capsize": 1.5, "capthick": 0.6, "zorder": 3 + (method == "cell2state")}
-            lines.append(ax.errorbar(out[x], out["score"], errors, color=color, label=method, **style, **bars))
+            aside = offset_copy(ax.transData, ax.figure.figure, DODGE[method], units="points")
+            drawn = ax.errorbar(out[x], out["score"], errors, color=color, label=method, **style, **bars)
+            for part in drawn.get_children():
+                part.set_transform(aside)
+            lines.append(drawn)
         if len(within) and method == "cell2state":
             faint = {"color": color, "alpha": 0.6, "markerfacecolor": "white", "label": "cell2state, in-sample"}
             lines += ax.plot(within[x], within["score"], "--", **style, **faint)

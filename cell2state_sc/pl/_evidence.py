@@ -5,10 +5,11 @@ import pandas as pd
 from .._core.learn.evidence import SIGNIFICANT
 from .._store.stored import Stored
 from ._coloring import in_arms
-from ._figure import BLUE, DARK, MIDDLE, Axes, type_size
+from ._figure import DARK, Axes, type_size
 from ._guides import name_rows
 from ._text import p_equals, words
 
+LIGHT_BLUE, LIGHT_GREY = "#6b9bc3", "#c4c4c4"  # so that the intervals show on the bars
 PARTS = {"fit": "whole future", "fit:state": "late state", "fit:growth": "growth"}
 
 
@@ -20,6 +21,7 @@ def evidence_rows(fit: Stored, outcome: str) -> dict[str, str]:
         if prediction.test and prediction.outcome == outcome:
             is_default = name.startswith(outcome) and prediction.condition is not None
             label = words(outcome) + in_arms(prediction, "vs") if is_default else words(name)
+            label += " (its own model)" * (label in rows.values())
             rows[f"outcome:{name}" if name in rows else name] = label
     return rows
 
@@ -27,14 +29,17 @@ def evidence_rows(fit: Stored, outcome: str) -> dict[str, str]:
 def evidence_bars(ax: Axes, fit: Stored, table: pd.DataFrame, outcome: str) -> None:
     rows = evidence_rows(fit, outcome)
     table = table.loc[list(rows)]
-    colors = [BLUE if pvalue < SIGNIFICANT else MIDDLE for pvalue in table["pvalue"]]
+    colors = [LIGHT_BLUE if pvalue < SIGNIFICANT else LIGHT_GREY for pvalue in table["pvalue"]]
     ax.barh(range(len(table)), table["r2"], 0.62, color=colors)
+    ax.hlines(range(len(table)), table["low"], table["high"], color="black", linewidth=0.6)
+    ends = table[["r2", "high"]].max(axis=1).clip(lower=0)
     style = {"textcoords": "offset points", "va": "center", "fontsize": 0.85 * type_size(ax)}
-    for i, row in enumerate(table.itertuples()):
-        ax.annotate(p_equals(row.pvalue), (max(0, row.r2), i), (2, 0), **style)
+    for i, (pvalue, end) in enumerate(zip(table["pvalue"], ends, strict=True)):
+        ax.annotate(p_equals(pvalue), (end, i), (2, 0), **style)
     ax.axvline(0, color=DARK, linewidth=0.6)
-    low, high = min(0, table["r2"].min()), max(0.05, table["r2"].max())
-    ax.set(xlim=(1.1 * low, high + 0.75 * (high - low)), xlabel=f"R² on held-out {_units(table)}")
+    low, high = min(0, table[["r2", "low"]].min(axis=None)), max(0.05, ends.max())
+    interval = "\n(95% interval)" * bool(table["low"].notna().any())
+    ax.set(xlim=(1.1 * low, high + 0.75 * (high - low)), xlabel=f"R² on held-out {_units(table)}{interval}")
     ax.locator_params(axis="x", nbins=4)
     name_rows(ax, list(rows.values()), share=0.45, height=0.75)
 

@@ -34,7 +34,7 @@ def measure_names(table: pd.DataFrame) -> tuple[pd.Series, str]:
 def quantity(table: pd.DataFrame, *, of_effect: bool = False) -> str:
     """What the table's `mean` is, or its `effect`."""
     outcomes = table["outcome"].unique()
-    name = words(str(outcomes[0])) if len(outcomes) == 1 else "share of descendants"
+    name = words(str(outcomes[0])) if len(outcomes) == 1 else f"share of {table.attrs.get('share_of', 'descendants')}"
     if len(outcomes) > 1 and "condition" in table and table["condition"].nunique() == 1:
         name += f" in {table['condition'].iloc[0]}"
     is_ratio = table.attrs.get("is_of_clones", name in OF_CLONES)  # A table read from a file has only the name.

@@ -63,19 +63,18 @@ def fate_markers(
     return finish("fate_markers", [ax], title, show, return_fig)
 
 
-def _arms(table: pd.DataFrame) -> pd.Series:
-    """What follows each row's group, such as " in A against DMSO"."""
+def _arms(table: pd.DataFrame, *, shared: bool) -> pd.Series:
+    """What follows each row's group, such as " in A against DMSO": the part that all rows share, or the rest."""
     arms = pd.Series("", table.index)
     for column, word in (("condition", "in"), ("control", "against")):
-        if column in table:
+        if column in table and (table[column].nunique(dropna=False) == 1) == shared:
             arms += (f" {word} " + table[column].astype(str)).where(table[column].notna(), "")
     return arms
 
 
 def _columns(table: pd.DataFrame) -> pd.Series:
-    """Each row's group, with its arms if the table has several."""
-    groups, arms = table["group"].astype(str), _arms(table)
-    return groups + arms if arms.nunique() > 1 else groups
+    """Each row's group, with the arms in which rows differ."""
+    return table["group"].astype(str) + _arms(table, shared=False)
 
 
 def top_genes(table: pd.DataFrame, n_genes: int, pval_cutoff: float) -> list[str]:
@@ -95,8 +94,7 @@ def draw(
     vmin: Limit = None,
     vmax: Limit = None,
 ) -> None:
-    arms = _arms(table).unique()
-    in_arms = arms[0] if len(arms) == 1 else ""
+    in_arms = _arms(table, shared=True).iloc[0]
     table = table.assign(group=_columns(table))
     groups, tested = list(table["group"].unique()), table["pvals"].notna().any()
     table = table[table["names"].isin(genes)]

@@ -117,7 +117,6 @@ def should_show(show: bool | None) -> bool:
 
 def finish(name: str, axes: list[Axes], title: Title, show: bool | None, return_fig: bool) -> Plot:
     """`name` is the plot's, for the file that `sc.settings.autosave` asks for."""
-    import scanpy as sc
     from matplotlib import pyplot as plt
 
     from ._printable import Printable
@@ -129,6 +128,8 @@ def finish(name: str, axes: list[Axes], title: Title, show: bool | None, return_
     figure = axes[0].figure.figure  # past any subfigure
     if return_fig:
         return figure
+    import scanpy as sc  # It takes seconds, and a returned figure does without it.
+
     if (settings := sc.settings).autosave:
         path = Path(settings.figdir, f"cell2state_{name}{settings.plot_suffix}.{settings.file_format_figs}")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -21,6 +21,7 @@ from ._figure import PAGE, TYPE, Axes, Plot, Title, finish, new_figure, prepared
 from ._frame import frame
 from ._text import plain
 
+PANEL_POINTS = 25_000  # More would only cover each other in a panel of 55 mm.
 N_GENES = 18  # about as many rows as fit beside eleven fates
 Panel = tuple[str, float, Callable[[Axes], None]]  # its title, its relative width, and what draws it
 Row = tuple[float, list[Panel]]  # its height in inches, and its panels
@@ -137,7 +138,7 @@ def _markers(fit: Stored, questions: list[Question]) -> pd.DataFrame:
 
 
 def _vertices(fit: Stored) -> tuple[np.ndarray, Coloring]:
-    rows = drawn(np.flatnonzero(fit.is_source))
+    rows = drawn(np.flatnonzero(fit.is_source))[:PANEL_POINTS]
     return rows, Coloring.of(fit, fit.keys("vertex"), rows)
 
 

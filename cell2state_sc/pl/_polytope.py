@@ -119,7 +119,9 @@ def polytope(
             color_bar(panel, dots, coloring.change)
         elif legend_loc != "auto" or not coloring.of_vertices:  # The vertices' names are their legend.
             # Long labels beside long names would leave the cells no room.
-            is_wide = len(coloring.colors) <= 12 and max(map(len, coloring.colors), default=0) > 14
+            # In 3-D the layout does not see the vertices' names, which would reach into the margin.
+            has_long_names = view != "flat" and max(map(len, fit.vertex_names), default=0) > 8
+            is_wide = len(coloring.colors) <= 12 and (has_long_names or max(map(len, coloring.colors), default=0) > 14)
             name_groups(panel, placed.cells, coloring, legend_loc, BELOW if is_wide else MARGIN)
         if note:
             panel.annotate(note, (0.5, 0), xycoords="axes fraction", ha="center", va="top", fontsize=type_size(panel))

@@ -13,10 +13,10 @@ from .._store.record import Prediction
 from .._store.stored import Stored
 from ._cells import backdrop, drawn, layout, panel_size, scatter
 from ._coloring import Coloring, change_unit, in_arms
-from ._figure import Axes, Plot, Title, finish, n_columns, panels
+from ._figure import Axes, Plot, Title, finish, letters, n_columns, panels, type_size
 from ._guides import color_bar
 from ._scales import DIVERGING, Limit, around_zero, limits
-from ._text import words
+from ._text import words, wrapped
 
 MAX_PANELS = 12
 # A fate below both of these, in its likeliest cell and on average, would get a panel of one colour.
@@ -54,7 +54,7 @@ def prediction(
     {basis}
     categories
         The fates to draw. By default up to 12 of the most likely or, of two, the first. Fates that are rare
-        and stay below 0.2 in every cell are left out.
+        and stay below 0.2 in every cell are left out, and a line below names them.
     {size}
     cmap
         The colour map.
@@ -95,7 +95,20 @@ def prediction(
         dots = scatter(panel, cells[order], coloring, size=size, **scale)
         if i == (n_columns(len(axes)) if ax is None else len(axes)) - 1:  # One bar serves all, as they share a scale.
             color_bar(panel, dots, label)
+    if categories is None and table.shape[1] > 2 and (others := table.columns.difference(columns, sort=False)).size:
+        _say_left_out(axes, list(others), is_own=ax is None)
     return finish("prediction", axes, title, show, return_fig)
+
+
+def _say_left_out(axes: list[Axes], fates: list[str], *, is_own: bool) -> None:
+    """Under the figure or, in one of the user's, under the last panel."""
+    names = ", ".join(fates[:MAX_PANELS]) + f" and {len(fates) - MAX_PANELS} more" * (len(fates) > MAX_PANELS)
+    width = letters(axes[-1], n_columns(len(axes)) if is_own else 1)
+    note, size = wrapped(f"Less likely, and not drawn: {names}", width, 4), 0.9 * type_size(axes[-1])
+    if is_own:
+        axes[-1].figure.supxlabel(note, fontsize=size)
+    else:
+        axes[-1].annotate(note, (0.5, 0), xycoords="axes fraction", ha="center", va="top", fontsize=size)
 
 
 def _worth_drawing(table: pd.DataFrame, n_axes: int | None) -> list[str]:

@@ -114,6 +114,8 @@ def vertex_fates(
     if groupby in (None, fit.keys("vertex")):
         table.attrs["colors"] = vertex_palette(fit)  # for its plot
     table.attrs["is_of_clones"] = Question(outcome).is_of_clones(adata)  # for its plot's unit
+    if Question(outcome).is_of_arms(fit.record.arms):
+        table.attrs["share_of"] = "the clone's amounts"
     return table
 
 

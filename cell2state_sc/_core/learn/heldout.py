@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtr, stdtr, stdtrit
 
 from ..compute.arrays import Array
 from ..design.observed import Observed
@@ -20,6 +20,7 @@ class Test:
     pvalue: float  # missing if there are subjects, but too few
     n_subjects: int  # 0 if clones are the units
     clone_pvalue: float  # as if clones were the units
+    margin: float = np.nan  # half of R²'s 95% interval
 
     @property
     def units(self) -> str:
@@ -39,8 +40,8 @@ class Agreement:
     units: Units
     scores: Array  # for each clone, w p.y
     known: Array  # for each clone, whether it has a value
-    squares: float  # the sum of w |p|^2
-    total: float  # the sum of w |y|^2
+    squares: Array  # for each clone, w |p|^2
+    total: Array  # for each clone, w |y|^2
     least_variance: float = 0  # of the sum of the scores
 
     @classmethod
@@ -52,10 +53,10 @@ class Agreement:
         """
         means = observed.units.clone_means(predicted)
         adjusted, weights = observed.adjust(means), observed.weights
-        within = observed.cell_weights @ np.square(predicted - means[observed.units.clone]).sum(1)
-        between = weights @ np.square(adjusted).sum(1)
-        total = weights @ np.square(observed.residuals).sum(1)
-        is_rounding = total <= 1e-20 * weights @ np.square(observed.values).sum(1)
+        within = weights * observed.units.clone_means(np.square(predicted - means[observed.units.clone]).sum(1))
+        between = weights * np.square(adjusted).sum(1)
+        total = weights * np.square(observed.residuals).sum(1)
+        is_rounding = total.sum() <= 1e-20 * weights @ np.square(observed.values).sum(1)
         scores = weights * np.sum(adjusted * observed.residuals, axis=1)
         least = 0.0
         if information is not None:
@@ -71,16 +72,18 @@ class Agreement:
     def test(self) -> Test:
         """R² is 1 - sum w |y - p|^2 / sum w |y|^2. The p-value is one-sided, for the mean score against zero."""
         units, scores = self.units.select(self.known), self.scores[self.known]
-        r2, by_clone, pvalue = 0.0, 1.0, 1.0
-        if self.total > 0 and len(scores) > 1 and scores.any():
-            r2 = float((2 * scores.sum() - self.squares) / self.total)
+        gains, total = 2 * scores - self.squares[self.known], self.total[self.known]
+        r2, by_clone, pvalue, margin = 0.0, 1.0, 1.0, np.nan
+        if total.any() and len(scores) > 1 and scores.any():
+            r2 = float(gains.sum() / total.sum())
+            spread, freedom = units.spread_of_sum((gains - r2 * total) / total.sum())
+            margin = float(stdtrit(freedom, 0.975) * np.sqrt(MUTUAL * spread))
             variance, _ = units.without_subjects().spread_of_sum(scores)
             pvalue = by_clone = float(ndtr(-scores.sum() / np.sqrt(MUTUAL * max(variance, self.least_variance))))
             if units.by_subject:  # Subjects that agree by chance are no surer than their clones.
                 pvalue = max(by_clone, _by_subject(units, scores))
-        return Test(
-            len(scores), r2, np.nan if units.lacks_subjects else pvalue, units.count_subjects(slice(None)), by_clone
-        )
+        pvalue = np.nan if units.lacks_subjects else pvalue
+        return Test(len(scores), r2, pvalue, units.count_subjects(slice(None)), by_clone, margin)
 
 
 def _by_subject(units: Units, scores: Array) -> float:

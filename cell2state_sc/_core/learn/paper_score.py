@@ -34,17 +34,18 @@ def score(
     observed = replace(futures.of_descendants(values, futures.totals), weights=futures.units.n_cells.astype("f8"))
 
     means = observed.units.clone_means(predicted)
-    within = np.square(predicted - means[futures.units.clone]).sum(0)
+    within = observed.units.clone_means(np.square(predicted - means[futures.units.clone]))
     for i in np.unique(fold):
         own = fold == i
         in_fold = observed.select(own)
         in_fold = replace(in_fold, units=in_fold.units.unstratified())
         means[own] = in_fold.adjust(means[own])
     products = observed.weights[:, None] * means * values  # clones x components
-    squares = observed.weights @ np.square(means) + within
+    squares = observed.weights[:, None] * (np.square(means) + within)
+    totals = total * observed.shares  # The clones' own parts stay on the workers.
     if total < 1e-6:  # The clones' futures differ by rounding at most.
-        return Agreement(futures.units, products[:, 0], futures.linked, 0, 0).test(), np.zeros(len(squares))
+        return Agreement(futures.units, products[:, 0], futures.linked, totals, 0 * totals).test(), 0 * squares[0]
 
     # An untuned map overshoots, which would hide a real component: give each its best scale.
-    spectrum = products.sum(0).clip(0) ** 2 / squares.clip(1e-300) / total
-    return Agreement(futures.units, products.sum(1), futures.linked, squares.sum(), total).test(), spectrum
+    spectrum = products.sum(0).clip(0) ** 2 / squares.sum(0).clip(1e-300) / total
+    return Agreement(futures.units, products.sum(1), futures.linked, squares.sum(1), totals).test(), spectrum
