@@ -36,7 +36,7 @@ def write(path: Path) -> None:
 def run(path: Path, kill_after: float | None) -> tuple[np.ndarray, float, dict[str, str]]:
     adata = ad.read_zarr(path / "cells.zarr")
     adata.obsm["X_pca"] = da.from_zarr(path / "pcs.zarr")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
     with Client(
         n_workers=2, threads_per_worker=1, memory_limit=f"{WORKER_MB}MB", local_directory=path, **options
     ) as client:

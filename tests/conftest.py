@@ -1,8 +1,11 @@
 import os
+import sys
 from pathlib import Path
 
 # The workers have a core each. They and their subprocesses inherit these, which libraries read as they load.
-os.environ.update({f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
+os.environ.update({f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")})
+if "numba" not in sys.modules:  # With `-n 0` a plugin may have loaded it, and it then refuses a change.
+    os.environ["NUMBA_NUM_THREADS"] = "1"
 os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
 
 import matplotlib

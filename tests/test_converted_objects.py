@@ -110,3 +110,11 @@ def test_mudata_is_told_which_modality_to_pass(function):
     required = [p for p in inspect.signature(function).parameters.values() if p.default is p.empty]
     with pytest.raises(TypeError, match=r"MuData.*mdata\['gex'\]"):
         function(mdata, *(p.name for p in required[1:] if p.kind is p.POSITIONAL_OR_KEYWORD))
+
+
+@pytest.mark.parametrize("base", [2, 10])
+def test_the_base_of_a_logged_layer_is_read_from_its_values(simulated, base):
+    expected = c2s.tl.fate_markers(simulated, "cell_type")
+    simulated.layers["logs"] = simulated.X / np.log(base)
+    table = c2s.tl.fate_markers(simulated, "cell_type", layer="logs")
+    np.testing.assert_allclose(*(np.sort(each["logfoldchanges"]) for each in (table, expected)), atol=1e-3)

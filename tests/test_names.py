@@ -159,3 +159,9 @@ def test_methods_say_when_there_is_no_signal(raw):
 
 def test_methods_name_the_release_that_made_the_fit():
     assert "version 0.1.0 for the fit" in c2s.get.methods(ad.read_h5ad(Path(__file__).with_name("format_1.h5ad")))
+
+
+def test_the_methods_name_the_tests_behind_the_overview(simulated, fitted):
+    with_genes, without = c2s.get.methods(simulated), c2s.get.methods(fitted)
+    assert "permutation test over clones" in without and "Benjamini and Hochberg (1995)" in without
+    assert "each gene" in with_genes and "each gene" not in without

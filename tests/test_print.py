@@ -137,7 +137,11 @@ def test_palette_and_legend(fitted):
     assert [to_hex(dot.get_color()) for dot in ax.get_legend().legend_handles[:2]] == ["#1f77b4", "#000000"]
     assert to_hex(ax.texts[1].get_bbox_patch().get_edgecolor()) == "#000000"
     assert c2s.pl.spectrum(fitted, legend_loc=None, show=False).get_legend() is None
-    assert c2s.pl.polytope(fitted, legend_loc="on data", show=False).texts[-1].get_text() == "center"
+    fitted.obs["fate_of"] = np.where(fitted.obs["state"] == 0, "a", "b")
+    names = [
+        text.get_text() for text in c2s.pl.polytope(fitted, color="fate_of", legend_loc="on data", show=False).texts
+    ]
+    assert names[-2:] == ["a", "b"]
 
 
 def test_prediction_has_one_colour_bar_and_no_empty_panel(crowded):
@@ -206,3 +210,23 @@ def test_names_of_vertices_stay_on_the_page_in_three_dimensions(crowded, view, m
         figure = c2s.pl.polytope(adata, view=view, angle=(20, azimuth), return_fig=True)
         for box in drawn_texts(figure, monkeypatch).values():
             assert figure.bbox.count_contains(box.corners()) == 4
+
+
+def test_prediction_names_the_fates_that_it_leaves_out(crowded):
+    axes = c2s.pl.prediction(crowded, "late_fate", "pca", show=False)
+    said, fates = axes[0].figure.get_supxlabel().replace("\n", " "), c2s.get.prediction(crowded, "late_fate").columns
+    assert sum(fate in said for fate in fates) == len(fates) - len(axes) > 0
+
+
+def test_the_overview_draws_the_intervals_of_r2(fitted):
+    whiskers = c2s.pl.overview(fitted, "fate", basis="pca", return_fig=True).axes[0].collections[0].get_segments()
+    np.testing.assert_allclose(np.array(whiskers)[:, :, 0], c2s.get.evidence(fitted)[["low", "high"]])
+
+
+def test_autosave_closes_our_figure_and_not_the_users(fitted, tmp_path, monkeypatch):
+    monkeypatch.setattr(sc.settings, "autosave", True)
+    monkeypatch.setattr(sc.settings, "figdir", tmp_path)
+    figure, ax = plt.subplots()
+    c2s.pl.spectrum(fitted, show=False)
+    c2s.pl.spectrum(fitted, ax=ax, show=False)
+    assert plt.get_fignums() == [figure.number] and len(list(tmp_path.iterdir())) == 1

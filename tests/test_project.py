@@ -1,3 +1,5 @@
+import inspect
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -56,14 +58,23 @@ def test_a_saved_reference_treats_new_cells_as_its_own(simulated, tmp_path, form
         c2s.tl.descendant_inertia(new)
 
 
+def pca_options(key, layer=None):
+    """As this version of scanpy spells them."""
+    if "out" not in inspect.signature(sc.pp.pca).parameters:
+        return {"key_added": key, "layer": layer}
+    from anndata.acc import A
+
+    return {"out": key, "use": A.layers[layer] if layer else A.X}
+
+
 @pytest.mark.parametrize("name", ["mine", "X_pca"])
 def test_a_pca_under_its_own_key_is_used(simulated, name):
     simulated.layers["root"] = simulated.X.sqrt()
-    sc.pp.pca(simulated, n_comps=15, layer="root", key_added=name)
+    sc.pp.pca(simulated, n_comps=15, **pca_options(name, "root"))
     new = as_new(planted.quick_fit(simulated, use_rep=name), simulated.layers["root"])
     c2s.tl.project(new, simulated)
     assert_embedded_alike(new, simulated)
-    sc.pp.pca(new, n_comps=15, key_added=name)
+    sc.pp.pca(new, n_comps=15, **pca_options(name))
     with pytest.warns(UserWarning) as caught:
         c2s.tl.project(new, simulated, use_rep=name)
     assert f"loadings of their own. If their {name}" in str(caught[0].message)

@@ -105,7 +105,7 @@ def test_the_held_out_test_keeps_its_level_where_subjects_differ_in_one_effect(a
         means = [[effects[(fold != own) & (arm == each)].mean() for each in set(arms)] for own in fold]
         predicted = np.diff(means, prepend=0)[:, -1]
         scores = predicted * code * (effects - effects.mean() * arm.any())
-        return Agreement(units, scores[subject], subject >= 0, 1, 1).test().pvalue
+        return Agreement(units, scores[subject], subject >= 0, *np.ones((2, len(subject)))).test().pvalue
 
     assert at_most_by_chance([pvalue(0) for _ in range(500)])
     assert np.median([pvalue(30) for _ in range(30)]) < 0.05
@@ -146,3 +146,12 @@ def test_replicates_disagree_by_sign_or_by_much_and_one_may_carry_a_result():
     effects = np.array([[0.5, -0.5, 0.5], [0.9, 0, 0], [0.5, 0.6, 0.7]]).T
     assert disagree(effects, np.full((3, 3), 1e-4)).tolist() == [True, True, False]
     assert carriers(effects, np.full((3, 3), 1e-2))[1:].tolist() == [0, -1]
+
+
+def test_the_interval_of_r2_covers_the_truth():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(200):
+        signal = rng.normal(size=(150, 1))
+        test = Agreement.of(observe(signal + rng.normal(size=(150, 1))), signal).test()
+        covered.append(abs(test.r2 - 0.5) < test.margin / np.sqrt(2))  # These predictions were not learned.
+    assert 0.9 < np.mean(covered) < 0.99

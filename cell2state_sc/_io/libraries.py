@@ -52,10 +52,12 @@ def warn_of_failed(samples: pd.DataFrame, *, normalize: bool, is_counted: bool) 
 
 
 def cut_at(reads: Array) -> float:
-    """The least count that a filter has left, or 0. Without one, few barcodes lie just above the smallest."""
+    """The least count that a filter has left, or 0. Without one, the counts thin out toward the smallest."""
     seen = reads[reads > 0]
     least = seen.min(initial=np.inf)
-    return float(least) if least > STRAY_READS and np.sum(seen < 2 * least) > max(10, len(seen) / 10) else 0
+    edge, beyond = (np.sum((low <= seen) & (seen < 1.5 * low)) for low in (least, 1.5 * least))
+    is_cut = least > STRAY_READS and edge >= max(5, len(seen) / 20) and 0 < beyond < 2 * edge < len(seen)
+    return float(least) if is_cut else 0
 
 
 def warn_of_filters(samples: pd.DataFrame, average: Array) -> None:

@@ -58,7 +58,9 @@ def commitment(
         rows, x = table[own], place[own] + shift
         if own.any():
             ax.vlines(x, rows["low"], rows["high"], color=style["color"], linewidth=0.9)
-            ax.plot(x, rows["share"], markersize=0.55 * type_size(ax), linewidth=0.6, clip_on=False, label=part, **style)
+            ax.plot(
+                x, rows["share"], markersize=0.55 * type_size(ax), linewidth=0.6, clip_on=False, label=part, **style
+            )
         missing += list(x[rows["share"].isna()])
     mark_missing(ax, np.array(missing), np.full(len(missing), 0.03))
     clones = table["n_clones"].groupby(place).max()

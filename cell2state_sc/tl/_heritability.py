@@ -17,7 +17,7 @@ from .._core.compute.spool import spooled
 from .._core.design.mates import Mates
 from .._core.design.units import MIN_CLONES, Units
 from .._core.model.association import MIN_WITNESSES, adjusted
-from .._core.stats.heritability import Table, crossed, inherited, refined
+from .._core.stats.heritability import Values, crossed, inherited, refined
 from .._docs import shared_docs
 from .._io.gene_sets import GeneSets
 from ._shared import features, replicates
@@ -176,7 +176,7 @@ class _Study:
         covariates = np.hstack([columns for columns, _ in parts], dtype="f4")
         return refined(classes, [codes for _, codes in parts], n_features), covariates
 
-    def test(self, table: Table, rows: Array, detected: Array, names: Sequence[str] | Array) -> pd.DataFrame:
+    def test(self, table: Values, rows: Array, detected: Array, names: Sequence[str] | Array) -> pd.DataFrame:
         """The rows of the `table` and of `detected` are these cells."""
         is_chosen = np.bincount(rows, minlength=len(self.clones.codes)) > 0
         units = Units.find(self.clones.codes, self.clones.replicates.codes, is_chosen)
@@ -211,7 +211,7 @@ def _of_features(study: _Study, values: measured.Measured, rows: Array) -> pd.Da
     rows = study.paired(rows[values.has(rows)], f"values in {values.matrix.name}")
     detected = np.zeros((len(rows), 2))
     with spooled(values.chunks(rows, detected), (len(rows), len(values.names))) as spool:
-        table = Table(spool.take, spool.n_columns, float(spool.lengths.mean()))
+        table = Values(spool.take, spool.n_columns, float(spool.lengths.mean()))
         return study.test(table, rows, detected, values.names)
 
 
@@ -238,6 +238,6 @@ def _of_keys(study: _Study, adata: AnnData, columns: list[pd.Series], barcoded: 
                     "Convert numbers with `pd.to_numeric`."
                 )
             Y, detected = indicator(codes, len(found), np.ones(len(rows))).T.tocsr(), np.zeros((len(rows), 1))
-        table = Table(Y.__getitem__, Y.shape[1], 1, is_categorical=not is_numeric(values))
+        table = Values(Y.__getitem__, Y.shape[1], 1, is_categorical=not is_numeric(values))
         tables.append(study.test(table, rows, detected, [str(values.name)]))
     return pd.concat(tables, ignore_index=True)

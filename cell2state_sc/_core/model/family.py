@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 LOG_LIMIT = 9.0  # An arm without survivors in some stratum would run off to infinity.
 LARGE_EFFECT = 3  # on the log scale: the spread of a prior that only keeps an effect finite
 MAX_LOG_HAZARD = 1.6  # a survival of 99.3%
-JACKPOT = 4  # times the third largest clone, which is the most that one counts for in a mean
+GIANT_FOLD = 4  # times the third largest clone, which is the most that one counts for in a mean
 GAUGE_SEES = 0.97  # of the other arm's clones. An arm that misses more has too few cells of each to tell its size.
 THINNED_TO = 0.5  # of the clones. With more left, the gauge's own noise could show as a difference between states.
 
@@ -188,7 +188,7 @@ class Growth(Family):
         return fit_counts(index[:, 0], target.observed, target.n_parents, target.factor)
 
     def averaged(self, observed: Observed) -> Array:
-        return observed.values.clip(max=JACKPOT * tamed(observed).max())
+        return observed.values.clip(max=GIANT_FOLD * tamed(observed).max())
 
     def interval(self, mean: Estimate) -> tuple[Array, Array]:
         """Even on the log scale."""

@@ -25,7 +25,7 @@ MAX_CLASSES, CLASS_VALUES = 200, 2**22  # the second for classes x features, of 
 
 
 @dataclass(frozen=True)
-class Table:
+class Values:
     """Cells x features."""
 
     take: Callable[[Array], sp.csr_array]
@@ -77,7 +77,7 @@ def refined(classes: Array, factors: list[Array], n_features: int) -> Array:
     return classes
 
 
-def _moments(table: Table, classes: Array, basis: Array) -> Moments:
+def _moments(table: Values, classes: Array, basis: Array) -> Moments:
     def of_batch(batch: tuple[Array, sp.csr_array]) -> tuple[int, Array, Array]:
         cells, Y = batch
         values, ones = Y.data.astype("f8"), np.ones(len(cells))
@@ -124,7 +124,7 @@ def _groups(units: Units, weights: Array, rng: np.random.Generator) -> tuple[Arr
 
 
 def _products(
-    table: Table, mates: Mates, classes: Array, basis: Array, moments: Moments, order: Array, group: Array
+    table: Values, mates: Mates, classes: Array, basis: Array, moments: Moments, order: Array, group: Array
 ) -> tuple[Array, Array, Array]:
     """Groups x features of r' A r and of the squares weighted alike, and the clones that have each feature."""
 
@@ -182,7 +182,7 @@ def _null(mates: Mates, in_class: sp.csr_array, moments: Moments, is_categorical
 
 
 def inherited(
-    table: Table, units: Units, mates: Mates, classes: Array, covariates: Array, rng: np.random.Generator
+    table: Values, units: Units, mates: Mates, classes: Array, covariates: Array, rng: np.random.Generator
 ) -> Inherited:
     """The cells are those of the `units`, and all have a mate. `classes` lie within the strata."""
     ones = np.ones(len(classes))
