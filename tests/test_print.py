@@ -215,7 +215,7 @@ def test_names_of_vertices_stay_on_the_page_in_three_dimensions(crowded, view, m
 def test_prediction_names_the_fates_that_it_leaves_out(crowded):
     axes = c2s.pl.prediction(crowded, "late_fate", "pca", show=False)
     said, fates = axes[0].figure.get_supxlabel().replace("\n", " "), c2s.get.prediction(crowded, "late_fate").columns
-    assert sum(fate in said for fate in fates) == len(fates) - len(axes) > 0
+    assert sum(fate.replace("$", r"\$") in said for fate in fates) == len(fates) - len(axes) > 0
 
 
 def test_the_overview_draws_the_intervals_of_r2(fitted):

@@ -62,9 +62,7 @@ def pca_options(key, layer=None):
     """As this version of scanpy spells them."""
     if "out" not in inspect.signature(sc.pp.pca).parameters:
         return {"key_added": key, "layer": layer}
-    from anndata.acc import A
-
-    return {"out": key, "use": A.layers[layer] if layer else A.X}
+    return {"out": f"obsm.{key}", "use": layer and f"layers.{layer}"}
 
 
 @pytest.mark.parametrize("name", ["mine", "X_pca"])

@@ -63,8 +63,21 @@ def test_the_tools_name_such_a_label_too(raw):
 
 
 def test_zero_can_be_named_as_missing(tmp_path):
-    pd.DataFrame({"cell": NAMES, "lineageGrp": CLONE * 1.0}).to_csv(tmp_path / "a.csv", index=False)
+    pd.DataFrame({"cell": NAMES, "clone": CLONE * 1.0}).to_csv(tmp_path / "a.csv", index=False)
     assert codes(tmp_path / "a.csv", missing=[0]) == list(CLONE - 1)
+    assert codes(pd.DataFrame({"cell": NAMES, "lineageGrp": CLONE})) == list(CLONE - 1)
+
+
+def test_a_number_is_odd_among_names_and_a_rare_kind_of_allele_is_not():
+    alleles = np.array(["30A>T", *(f"{i}_{i + 40}del" for i in range(19))])
+    assert codes(pd.Series(alleles[CLONE], NAMES)) == list(CLONE)
+    with pytest.warns(UserWarning, match="Unlike the barcodes.*'0'"):
+        codes(pd.Series(np.array(["0", *FORMS["names"][1:]])[CLONE], NAMES))
+
+
+def test_cells_numbered_from_one_get_a_warning():
+    with pytest.warns(UserWarning, match="from 1, and adata from 0"):
+        codes(pd.DataFrame({"cell": range(1, 81), "clone": CLONE}), cells([str(i) for i in range(80)]))
 
 
 @pytest.mark.parametrize("edited", [1, 0.35])

@@ -23,11 +23,13 @@ def odd_labels(names: Array, sizes: Array) -> list[str]:
     usual = [name.translate(_ONE_DIGIT) for name in names[:: 1 + len(names) // N_USUAL]]
     uses = Counter(character for name in usual for character in set(name))
     rare, short = max(2, RARE_CHARACTER * len(usual)), np.quantile(list(map(len, usual)), 0.25) / 3
+    is_numbered = sum(name.replace(".", "").isdigit() for name in usual) > len(usual) / 2
 
     def is_odd(name: str) -> bool:
         form = name.translate(_ONE_DIGIT)
-        is_foreign = np.mean([uses[character] <= rare for character in form]) > ODD_CHARACTERS
-        return bool(is_foreign or (len(form) < short and "0" not in form))
+        if "0" in form and uses["0"] > len(usual) / 2:  # Numbers and alleles vary in length and in their letters.
+            return form.isdigit() and not is_numbered
+        return bool(len(form) < short or np.mean([uses[character] <= rare for character in form]) > ODD_CHARACTERS)
 
     largest = np.argsort(-sizes, kind="stable")[:N_SUSPECTS]
     found = [name for name in names[largest[sizes[largest] >= max(2, np.median(sizes))]] if is_odd(name)]

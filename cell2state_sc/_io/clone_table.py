@@ -101,10 +101,11 @@ def _clone_column(columns: list[pd.Series], has_samples: bool) -> pd.Series:
     found = only([known, columns, [values for values in columns if values.name not in UNNAMED]], columns, advice)
     if bare(found.name) in COUNT_HEADERS:
         raise ValueError(f"The table's only other column, {found.name!r}, holds counts. It needs one of clones.")
-    if has_samples and bare(found.name) == "clonenr":
+    if has_samples and bare(found.name) in ("clonenr", "lineagegrp"):
         _log.warn(
-            f"TREX numbers {found.name!r} within one run, and equal numbers in two samples are now one clone. If the "
-            "samples were not run together, use its cell × barcode matrices. Name the `clone_column` to silence this."
+            f"TREX and Cassiopeia number {found.name!r} within one run, and equal numbers in two samples are now one "
+            "clone. If the samples were not run together, link them by their barcodes. Name the `clone_column` to "
+            "silence this."
         )
     if _is_numbered_per_run(found):
         if has_samples:
@@ -152,7 +153,8 @@ def calls(table: pd.DataFrame, request: Request) -> Calls:
     if samples is None:
         _warn_if_cells_recur(cells, others)
     if not barcodes:
-        has_runs = request.samples is not None and (samples is not None or request.sample_column is None)
+        is_joint = samples is None and request.sample_column is not None  # The cells' names then hold the samples.
+        has_runs = request.samples is not None and len(request.samples.names) > 1 and not is_joint
         if request.samples is None and not _n_hits(_probe(cells), request.names) and not _n_hits(cells, request.names):
             match(cells, request.names)  # It refuses, and names that do not match are the first thing to mend.
         barcodes = [_clone_column(others, has_runs)]

@@ -15,6 +15,7 @@ from .._core.compute.arrays import Array
 from . import cell_lists, cell_names, clone_table, matrix_files, named_matrix, text_table
 from .barcodes import Barcodes
 from .calls import Calls, Request
+from .headers import bare
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ def _from_tables(adata: AnnData, tables: Any, options: Options) -> tuple[Barcode
         adata.n_obs,
         counts=counts,
         split=None if calls.listed_cells else options.split,
-        blanks=options.blanks,
+        blanks=options.blanks + ("0", "0.0") * (bare(columns[0].name) == "lineagegrp"),  # Cassiopeia's "none"
         rows_may_count=calls.rows_may_count,
         may_list=not calls.listed_cells,
     )

@@ -67,5 +67,5 @@ def commitment(
     name_columns(ax, [f"{text(time)} ({count:,})" for time, count in zip(times, clones, strict=True)], width=0.85)
     ax.set(ylim=(0, 1), xlabel="source time (clones)", ylabel="share of variance\n(95% interval)")
     handles, labels = ax.get_legend_handles_labels()
-    legend(ax, handles, labels, legend_loc, ABOVE, ncols=3)
+    legend(ax, handles, labels, legend_loc, ABOVE, ncols=4)
     return finish("commitment", [ax], title, show, return_fig)
