@@ -102,11 +102,18 @@ def test_a_row_may_list_its_cells(tmp_path):
         codes(table)
 
 
+def test_a_column_of_single_cells_comes_before_a_list():
+    mates = pd.Series(NAMES).groupby(CLONE).transform(";".join)
+    table = pd.DataFrame({"cell": NAMES, "mates": mates, "tags": [f"{TAGS[c]};{TAGS[c + 20]}" for c in CLONE]})
+    adata = c2s.pp.add_clones(cells(), table, clone_column="tags", split=";", multiple="combine", copy=True)
+    assert adata.obs["clone"].nunique() == 20 and adata.obs["clone"].str.contains("+", regex=False).all()
+
+
 def test_a_row_for_each_umi_is_counted():
     own = pd.DataFrame({"cell": NAMES, "barcode": np.array(TAGS)[CLONE]})
     umis = pd.concat([own] * 3 + [own[::2].assign(barcode=TAGS[-1])])
     assert codes(umis, multiple="largest") == codes(umis, min_count=2) == list(CLONE)
-    for table, options in ((own, {}), (umis.assign(UMI=5), {"clone_column": "barcode"})):
+    for table, options in ((own, {}), (umis.assign(n_umis=5), {"clone_column": "barcode"})):
         with pytest.raises(ValueError, match="go by counts"):
             codes(table, min_count=2, **options)
 
@@ -123,6 +130,12 @@ def test_a_matrix_without_names_is_matched_by_position(tmp_path, name):
     assert codes(path) == list(CLONE)
     with pytest.raises(ValueError, match="before filtering"):
         codes(path, cells(NAMES[1:]))
+
+
+def test_row_numbers_are_no_barcode(tmp_path):
+    np.savetxt(tmp_path / "m.csv", np.c_[range(80), np.eye(20)[CLONE]], delimiter=",", fmt="%i")
+    with pytest.raises(ValueError, match="number the rows"):
+        codes(tmp_path / "m.csv", sep=",")
 
 
 def test_the_sample_may_end_the_name():

@@ -12,7 +12,7 @@ MIN_LABELS = 10  # Fewer show no common form.
 N_SUSPECTS, N_USUAL = 20, 2000  # the largest labels, and a sample of all that shows their form
 RARE_CHARACTER = 0.05  # of the labels have it
 ODD_CHARACTERS = 1 / 3  # of a label's own. A misread base or a stop codon is less.
-MOST_ODD = 4  # labels. More are a second kind of barcode.
+MOST_ODD = 0.25  # of the labels. With more, there is no common form.
 _ONE_DIGIT = str.maketrans("123456789", "0" * 9)
 
 
@@ -33,7 +33,7 @@ def odd_labels(names: Array, sizes: Array) -> list[str]:
 
     largest = np.argsort(-sizes, kind="stable")[:N_SUSPECTS]
     found = [name for name in names[largest[sizes[largest] >= max(2, np.median(sizes))]] if is_odd(name)]
-    return found if len(found) <= MOST_ODD else []
+    return found if len(found) <= MOST_ODD * len(names) and len(found) < N_SUSPECTS / 2 else []
 
 
 def warn_of_odd(names: Array, sizes: Array, column: object, *, has_option: bool = False) -> None:

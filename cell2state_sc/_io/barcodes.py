@@ -29,19 +29,11 @@ def _mostly_zero(labels: Labels) -> bool:
     return bool(zeros > 1 and zeros == labels.counts().max())
 
 
-def check_entries(entries: sp.coo_array | sp.csr_array) -> None:
-    """Of a cells x barcodes matrix, without stored zeros."""
-    if not (entries.data >= 0).all():
+def check_entries(entries: Array) -> None:
+    if not (entries >= 0).all():
         raise ValueError(
             "The cell x clone matrix has negative or missing entries. It must be 0 where a cell lacks a barcode. "
             + EDITS
-        )
-    n_cells, n_barcodes = entries.shape
-    is_crowded = entries.nnz > n_cells * max(CROWDED * n_barcodes, 2)
-    if is_crowded and n_cells >= MIN_MATRIX_CELLS and entries.data.max() > 1:
-        _log.warn(
-            f"Each column of the matrix was taken for a barcode and its numbers for counts, but a cell then has "
-            f"{entries.nnz / n_cells:.0f} of the {n_barcodes} barcodes. {EDITS} If they are counts, drop the low ones."
         )
 
 
@@ -120,7 +112,7 @@ class Barcodes:
         matrix = sp.csr_array(matrix, dtype="f8", copy=True)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-        check_entries(matrix)
+        check_entries(matrix.data)
         return cls(matrix, np.array(names or [f"clone{i}" for i in range(matrix.shape[1])], dtype=object))
 
     @property
@@ -130,6 +122,15 @@ class Barcodes:
     @property
     def has_counts(self) -> bool:
         return self.carried.dtype != bool
+
+    def warn_if_edits(self) -> None:
+        n_cells, n_barcodes = self.carried.shape
+        is_crowded = self.carried.nnz > n_cells * max(CROWDED * n_barcodes, 2)
+        if is_crowded and n_cells >= MIN_MATRIX_CELLS and self.carried.data.max() > 1:
+            _log.warn(
+                f"A cell has {self.per_cell.mean():.0f} of the {n_barcodes} barcodes on average. Each column of a "
+                f"matrix is taken for a barcode. {EDITS} If they are counts, drop the low ones with `min_count`."
+            )
 
     def at_least(self, counts: float | Array) -> "Barcodes":
         """Without the entries below one count, or below a count for each entry."""

@@ -159,7 +159,6 @@ def calls(table: pd.DataFrame, request: Request) -> Calls:
             match(cells, request.names)  # It refuses, and names that do not match are the first thing to mend.
         barcodes = [_clone_column(others, has_runs)]
     _log.info(f"clones from the table's {listed(values.name for values in barcodes)}")
-    has_numbers = any(
-        pd.to_numeric(_probe(each), errors="coerce").notna().any() for each in among(others, COUNT_HEADERS)
-    )
+    unused = [each for each in without(others, *barcodes) if each.name not in UNNAMED]
+    has_numbers = any(pd.to_numeric(_probe(each), errors="coerce").notna().any() for each in unused)
     return Calls(cells, barcodes, counts, samples, rows_may_count=not has_numbers and len(barcodes) == 1)

@@ -15,7 +15,7 @@ MAX_BARE_ENTRIES = 1_000_000_000  # LARRY's matrix has 770 million.
 PARSED_ENTRIES = 2**22  # Only this many are dense at a time.
 
 
-def read(path: Path) -> Any | None:
+def read(path: Path, sep: str | None) -> Any | None:
     """None if the file is a table."""
     try:
         if ".mtx" in path.suffixes:
@@ -28,7 +28,7 @@ def read(path: Path) -> Any | None:
         kind = "Matrix Market" if ".mtx" in path.suffixes else path.suffix
         raise ValueError(f"{path} is not a valid {kind} file: {error}") from None
     with text_table.explained(path, "Give every row a number for each clone."):
-        return _bare_numbers(path)
+        return _bare_numbers(path, sep)
 
 
 def _matrix_market(path: Path) -> Any:
@@ -39,15 +39,20 @@ def _matrix_market(path: Path) -> Any:
         return mmread(path)
 
 
-def _bare_numbers(path: Path) -> sp.csr_array | None:
+def _bare_numbers(path: Path, sep: str | None) -> sp.csr_array | None:
     """A first line of numbers is a row, and no header, if most are zeros."""
     lines = text_table.first_lines(path, set())
     if lines.empty:
         return None
-    mark, _ = text_table.layout(lines)
-    first = pd.to_numeric(pd.Series(re.split(f" *{re.escape(mark)} *", lines.iloc[0].strip())), errors="coerce")
+    mark = sep or text_table.layout(lines)[0]
+    rows = [re.split(f" *{re.escape(mark)} *", line.strip()) for line in lines]
+    first = pd.to_numeric(pd.Series(rows[0]), errors="coerce")
     if first.isna().any() or np.sum(first == 0) < max(2, len(first) / 2):
         return None
+    if len(rows) > 2 and (pd.to_numeric(pd.Series([row[0] for row in rows]), errors="coerce").diff()[1:] > 0).all():
+        raise ValueError(
+            f"{path} has no header, and its first column seems to number the rows. Remove that, or add one."
+        )
     if text_table.is_longer(path, lines.index[0] + MAX_BARE_ENTRIES // len(first)):
         raise ValueError(f"{path} has over {MAX_BARE_ENTRIES:,} entries, the limit. Save it as a Matrix Market file.")
     options = text_table.parser_options(mark) | {"dtype": "f4", "header": None, "keep_default_na": True}

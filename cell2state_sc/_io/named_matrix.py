@@ -102,7 +102,7 @@ def calls(table: pd.DataFrame, request: Request) -> Calls | None:
     if samples is None and _cells_are_columns(cells, barcodes, request):
         cells, barcodes, entries, label = barcodes, cells, entries.T, "header"
     _log.info(f"clones from a matrix of {len(cells):,} cells and {len(barcodes):,} barcodes")
-    check_entries(entries)
+    check_entries(entries.data)
     _warn_if_rounds(entries, barcodes)
     cell = np.r_[entries.row, np.arange(len(cells))]
     blanks = np.full(len(cells), None)

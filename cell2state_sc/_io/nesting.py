@@ -37,7 +37,7 @@ def _is_nested(shared: sp.csr_array) -> bool:
 
 
 def overlapping_share(found: Barcodes, clones: pd.Categorical) -> float:
-    """Of the barcoded cells: those whose set of barcodes has half in common with another that is at least as large."""
+    """Of the barcoded cells: those whose clone shares two or half of its barcodes with one at least as large."""
     cells = np.flatnonzero(clones.codes >= 0)
     if len(cells) < FEW_CELLS:
         return 0
@@ -46,5 +46,6 @@ def overlapping_share(found: Barcodes, clones: pd.Categorical) -> float:
     checked = np.sort(clones.codes[cells])[:: 1 + len(cells) // N_CHECKED]
     shared, lengths = sp.coo_array(sets[checked] @ sets.T), sets.sum(1)
     own, other = checked[shared.row], shared.col
-    overlaps = (own != other) & (3 * shared.data >= lengths[own] + lengths[other]) & (sizes[other] >= sizes[own])
+    is_alike = (shared.data > 1) | (3 * shared.data >= lengths[own] + lengths[other])
+    overlaps = (own != other) & is_alike & (sizes[other] >= sizes[own])
     return len(np.unique(shared.row[overlaps])) / len(checked)

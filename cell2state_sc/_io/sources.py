@@ -34,7 +34,7 @@ class Options:
     def blanks(self) -> tuple[str, ...]:
         """The labels that mean no barcode. A file may spell 0 as 0.0."""
         given = [] if self.missing is None else [text(label).lower() for label in as_list(self.missing)]
-        return (*NO_BARCODE, *given, *(f"{label}.0" for label in given if label.isdigit()))
+        return (*NO_BARCODE, *given, *(f"{label}.0" for label in given if label.lstrip("-").isdigit()))
 
     def refuse(self, source: str, *names: str) -> None:
         if given := [f"`{name}`" for name in names if getattr(self, name) is not None]:
@@ -43,7 +43,7 @@ class Options:
 
 def read(adata: AnnData, clones: Any, options: Options) -> tuple[Barcodes, Array]:
     """The barcodes, and which cells `clones` says anything about."""
-    clones = _resolved(adata, clones)
+    given, clones = clones, _resolved(adata, clones, options.sep)
     if isinstance(clones, Mapping | Path | pd.DataFrame | pd.Series):
         return _from_tables(adata, clones, options)
     if isinstance(clones, AnnData):
@@ -57,12 +57,13 @@ def read(adata: AnnData, clones: Any, options: Options) -> tuple[Barcodes, Array
         columns = [column(adata, name, "clones") for name in dict.fromkeys(clones)]
         rows = np.arange(adata.n_obs)
         return Barcodes.from_columns(columns, rows, adata.n_obs, split=options.split, blanks=options.blanks), everyone
+    options = options if clones is given else replace(options, sep=None)  # A file has used it.
     options.refuse("a matrix that is matched by position", *for_tables, "split", "missing")
     matrix = adata.obsm[clones] if isinstance(clones, str) else clones
     return Barcodes.from_matrix(matrix, adata.n_obs), everyone
 
 
-def _resolved(adata: AnnData, clones: Any) -> Any:
+def _resolved(adata: AnnData, clones: Any, sep: str | None) -> Any:
     """A name or path as an obsm key, a list of obs columns, a matrix, or the `Path` of a table."""
     if not isinstance(clones, str | os.PathLike) or (isinstance(clones, str) and clones in adata.obsm):
         return clones
@@ -74,7 +75,7 @@ def _resolved(adata: AnnData, clones: Any) -> Any:
             f"`clones`: {str(clones)!r} is no file, obsm key or obs "
             f"column.{suggestion(clones, [*adata.obsm, *adata.obs.columns])}"
         )
-    matrix = matrix_files.read(path)
+    matrix = matrix_files.read(path, sep)
     return path if matrix is None else matrix
 
 
@@ -121,7 +122,7 @@ def _calls_by_sample(adata: AnnData, tables: Mapping, request: Request, sep: str
         raise ValueError(f"`clones` must map samples to tables. It has {listed(unknown)}, and adata {listed(samples)}.")
     by_sample = {}
     for sample, table in tables.items():
-        source = _resolved(adata, table)
+        source = _resolved(adata, table, sep)
         if not isinstance(source, Path | pd.DataFrame | pd.Series):
             raise TypeError(f"`clones[{sample!r}]` must be a table with cell names: a DataFrame or a text file.")
         try:

@@ -114,6 +114,8 @@ def add_clones(
         if min_count > (highest := found.carried.data.max()):
             raise ValueError(f"No barcode reaches min_count={min_count}: the highest count is {highest:g}.")
         found = found.at_least(min_count)
+    if count_column is None:
+        found.warn_if_edits()
     result = found.clones(multiple)
     _report(found, result, multiple)
     if multiple == "combine":
