@@ -63,7 +63,19 @@ def test_each_option_takes_out_its_own_genes(cells, option, kind):
 
 
 def test_a_giant_clone_is_no_inheritance():
-    assert found(dish(giant=2000, memory=0), **ALL).sum() == 0
+    assert found(dish(100, giant=2000, memory=0), **ALL).sum() == 0
+    adata = scores(200, 0, share=0)
+    adata.obs["clone"] = adata.obs["clone"].clip(upper=60)
+    adata.obs["score"] += 3 * (adata.obs["clone"] == 60)
+    row = of_keys(adata).loc["score"]
+    assert row["pvals"] > 0.05 and row["low"] == 0
+
+
+def test_mates_that_are_alike_within_wells_leave_the_scores_standard():
+    rng, place = np.random.default_rng(0), np.repeat(np.arange(200), 5)
+    obs = pd.DataFrame({"clone": place // 2, "well": place % 2}).rename(index=str)
+    adata = ad.AnnData(obs=obs, obsm={"y": rng.normal(size=(1000, 300)) + rng.normal(size=(200, 300))[place]})
+    assert 0.8 < c2s.tl.heritability(adata, "clone", modality="y", across="well")["scores"].std() < 1.15
 
 
 @pytest.mark.seeds

@@ -155,3 +155,12 @@ def test_the_interval_of_r2_covers_the_truth():
         test = Agreement.of(observe(signal + rng.normal(size=(150, 1))), signal).test()
         covered.append(abs(test.r2 - 0.5) < test.margin / np.sqrt(2))  # These predictions were not learned.
     assert 0.9 < np.mean(covered) < 0.99
+
+
+def test_a_state_without_survivors_by_luck_is_no_prediction():
+    """One clone in twenty survives, so 30 clones have none by a chance of 21%. Their own spread is then nil."""
+    in_state = np.arange(600) < 30
+    observed = observe((np.arange(600) % 20 == 0) * ~in_state * 20.0)
+    predicted = -1.0 * in_state[:, None]
+    assert Agreement.of(observed, predicted).test().pvalue < 0.01
+    assert Agreement.of(observed, predicted, np.ones(600)).test().pvalue > 0.1
