@@ -11,6 +11,7 @@ import pandas as pd
 from anndata import AnnData
 from report import interval, publish
 from scipy.stats import bootstrap, pearsonr
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from studies import BIDDY, LARRY, barcoded_larry, biddy, subsets, without_barcodes
 
@@ -137,8 +138,32 @@ def clones_needed() -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Linked clones")
 
 
+def pilot() -> pd.DataFrame:
+    """The late cells of the other clones stay in the object, without their barcode."""
+    larry, rng = c2s.datasets.larry(), np.random.default_rng(0)
+    early, late = (larry.obs[days].dropna(subset="clone") for days in (larry.obs["day"] < 6, larry.obs["day"] == 6))
+    shares = pd.crosstab(late["clone"].astype(str), late["cell_type"].astype(str), normalize="index")
+    clone = early["clone"].astype(str)
+    linked, pcs = shares.index.intersection(clone), pd.DataFrame(larry.obsm["X_pca"], larry.obs_names)
+    scores: dict[str, list] = {"cell2state, default": [], "Ridge regression": []}
+    for _ in range(20):
+        seen = rng.choice(linked, 20, replace=False)
+        train, test = clone[clone.isin(seen)], clone[clone.isin(linked.difference(seen))]
+        adata = without_barcodes(larry, larry.obs["clone"].cat.categories.difference(seen))
+        c2s.tl.cell2state(adata, "clone", "day")
+        c2s.tl.predict(adata, "cell_type")
+        ours = c2s.get.prediction(adata, "cell_type").reindex(test.index, columns=shares.columns, fill_value=0)
+        ridge = RidgeCV(np.logspace(0, 6, 25)).fit(pcs.loc[train.index], shares.loc[train]).predict(pcs.loc[test.index])
+        weights = 1 / test.map(test.value_counts())
+        for name, predicted in zip(scores, (ours, ridge), strict=True):
+            scores[name].append(
+                r2_score(shares.loc[test], predicted, sample_weight=weights, multioutput="variance_weighted")
+            )
+    return pd.Series({name: interval(np.median(r2), min(r2), max(r2)) for name, r2 in scores.items()}).to_frame("R²")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # Fits without signal say so.
-    tables = {table.__name__: table for table in (few_clones, clones_needed, published, survival, real, rings)}
+    tables = {table.__name__: table for table in (few_clones, pilot, clones_needed, published, survival, real, rings)}
     for name in sys.argv[1:] or [name for name in tables if name != "published" or BENCHMARK.exists()]:
         publish("accuracy.md", name, tables[name]())
