@@ -153,7 +153,8 @@ def pilot() -> pd.DataFrame:
         c2s.tl.cell2state(adata, "clone", "day")
         c2s.tl.predict(adata, "cell_type")
         ours = c2s.get.prediction(adata, "cell_type").reindex(test.index, columns=shares.columns, fill_value=0)
-        ridge = RidgeCV(np.logspace(0, 6, 25)).fit(pcs.loc[train.index], shares.loc[train]).predict(pcs.loc[test.index])
+        means = pcs.loc[train.index].groupby(train).mean()  # so that its penalty is tuned on whole clones
+        ridge = RidgeCV(np.logspace(0, 6, 25)).fit(means, shares.loc[means.index]).predict(pcs.loc[test.index])
         weights = 1 / test.map(test.value_counts())
         for name, predicted in zip(scores, (ours, ridge), strict=True):
             scores[name].append(
