@@ -224,9 +224,12 @@ def test_the_overview_draws_the_intervals_of_r2(fitted):
 
 
 def test_autosave_closes_our_figure_and_not_the_users(fitted, tmp_path, monkeypatch):
-    monkeypatch.setattr(sc.settings, "autosave", True)
-    monkeypatch.setattr(sc.settings, "figdir", tmp_path)
+    monkeypatch.chdir(tmp_path)
     figure, ax = plt.subplots()
-    c2s.pl.spectrum(fitted, show=False)
-    c2s.pl.spectrum(fitted, ax=ax, show=False)
-    assert plt.get_fignums() == [figure.number] and len(list(tmp_path.iterdir())) == 1
+    sc.settings.autosave = True
+    try:
+        c2s.pl.spectrum(fitted, show=False)
+        c2s.pl.spectrum(fitted, ax=ax, show=False)
+    finally:
+        sc.settings.autosave = False
+    assert plt.get_fignums() == [figure.number] and len(list(tmp_path.rglob("cell2state_spectrum.*"))) == 1

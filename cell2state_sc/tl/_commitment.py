@@ -100,7 +100,7 @@ def commitment(
     for cells in at_time:
         time, cells = labels[cells].iloc[0], cells & is_usable
         clones = np.bincount(units.clone, cells) > 0
-        parts, note = None, f"{only_clones(clones.sum())} linked{elsewhere}, and this takes {fewest}"
+        parts, note = None, f"{only_clones(int(clones.sum()))} linked{elsewhere}, and this takes {fewest}"
         if clones.sum() >= fewest:
             _log.info(f"commitment at {time}: {clones.sum():,} clones")
             parts, note = divide(fit.blocks, _at_time(fit, whole, cells, clones), generator), features.FIXED
