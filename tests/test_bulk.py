@@ -63,6 +63,7 @@ def test_a_slow_state_is_neither_resistant_nor_sensitive(by_cell):
 
 
 @pytest.mark.seeds
+@pytest.mark.filterwarnings("ignore:.*predicts too little")  # Without resistance, a fit has little to find.
 @pytest.mark.parametrize("options", [{}, {"by_cell": True}, {"by_cell": True, "cells": 12}])
 def test_a_slow_state_seldom_passes(options):
     assert np.sum([is_fooled(seed, **options) for seed in range(12)], axis=0).max() <= 2  # 3 has a chance of 2%.
