@@ -13,6 +13,8 @@ from cell2state_sc._core.design.sampling import appeal, draw_clones
 from cell2state_sc._core.learn import auto
 from cell2state_sc._core.model import predictor
 from cell2state_sc._core.model.family import FATES, GROWTH, SURVIVAL
+from cell2state_sc._core.model.links import Curve
+from cell2state_sc._core.model.rare import with_steps
 from cell2state_sc._core.model.target import Target
 from cell2state_sc._core.stats import evaluation
 
@@ -69,6 +71,16 @@ def test_a_rare_fate_gets_its_true_share_and_an_honest_error(share):
     assert mean[X[:, 0] > 0.5, 0].mean() == pytest.approx(0.8, abs=0.08)
     assert 0.01 < np.median(error[is_rare, 2]) < 0.2
     np.testing.assert_allclose(mean.sum(1), 1, atol=1e-5)
+
+
+def test_a_replicates_own_rare_fate_is_no_step_in_an_index_that_tells_replicates_apart():
+    rng, is_odd = np.random.default_rng(0), np.arange(4000) < 400
+    observed = tables.observe(is_odd & (rng.random(4000) < 0.15), stratum=is_odd * 1)
+    shifts = observed.values - observed.residuals - observed.values.mean()
+    index, plain = observed.values.mean() + 0.04 * (is_odd[None] - 0.1), Curve.between(0, 1)
+    resamples = rng.standard_exponential((32, 4000))
+    assert with_steps(plain, index, observed, 0 * shifts, resamples)(index)[0, 0] > 0.1
+    assert with_steps(plain, index, observed, shifts, resamples)(index)[0, 0] < 0.03
 
 
 def test_a_rare_fate_that_is_left_to_chance_stays_rare_everywhere():

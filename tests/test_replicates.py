@@ -4,9 +4,14 @@ import anndata as ad
 import numpy as np
 import planted
 import pytest
+import tables
 from scipy.spatial.distance import pdist
 
 import cell2state_sc as c2s
+from cell2state_sc._core.compute.blocks import Blocks
+from cell2state_sc._core.model import predictor
+from cell2state_sc._core.model.family import FATES, SURVIVAL
+from cell2state_sc._core.model.target import Target
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*early state does not predict")
 
@@ -99,3 +104,23 @@ def test_replicates_that_differ_in_their_mix_of_states_keep_the_truth():
     means = obs.groupby("state")[["share", "cell2state_growth"]].mean()
     assert means["share"].tolist() == pytest.approx([0.9, 0.1], abs=0.05)
     assert means["cell2state_growth"].tolist() == pytest.approx([2, 6], rel=0.15)
+
+
+@pytest.mark.parametrize("family", [FATES, SURVIVAL], ids=["fate", "survival"])
+@pytest.mark.parametrize(
+    ("n_clones", "primed", "chances"),
+    [(1200, 0.3, (0.1, 0.8)), (6000, 0.03, (0.002, 0.9)), (6000, [0.1, 0.002, 0.002, 0.002], (0.05, 0.05))],
+    ids=["common", "rare", "by chance, beside a state of that replicate"],
+)
+def test_an_outcome_of_one_replicate_in_four_is_predicted_at_its_mean_over_all(family, n_clones, primed, chances):
+    rng, replicate = np.random.default_rng(0), np.arange(n_clones) % 4
+    state = (rng.random(n_clones) < np.resize(primed, n_clones)).astype(int)
+    X = (rng.normal(size=(n_clones, 6)) + 8 * np.outer(state, np.eye(6)[0])).astype("f4")
+    did = (replicate == 0) & (rng.random(n_clones) < np.array(chances)[state])
+    values = np.column_stack([did, ~did])[:, : 1 + family.is_categorical]
+    observed = tables.observe(values, stratum=replicate)
+    fold, none = np.arange(n_clones) % 5, np.zeros((n_clones, 1), "f4")
+    predictors, _ = predictor.cross_fit(Target.of(observed, family), Blocks(X), none, 0, fold)
+    found = predictor.predict(predictors, Blocks(X), np.arange(n_clones), none, fold)[:, 0, 0]
+    assert found.mean() == pytest.approx(did.mean(), rel=0.2)
+    assert found[state == 1].mean() == pytest.approx(chances[1] / 4, rel=0.25, abs=0.015)

@@ -74,7 +74,7 @@ class Observed:
     def _stratum_averaging(self) -> sp.csr_array:
         return indicator(self.units.stratum, self.units.stratum.max(initial=0) + 1, self.stratum_shares).tocsr()
 
-    def _stratum_means(self, values: Array) -> Array:
+    def stratum_means(self, values: Array) -> Array:
         """For each clone, or one row for all. A stratum without weight gets the mean of all."""
         overall = self.shares.astype(values.dtype) @ values
         if not self.units.stratum.any():
@@ -87,14 +87,14 @@ class Observed:
     def basis(self) -> Array:
         """Clones x rank: the covariates, centred within strata and orthonormal under the weights."""
         scaled = self.units.covariates.astype("f8") / np.abs(self.units.covariates).max(0, initial=0).clip(1e-30)
-        centred = scaled - self._stratum_means(scaled)
+        centred = scaled - self.stratum_means(scaled)
         values, vectors = np.linalg.eigh(centred.T * self.weights @ centred)
         kept = values > 1e-10 * self.weights.sum()  # above the rounding of float32 columns
         return centred @ (vectors[:, kept] / np.sqrt(values[kept]))
 
     def adjust(self, values: Array) -> Array:
         """A row of floats for each clone, less the nuisance. Clones without weight get the others' effects."""
-        centred = values - self._stratum_means(values)
+        centred = values - self.stratum_means(values)
         if self.basis.size:
             slopes = (self.basis.T * self.weights).astype(values.dtype) @ centred
             centred -= self.basis.astype(values.dtype) @ slopes

@@ -1,5 +1,6 @@
 """The four kinds of outcome. All that differs between them is here: the link, the variance and the scales."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from ..compute.arrays import Array
 from ..design.estimate import Estimate
 from ..design.observed import Observed
 from . import glm
-from .links import Curve, fit_counts, fit_probability, fit_shares, tamed
+from .links import Curve, Shares, fit_counts, fit_probability, fit_shares, tamed
 from .rare import Link, with_steps
 
 if TYPE_CHECKING:
@@ -94,10 +95,23 @@ class Family:
         return self
 
 
-def _with_nuisance(observed: Observed, left_out: Array) -> Array:
-    """Columns x cells."""
-    nuisance = observed.values - observed.residuals
-    return (nuisance[observed.units.clone] + left_out).T.astype("f4")
+def _share_link(
+    fit: Callable[[Array, Observed, Array], Curve | Shares],
+    observed: Observed,
+    left_out: Array,
+    fitted: Array,
+    resamples: Array,
+) -> Link:
+    """What a stratum adds to all its states is taken from both the index and the values.
+
+    A link that bent around those shifts would lie far below the mean over strata, where some strata lack the outcome.
+    """
+    unexplained = observed.values.astype("f8") - observed.units.clone_means(fitted)
+    shifts = observed.stratum_means(unexplained) - observed.shares @ unexplained
+    nuisance = observed.values - observed.residuals - shifts
+    index = (nuisance[observed.units.clone] + left_out).T.astype("f4")  # columns x cells
+    plain = fit(index, replace(observed, values=observed.values - shifts), resamples)
+    return with_steps(plain, index, observed, shifts, resamples)
 
 
 class Fates(Family):
@@ -106,8 +120,7 @@ class Fates(Family):
     sides: tuple[str, ...] = ("made this fate", "made another")
 
     def link(self, target: "Target", left_out: Array, fitted: Array, resamples: Array) -> Link:
-        index = _with_nuisance(target.observed, left_out)
-        return with_steps(fit_shares(index, target.observed, resamples), index, target.observed, resamples)
+        return _share_link(fit_shares, target.observed, left_out, fitted, resamples)
 
     def interval(self, mean: Estimate) -> tuple[Array, Array]:
         """Wilson's, for the number of yes-or-no trials that would be as precise. Clones that agree are one each."""
@@ -145,8 +158,7 @@ class Survival(Fates):
         return np.hstack([values, 1 - values])
 
     def link(self, target: "Target", left_out: Array, fitted: Array, resamples: Array) -> Link:
-        index = _with_nuisance(target.observed, left_out)
-        return with_steps(fit_probability(index, target.observed, resamples), index, target.observed, resamples)
+        return _share_link(fit_probability, target.observed, left_out, fitted, resamples)
 
     def compared(self, mean: Estimate) -> tuple[Array, Array, Array]:
         half = _half_a_clone(mean)

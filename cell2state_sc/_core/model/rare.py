@@ -70,21 +70,21 @@ class Steps:
     losses: Array
 
     @classmethod
-    def fit(cls, index: Array, shares: Array, observed: Observed, draws: Array) -> "Steps":
+    def fit(cls, index: Array, shares: Array, observed: Observed, draws: Array, shifts: Array | float = 0) -> "Steps":
         """Each row of `draws` sums to 1 over the clones."""
         weights, means = observed.cell_weights, observed.units.clone_means
         center = np.average(index, weights=weights)
         spread = np.sqrt(np.average(np.square(index - center), weights=weights))
         scale = max(spread, LEAST_SPREAD * (observed.shares @ shares))
         rise = expit((((index[:, None] - center) / scale - STEPS) / STEP_WIDTH).clip(-20, 20))  # cells x steps
-        rises, shares = means(rise), shares[:, None].astype("f8")
+        least = (draws @ shares)[:, None] * 0.5 / np.count_nonzero(shares)  # as if half a clone had it below the step
+        rises, shares = means(rise), (shares - shifts)[:, None].astype("f8")
 
         x, y = draws @ rises, draws @ shares
         variance = draws @ means(np.square(rise)) - np.square(x)
         covariance = draws @ (rises * shares) - x * y
         height = (covariance / variance.clip(1e-30)).clip(0, 1 - y)
         losses = draws @ np.square(shares) - np.square(y) - height * (2 * covariance - height * variance)
-        least = y * 0.5 / np.count_nonzero(shares)  # as if half a clone had it below the step
         return cls(center, scale, np.maximum(y - height * x, least), height, losses)
 
     def curve(self) -> list[Array]:
@@ -105,15 +105,15 @@ def rare_mix(indices: list[Array], shares: Array, observed: Observed, resamples:
     return shares_of_wins(np.array([Steps.fit(index, shares, observed, draws).losses.min(1) for index in indices]).T)
 
 
-def with_steps(link: Curve | Shares, index: Array, observed: Observed, resamples: Array) -> Link:
-    """`index` is columns x cells, each without its clone."""
+def with_steps(link: Curve | Shares, index: Array, observed: Observed, shifts: Array, resamples: Array) -> Link:
+    """`index` is columns x cells, each without its clone. It predicts the values less their strata's `shifts`."""
     rare = np.flatnonzero(rare_columns(observed))
     if not len(rare):
         return link
     plain, draws, steps = link(index), _as_shares(resamples), {}
     for k in rare:
-        shares = observed.values[:, k]
-        found = Steps.fit(index[k], shares, observed, draws)
+        found = Steps.fit(index[k], observed.values[:, k], observed, draws, shifts[:, k])
+        shares = observed.values[:, k] - shifts[:, k]
         losses = draws @ observed.units.clone_means(np.square(plain[k] - shares[observed.units.clone]))
         if np.mean(found.losses.min(1) < losses) >= PREFERRED:
             steps[k] = found.curve()
