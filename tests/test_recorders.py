@@ -34,6 +34,41 @@ def test_combining_barcodes_that_drop_out_gets_a_warning():
     assert codes(seen, multiple="merge") == list(CLONE)
 
 
+def umi_table(seed, n_barcodes, ambient=0.0, doublets=0.0):
+    """300 cells in clones of unequal size. Ambient barcodes are drawn from all cells' and have one or two UMIs."""
+    rng, names = np.random.default_rng(seed), np.array([f"cell{i}" for i in range(300)])
+    clone = rng.choice(30, 300, p=rng.dirichlet(np.full(30, 0.5)))
+    counts = np.zeros((300, 30, n_barcodes), int)
+    for cell, of in ((np.arange(300), clone), (np.arange(int(300 * doublets)), rng.choice(clone, int(300 * doublets)))):
+        counts[cell, of] += rng.poisson(rng.lognormal(2.5, 0.6, (len(cell), n_barcodes)))
+    counts += rng.poisson(ambient * np.bincount(clone, minlength=30)[:, None] / 300, counts.shape)
+    cell, barcode = np.nonzero(counts := counts.reshape(300, -1))
+    table = pd.DataFrame({"cell": names[cell], "barcode": np.array(TAGS)[barcode], "umis": counts[cell, barcode]})
+    return cells(names), table
+
+
+@pytest.mark.filterwarnings("ignore:.*tied for the highest")
+@pytest.mark.parametrize("seed", range(4))
+def test_the_largest_of_a_clones_own_barcodes_gets_a_warning_and_ambient_ones_none(seed):
+    options = {"count_column": "umis", "multiple": "largest"}
+    c2s.pp.add_clones(*umi_table(seed, 1, ambient=3, doublets=0.08), **options)
+    for n_barcodes in (2, 4):
+        with pytest.warns(UserWarning, match="swap places.*multiple='merge'"):
+            c2s.pp.add_clones(*umi_table(seed, n_barcodes), **options)
+
+
+def test_a_contaminant_that_never_leads_splits_no_clone():
+    rows = pd.DataFrame({"cell": NAMES, "barcode": np.array(TAGS)[CLONE], "umis": 10})
+    rows = pd.concat([rows, rows.assign(barcode=TAGS[-1], umis=6)])
+    assert codes(rows, count_column="umis", multiple="largest") == list(CLONE)
+
+
+def test_a_dense_table_of_edits_is_named():
+    edits = np.random.default_rng(0).integers(-1, 9, (20, 12))[CLONE]
+    with pytest.raises(ValueError, match="edits of a CRISPR recorder"):
+        codes(pd.DataFrame(edits, NAMES).add_prefix("r"))
+
+
 FORMS = {
     "bases": TAGS[:20],
     "numbers": [str(i) for i in range(1, 21)],

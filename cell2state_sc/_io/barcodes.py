@@ -139,10 +139,14 @@ class Barcodes:
         carried.eliminate_zeros()
         return replace(self, carried=carried)
 
+    def near_largest(self, share: float) -> "Barcodes":
+        """Only the entries that reach this share of their cell's highest count."""
+        largest = self.carried.max(axis=1).toarray().ravel()
+        return self.at_least(share * np.repeat(largest, self.per_cell))
+
     def clones(self, multiple: str) -> pd.Categorical:
         if multiple == "largest":  # A tie leaves several barcodes, and so no clone.
-            largest = self.carried.max(axis=1).toarray().ravel()
-            return self.at_least(np.repeat(largest, self.per_cell)).clones("drop")
+            return self.near_largest(1).clones("drop")
         carried, counts = self.carried.sorted_indices(), self.per_cell
         first = np.where(counts > 0, np.r_[carried.indices, -1][carried.indptr[:-1]], -1)
         codes, names, several = np.where(counts == 1, first, -1), list(self.names), np.flatnonzero(counts > 1)

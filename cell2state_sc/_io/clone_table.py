@@ -7,6 +7,7 @@ import pandas as pd
 
 from .. import _log
 from .._adapter.columns import Labels, as_list, listed
+from .barcodes import EDITS
 from .calls import Calls, Request
 from .cell_names import BASES, match, parts_of, sample_advice
 from .headers import (
@@ -38,6 +39,10 @@ def _labels(values: pd.Series) -> list[str]:
 def _probe(values: pd.Series) -> pd.Series:
     """Rows from all over the column, which may be sorted by sample."""
     return values.iloc[:: 1 + len(values) // N_ROWS]
+
+
+def _has_numbers(values: pd.Series) -> bool:
+    return bool(pd.to_numeric(_probe(values), errors="coerce").notna().any())
 
 
 def _n_hits(values: pd.Series, names: pd.Index) -> int:
@@ -95,6 +100,8 @@ def _is_numbered_per_run(values: pd.Series) -> bool:
 
 def _clone_column(columns: list[pd.Series], has_samples: bool) -> pd.Series:
     advice = "Pass `clone_column`, or a list of them (a matrix needs its names first, then only plain numbers)"
+    if len(columns) > 2 and all(_has_numbers(values) for values in columns):
+        advice = f"The table has only numbers, and too few zeros for a matrix of barcodes. {EDITS} {advice}"
     known = among(columns, CLONE_HEADERS)
     if has_samples:
         known = [values for values in known if not _is_numbered_per_run(values)] or known
@@ -160,5 +167,5 @@ def calls(table: pd.DataFrame, request: Request) -> Calls:
         barcodes = [_clone_column(others, has_runs)]
     _log.info(f"clones from the table's {listed(values.name for values in barcodes)}")
     unused = [each for each in without(others, *barcodes) if each.name not in UNNAMED]
-    has_numbers = any(pd.to_numeric(_probe(each), errors="coerce").notna().any() for each in unused)
+    has_numbers = any(_has_numbers(each) for each in unused)
     return Calls(cells, barcodes, counts, samples, rows_may_count=not has_numbers and len(barcodes) == 1)

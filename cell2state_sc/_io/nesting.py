@@ -1,4 +1,4 @@
-"""Whether combined barcodes divide clones: by rounds of tags, or because each cell shows only some."""
+"""Whether several barcodes divide a clone: as rounds of tags, or because its cells differ in which they show."""
 
 from itertools import permutations
 
@@ -12,6 +12,7 @@ N_CHECKED = 200  # cells, which give a share to within 4%
 FEW_CELLS = 20  # Among fewer, a doublet or two make a large share.
 MAX_STRAYS = 0.15  # of the cells. Doublets and misread tags give fewer, and crossed tags half or more.
 MIN_SISTERS = 0.2  # of the later tags, beyond one for each founder. Receptor chains seldom have a second partner.
+RIVAL = 0.4  # of a cell's highest count. Ambient barcodes stay below it, and a clone's own others mostly do not.
 
 
 def founder_column(found: Barcodes) -> str | None:
@@ -49,3 +50,19 @@ def overlapping_share(found: Barcodes, clones: pd.Categorical) -> float:
     is_alike = (shared.data > 1) | (3 * shared.data >= lengths[own] + lengths[other])
     overlaps = (own != other) & is_alike & (sizes[other] >= sizes[own])
     return len(np.unique(shared.row[overlaps])) / len(checked)
+
+
+def rivalling_share(found: Barcodes) -> float:
+    """Of the cells with one largest barcode: those with a close second, where another cell has the two reversed."""
+    largest = found.near_largest(1)
+    cells = np.flatnonzero(largest.per_cell == 1)
+    if len(cells) < FEW_CELLS:
+        return 0
+    first = (largest.carried[cells] > 0).astype("i4")  # cells x barcodes
+    seconds = (found.near_largest(RIVAL).carried[cells] > 0).astype("i4") - first
+    led = first.T @ seconds  # barcodes x barcodes: the cells in which one leads and the other is close
+    cell, second = seconds.nonzero()
+    if not len(cell):
+        return 0
+    is_mutual = led[second, first.indices[cell]] > 0
+    return len(np.unique(cell[is_mutual])) / len(cells)

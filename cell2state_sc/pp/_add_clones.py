@@ -13,12 +13,13 @@ from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array
 from .._io import sources
 from .._io.barcodes import Barcodes
-from .._io.nesting import founder_column, overlapping_share
+from .._io.nesting import founder_column, overlapping_share, rivalling_share
 from .._store.keys import check_name
 from .._store.write import Update
 
 NOTABLE_LOSS = 0.1  # of the barcoded cells. Doublets and stricter filters cost less.
 NOTABLE_OVERLAP = 0.15  # of the barcoded cells. Doublets give less.
+NOTABLE_RIVALRY = 0.3  # of the cells with a clone. Heavy ambient reads give a fifth, and two integrations over half.
 Table: TypeAlias = pd.DataFrame | str | os.PathLike
 
 
@@ -120,6 +121,12 @@ def add_clones(
     _report(found, result, multiple)
     if multiple == "combine":
         _warn_if_divided(found, result, in_obs=clone_column is None)
+    if multiple == "largest" and (share := rivalling_share(found)) > NOTABLE_RIVALRY:
+        _log.warn(
+            f"In {share:.0%} of the cells with a clone, a second barcode comes close to the largest, and in other "
+            "cells the two swap places. If a clone has several barcodes, multiple='largest' cuts it into pieces, which "
+            "are not independent. Pass multiple='merge' with a `min_count`, or your pipeline's own clones."
+        )
     _warn_if_erasing(adata, key_added, is_listed)
     return Update(obs={key_added: result}, uns={f"{key_added}_colors": None}).apply(adata, copy)
 
