@@ -26,6 +26,14 @@ def spline(values: Array) -> Array:
 
 
 @dataclass(frozen=True)
+class SubjectWeights:
+    weights: Array  # of each subject
+    shares: Array  # of each clone in its subject
+    averaging: sp.csr_array  # subjects x clones
+    leverage: Array  # how much of each subject's mean the nuisance takes up
+
+
+@dataclass(frozen=True)
 class Observed:
     """The units' nuisance is fitted by weighted least squares."""
 
@@ -108,6 +116,24 @@ class Observed:
     def leverage(self) -> Array:
         """How much of each clone's own value the nuisance takes up."""
         return (self.stratum_shares + self.weights * np.square(self.basis).sum(1)).clip(max=MAX_LEVERAGE)
+
+    @cached_property
+    def subjects(self) -> SubjectWeights | None:
+        """None where no stratum holds several subjects, since the nuisance then takes what a subject's clones share."""
+        units = self.units
+        if not units.by_subject:
+            return None
+        of_stratum = np.zeros(units.stratum.max() + 1, int)
+        of_stratum[units.stratum] = units.unit
+        if np.array_equal(of_stratum[units.stratum], units.unit):
+            return None
+        in_strata = sp.csr_array((self.weights, (units.unit, units.stratum)))  # subjects x strata
+        totals = units.totals(self.weights)
+        shares = self.weights / totals[units.unit]
+        averaging = indicator(units.unit, units.n_units, shares.astype("f4")).tocsr()
+        of_strata = in_strata.power(2) @ (1 / in_strata.sum(0)) / totals
+        of_covariates = totals * np.square(averaging @ self.basis).sum(1)
+        return SubjectWeights(totals, shares, averaging, (of_strata + of_covariates).astype("f4"))
 
     @property
     def freedom(self) -> int:

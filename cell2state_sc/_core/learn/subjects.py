@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ..compute.arrays import Array, indicator
+from ..compute.arrays import Array
 from ..design.observed import MAX_LEVERAGE, Observed
 
 
@@ -25,25 +25,13 @@ class SharedLuck:
 
     @classmethod
     def of(cls, observed: Observed, features: Array) -> "SharedLuck | None":
-        """None where no stratum holds several subjects, since the nuisance then takes what a subject's clones share."""
-        units, weights = observed.units, observed.weights
-        if not units.by_subject:
+        if (subjects := observed.subjects) is None:
             return None
-        of_stratum = np.zeros(units.stratum.max() + 1, int)
-        of_stratum[units.stratum] = units.unit
-        if np.array_equal(of_stratum[units.stratum], units.unit):
-            return None
-        in_strata = sp.csr_array((weights, (units.unit, units.stratum)))  # subjects x strata
-        totals = units.totals(weights)
-        shares = weights / totals[units.unit]
-        averaging = indicator(units.unit, units.n_units, shares.astype("f4")).tocsr()
-        means = averaging @ features
-        of_strata = in_strata.power(2) @ (1 / in_strata.sum(0)) / totals
-        of_covariates = totals * np.square(averaging @ observed.basis).sum(1)
-        of_clones = np.square(features - means[units.unit])
-        of_clones *= (weights / (1 - shares).clip(1 - MAX_LEVERAGE)).astype("f4")[:, None]
-        of_subjects = totals.astype("f4")[:, None] * np.square(means)
-        return cls(units.unit, averaging, of_subjects, (of_strata + of_covariates).astype("f4"), of_clones)
+        unit, means = observed.units.unit, subjects.averaging @ features
+        of_clones = np.square(features - means[unit])
+        of_clones *= (observed.weights / (1 - subjects.shares).clip(1 - MAX_LEVERAGE)).astype("f4")[:, None]
+        of_subjects = subjects.weights.astype("f4")[:, None] * np.square(means)
+        return cls(unit, subjects.averaging, of_subjects, subjects.leverage, of_clones)
 
     def left_out(self, residuals: Array, inverse: Array) -> Array:
         """`residuals` are ridges x columns x clones, and `inverse` is ridges x features."""
