@@ -106,6 +106,16 @@ def test_replicates_that_differ_in_their_mix_of_states_keep_the_truth():
     assert means["cell2state_growth"].tolist() == pytest.approx([2, 6], rel=0.15)
 
 
+def predicted(did, family, state, replicate, rng):
+    """For clones of one cell, the held-out chance of what some `did`."""
+    n = len(did)
+    X = Blocks((rng.normal(size=(n, 10)) + 7 * np.outer(state, np.eye(10)[0])).astype("f4"))
+    observed = tables.observe(np.column_stack([did, ~did])[:, : 1 + family.is_categorical], stratum=replicate)
+    fold, none = rng.permutation(n) % 5, np.zeros((n, 1), "f4")
+    predictors, _ = predictor.cross_fit(Target.of(observed, family), X, none, 0, fold)
+    return predictor.predict(predictors, X, np.arange(n), none, fold)[:, 0, 0]
+
+
 @pytest.mark.parametrize("family", [FATES, SURVIVAL], ids=["fate", "survival"])
 @pytest.mark.parametrize(
     ("n_clones", "primed", "chances"),
@@ -115,12 +125,17 @@ def test_replicates_that_differ_in_their_mix_of_states_keep_the_truth():
 def test_an_outcome_of_one_replicate_in_four_is_predicted_at_its_mean_over_all(family, n_clones, primed, chances):
     rng, replicate = np.random.default_rng(0), np.arange(n_clones) % 4
     state = (rng.random(n_clones) < np.resize(primed, n_clones)).astype(int)
-    X = (rng.normal(size=(n_clones, 6)) + 8 * np.outer(state, np.eye(6)[0])).astype("f4")
     did = (replicate == 0) & (rng.random(n_clones) < np.array(chances)[state])
-    values = np.column_stack([did, ~did])[:, : 1 + family.is_categorical]
-    observed = tables.observe(values, stratum=replicate)
-    fold, none = np.arange(n_clones) % 5, np.zeros((n_clones, 1), "f4")
-    predictors, _ = predictor.cross_fit(Target.of(observed, family), Blocks(X), none, 0, fold)
-    found = predictor.predict(predictors, Blocks(X), np.arange(n_clones), none, fold)[:, 0, 0]
+    found = predicted(did, family, state, replicate, rng)
     assert found.mean() == pytest.approx(did.mean(), rel=0.2)
     assert found[state == 1].mean() == pytest.approx(chances[1] / 4, rel=0.25, abs=0.015)
+
+
+def test_a_lopsided_mix_of_states_does_not_pass_for_a_shift_between_replicates():
+    means = []
+    for seed in range(3):
+        rng, replicate = np.random.default_rng(seed), np.arange(600) % 60
+        state = (rng.random(600) < np.where(replicate % 2, 0.05, 0.95)).astype(int)
+        found = predicted(rng.random(600) < np.array([0.01, 0.95])[state], FATES, state, replicate, rng)
+        means.append([found[state == 0].mean(), found[state == 1].mean()])
+    assert np.mean(means, 0) == pytest.approx([0.01, 0.95], abs=0.05)

@@ -25,6 +25,7 @@ from .headers import (
 )
 
 N_ROWS = 50_000  # These show what kind of values a column holds.
+MANY_COLUMNS = 6  # of numbers. Rounds of tags, or a clone with its counts, take fewer.
 PER_RUN = (
     "Cell Ranger numbers clonotypes within one run, so equal ids in two runs are unrelated. To link samples, pass "
     "clone_column='cdr3_nt' with multiple='combine'. If the ids are from one run or from `cellranger aggr`, name their "
@@ -100,8 +101,8 @@ def _is_numbered_per_run(values: pd.Series) -> bool:
 
 def _clone_column(columns: list[pd.Series], has_samples: bool) -> pd.Series:
     advice = "Pass `clone_column`, or a list of them (a matrix needs its names first, then only plain numbers)"
-    if len(columns) > 2 and all(_has_numbers(values) for values in columns):
-        advice = f"The table has only numbers, and too few zeros for a matrix of barcodes. {EDITS} {advice}"
+    if len(columns) >= MANY_COLUMNS and all(_has_numbers(values) for values in columns):
+        advice = f"The table may be a matrix with few zeros. {EDITS} If they are counts, pass it as an array. {advice}"
     known = among(columns, CLONE_HEADERS)
     if has_samples:
         known = [values for values in known if not _is_numbered_per_run(values)] or known

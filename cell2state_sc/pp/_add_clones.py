@@ -125,7 +125,8 @@ def add_clones(
         _log.warn(
             f"In {share:.0%} of the cells with a clone, a second barcode comes close to the largest, and in other "
             "cells the two swap places. If a clone has several barcodes, multiple='largest' cuts it into pieces, which "
-            "are not independent. Pass multiple='merge' with a `min_count`, or your pipeline's own clones."
+            "are not independent: pass your pipeline's own clones, or remove doublets and pass multiple='merge'. If "
+            "the extra barcodes are ambient, drop them with `min_count`."
         )
     _warn_if_erasing(adata, key_added, is_listed)
     return Update(obs={key_added: result}, uns={f"{key_added}_colors": None}).apply(adata, copy)

@@ -102,16 +102,28 @@ def _share_link(
     fitted: Array,
     resamples: Array,
 ) -> Link:
-    """What a stratum adds to all its states is taken from both the index and the values.
+    """It gives the mean over the strata, which lies far above a mean stratum's where some strata lack the outcome."""
+    units, nuisance = observed.units, observed.values - observed.residuals
 
-    A link that bent around those shifts would lie far below the mean over strata, where some strata lack the outcome.
-    """
-    unexplained = observed.values.astype("f8") - observed.units.clone_means(fitted)
-    shifts = observed.stratum_means(unexplained) - observed.shares @ unexplained
-    nuisance = observed.values - observed.residuals - shifts
-    index = (nuisance[observed.units.clone] + left_out).T.astype("f4")  # columns x cells
-    plain = fit(index, replace(observed, values=observed.values - shifts), resamples)
-    return with_steps(plain, index, observed, shifts, resamples)
+    def index_with(nuisance: Array) -> Array:
+        """Columns x cells."""
+        return (nuisance[units.clone] + left_out).T.astype("f4")
+
+    def shifts_beyond(predicted: Array) -> Array:
+        """What each clone's stratum adds to all its states. `predicted` is cells x columns."""
+        errors = observed.values - units.clone_means(predicted)
+        return observed.stratum_means(errors) - observed.shares @ errors
+
+    def calibrated(index: Array, shifts: Array) -> Link:
+        plain = fit(index, replace(observed, values=observed.values - shifts), resamples)
+        return with_steps(plain, index, observed, shifts, resamples)
+
+    within = calibrated(index_with(nuisance), np.zeros_like(observed.values))
+    if not units.stratum.any():
+        return within
+    index = index_with(nuisance - shifts_beyond(fitted))
+    # The index is shrunken, so beyond it a stratum's mix of states would pass for a shift. The link has undone that.
+    return calibrated(index, shifts_beyond(within(index).T))
 
 
 class Fates(Family):

@@ -55,7 +55,7 @@ class Learner:
 
 @dataclass(frozen=True)
 class Stack:
-    """The prediction is link(mean + [1, features] @ coefficients), for an average stratum and average covariates."""
+    """The prediction is link(mean + [1, features] @ coefficients), over all strata and for average covariates."""
 
     mean: Array
     coefficients: Array
