@@ -167,6 +167,24 @@ def test_a_matrix_without_names_is_matched_by_position(tmp_path, name):
         codes(path, cells(NAMES[1:]))
 
 
+@pytest.mark.parametrize(("fmt", "mark", "end"), [('"%i"', ",", ""), ("%i", ",", ","), ("%i", "\t", "\t")])
+def test_a_matrix_without_names_may_be_quoted_or_end_its_rows_in_a_separator(tmp_path, fmt, mark, end):
+    np.savetxt(tmp_path / "m.csv", np.eye(20)[CLONE], fmt, mark, f"{end}\n")
+    clones = c2s.pp.add_clones(cells(), tmp_path / "m.csv", copy=True).obs["clone"]
+    assert list(clones) == [f"clone{i}" for i in CLONE]
+    assert len(clones.cat.categories) == 20
+
+
+def test_entries_are_not_taken_for_the_names_of_rows(tmp_path):
+    matrix = pd.DataFrame(np.eye(20, dtype=int)[CLONE])
+    matrix.add_prefix("tag").to_csv(tmp_path / "header.csv", index=False)
+    matrix.set_axis(NAMES).T.to_csv(tmp_path / "turned.csv", index=False)
+    matrix.astype(str).mask(np.eye(80, 20, dtype=bool), "NA").to_csv(tmp_path / "gap.csv", index=False, header=False)
+    for clones in (matrix, *tmp_path.iterdir()):
+        with pytest.raises(ValueError, match="rows have no names"):
+            codes(clones)
+
+
 def test_row_numbers_are_no_barcode(tmp_path):
     np.savetxt(tmp_path / "m.csv", np.c_[range(80), np.eye(20)[CLONE]], delimiter=",", fmt="%i")
     with pytest.raises(ValueError, match="number the rows"):

@@ -45,8 +45,9 @@ def _bare_numbers(path: Path, sep: str | None) -> sp.csr_array | None:
     if lines.empty:
         return None
     mark = sep or text_table.layout(lines)[0]
-    rows = [re.split(f" *{re.escape(mark)} *", line.strip()) for line in lines]
-    first = pd.to_numeric(pd.Series(rows[0]), errors="coerce")
+    rows = [re.split(f" *{re.escape(mark)} *", line.replace('"', "").strip(" ")) for line in lines]
+    void = {len(rows[0]) - 1: 0} if all(row[-1] == "" for row in rows) else {}  # a separator at the end of each line
+    first = pd.to_numeric(pd.Series(rows[0]).drop(index=list(void)), errors="coerce")
     if first.isna().any() or np.sum(first == 0) < max(2, len(first) / 2):
         return None
     if len(rows) > 2 and (pd.to_numeric(pd.Series([row[0] for row in rows]), errors="coerce").diff()[1:] > 0).all():
@@ -58,6 +59,7 @@ def _bare_numbers(path: Path, sep: str | None) -> sp.csr_array | None:
     options = text_table.parser_options(mark) | {"dtype": "f4", "header": None, "keep_default_na": True}
     with pd.read_csv(path, skiprows=lines.index[0], chunksize=1 + PARSED_ENTRIES // len(first), **options) as chunks:
         try:
-            return sp.vstack([sp.csr_array(chunk.dropna(how="all").to_numpy()) for chunk in chunks], format="csr")
+            blocks = [sp.csr_array(chunk.dropna(how="all").fillna(void).to_numpy()) for chunk in chunks]
         except ValueError as error:
             raise ValueError(f"{path} starts as a matrix without names, and must hold only numbers: {error}") from None
+    return sp.vstack(blocks, format="csr")

@@ -60,6 +60,16 @@ def _names_and_values(table: pd.DataFrame, cell_column: str | None) -> tuple[pd.
     return table.iloc[:, position], table.loc[:, is_value]
 
 
+def _check_names(row_names: pd.Series) -> None:
+    """Names that are mostly zeros are the matrix's first column."""
+    numbers = _numbers(row_names.to_frame())
+    if numbers is not None and np.sum(numbers == 0) >= max(2, len(numbers) / 2):
+        raise ValueError(
+            "The table is a matrix whose rows have no names: its first column is mostly zeros. Add the names. Or, to "
+            "match cells by position, pass a cells x clones array, or a file of numbers alone: no title, header or gap."
+        )
+
+
 def _cells_are_columns(rows: pd.Index, columns: pd.Index, request: Request) -> bool:
     names, ours = request.distinct_names, request.name_parts
     by_row, by_column = ((np.sum(names.get_indexer(axis) >= 0), len(ours & parts_of(axis))) for axis in (rows, columns))
@@ -96,6 +106,7 @@ def calls(table: pd.DataFrame, request: Request) -> Calls | None:
     entries = _entries(values, rows)
     if entries is None:
         return None
+    _check_names(row_names)
 
     cells, barcodes = as_index(list(map(text, row_names.iloc[rows]))), as_index(list(map(text, values.columns)))
     label = row_names.name
