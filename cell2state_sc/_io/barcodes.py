@@ -29,6 +29,11 @@ def _mostly_zero(labels: Labels) -> bool:
     return bool(zeros > 1 and zeros == labels.counts().max())
 
 
+def are_entries(numbers: Array) -> bool:
+    """Whether a row or column of a matrix holds entries. Numbers that are names have just one zero."""
+    return bool(np.sum(numbers == 0) >= max(2, len(numbers) / 2))
+
+
 def check_entries(entries: Array) -> None:
     if not (entries >= 0).all():
         raise ValueError(

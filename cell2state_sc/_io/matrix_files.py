@@ -10,6 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from . import text_table
+from .barcodes import are_entries
 
 MAX_BARE_ENTRIES = 1_000_000_000  # LARRY's matrix has 770 million.
 PARSED_ENTRIES = 2**22  # Only this many are dense at a time.
@@ -48,7 +49,7 @@ def _bare_numbers(path: Path, sep: str | None) -> sp.csr_array | None:
     rows = [re.split(f" *{re.escape(mark)} *", line.replace('"', "").strip(" ")) for line in lines]
     void = {len(rows[0]) - 1: 0} if all(row[-1] == "" for row in rows) else {}  # a separator at the end of each line
     first = pd.to_numeric(pd.Series(rows[0]).drop(index=list(void)), errors="coerce")
-    if first.isna().any() or np.sum(first == 0) < max(2, len(first) / 2):
+    if first.isna().any() or not are_entries(first.to_numpy()):
         return None
     if len(rows) > 2 and (pd.to_numeric(pd.Series([row[0] for row in rows]), errors="coerce").diff()[1:] > 0).all():
         raise ValueError(

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from .. import _log
 from .._adapter.columns import listed, text
 from .._core.compute.arrays import Array, slices
-from .barcodes import check_entries
+from .barcodes import are_entries, check_entries
 from .calls import Calls, Request
 from .cell_names import as_index, parts_of
 from .headers import CELL_HEADERS, CLONE_HEADERS, UNNAMED, bare, has_row_names, is_void
@@ -63,7 +63,7 @@ def _names_and_values(table: pd.DataFrame, cell_column: str | None) -> tuple[pd.
 def _check_names(row_names: pd.Series) -> None:
     """Names that are mostly zeros are the matrix's first column."""
     numbers = _numbers(row_names.to_frame())
-    if numbers is not None and np.sum(numbers == 0) >= max(2, len(numbers) / 2):
+    if numbers is not None and are_entries(numbers):
         raise ValueError(
             "The table is a matrix whose rows have no names: its first column is mostly zeros. Add the names. Or, to "
             "match cells by position, pass a cells x clones array, or a file of numbers alone: no title, header or gap."
