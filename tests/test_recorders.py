@@ -179,10 +179,46 @@ def test_entries_are_not_taken_for_the_names_of_rows(tmp_path):
     matrix = pd.DataFrame(np.eye(20, dtype=int)[CLONE])
     matrix.add_prefix("tag").to_csv(tmp_path / "header.csv", index=False)
     matrix.set_axis(NAMES).T.to_csv(tmp_path / "turned.csv", index=False)
-    matrix.astype(str).mask(np.eye(80, 20, dtype=bool), "NA").to_csv(tmp_path / "gap.csv", index=False, header=False)
     for clones in (matrix, *tmp_path.iterdir()):
         with pytest.raises(ValueError, match="rows have no names"):
             codes(clones)
+    matrix.astype(str).mask(np.eye(80, 20, dtype=bool), "NA").to_csv(tmp_path / "gap.csv", index=False, header=False)
+    with pytest.raises(ValueError, match="missing entries"):
+        codes(tmp_path / "gap.csv")
+
+
+@pytest.mark.parametrize("entry", [1, np.nan])
+@pytest.mark.parametrize("suffix", ["", "-1"])
+def test_a_cell_is_not_taken_for_the_names_of_clones(entry, suffix):
+    """The first cell has stray reads of every barcode, or gaps."""
+    matrix = pd.DataFrame(5 * np.eye(20)[CLONE].T, columns=NAMES)
+    matrix[NAMES[0]] += entry
+    adata = cells([name + suffix for name in NAMES])
+    adata.obs["sample"] = "s1"
+    with pytest.raises(ValueError, match="rows have no names"):
+        c2s.pp.add_clones(adata, {"s1": matrix}, sample_key="sample", min_count=2)
+
+
+@pytest.mark.parametrize("corner", ["", "tag"])
+def test_clones_may_be_numbered_where_cells_are_columns(tmp_path, corner):
+    names = [f"tag_{i}" for i in range(1, 81)]
+    pd.DataFrame(np.eye(20)[CLONE].T, columns=names).to_csv(tmp_path / "m.csv", index_label=corner)
+    clones = c2s.pp.add_clones(cells(names), tmp_path / "m.csv", copy=True).obs["clone"]
+    assert list(clones) == [str(i) for i in CLONE]
+
+
+@pytest.mark.parametrize("names", [NAMES, np.random.default_rng(0).permutation(80) + 50_000_000])
+def test_names_without_a_header_are_no_barcode(tmp_path, names):
+    pd.DataFrame(np.eye(20, dtype=int)[CLONE], index=names).to_csv(tmp_path / "m.csv", header=False)
+    with pytest.raises(ValueError, match="no header"):
+        c2s.pp.add_clones(cells(list(map(str, names))), tmp_path / "m.csv", multiple="largest")
+
+
+def test_unequal_reads_of_a_first_large_clone_are_no_names(tmp_path):
+    clone = np.r_[np.zeros(40, int), np.arange(40) // 4 + 1]
+    np.savetxt(tmp_path / "m.csv", np.eye(11)[clone] * np.arange(1, 81)[:, None], "%i", ",")
+    clones = c2s.pp.add_clones(cells(), tmp_path / "m.csv", copy=True).obs["clone"]
+    assert list(clones) == [f"clone{i}" for i in clone]
 
 
 def test_row_numbers_are_no_barcode(tmp_path):

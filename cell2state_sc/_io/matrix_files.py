@@ -49,16 +49,18 @@ def _bare_numbers(path: Path, sep: str | None) -> sp.csr_array | None:
     rows = [re.split(f" *{re.escape(mark)} *", line.replace('"', "").strip(" ")) for line in lines]
     void = {len(rows[0]) - 1: 0} if all(row[-1] == "" for row in rows) else {}  # a separator at the end of each line
     first = pd.to_numeric(pd.Series(rows[0]).drop(index=list(void)), errors="coerce")
-    if first.isna().any() or not are_entries(first.to_numpy()):
+    if first.iloc[1:].isna().any() or not are_entries(first.to_numpy()):
         return None
-    if len(rows) > 2 and (pd.to_numeric(pd.Series([row[0] for row in rows]), errors="coerce").diff()[1:] > 0).all():
-        raise ValueError(
-            f"{path} has no header, and its first column seems to number the rows. Remove that, or add one."
-        )
     if text_table.is_longer(path, lines.index[0] + MAX_BARE_ENTRIES // len(first)):
         raise ValueError(f"{path} has over {MAX_BARE_ENTRIES:,} entries, the limit. Save it as a Matrix Market file.")
-    options = text_table.parser_options(mark) | {"dtype": "f4", "header": None, "keep_default_na": True}
-    with pd.read_csv(path, skiprows=lines.index[0], chunksize=1 + PARSED_ENTRIES // len(first), **options) as chunks:
+    options = text_table.parser_options(mark) | {"skiprows": lines.index[0], "header": None, "keep_default_na": True}
+    may_have_names = len({row[0] for row in rows}) == len(rows) > 2  # Two entries differ too easily.
+    if may_have_names and pd.read_csv(path, usecols=[0], **options)[0].dropna().is_unique:
+        raise ValueError(
+            f"{path} has no header, and its first column seems to name or number the rows. Remove that, or add one."
+        )
+    options["dtype"] = "f4"
+    with pd.read_csv(path, chunksize=1 + PARSED_ENTRIES // len(first), **options) as chunks:
         try:
             blocks = [sp.csr_array(chunk.dropna(how="all").fillna(void).to_numpy()) for chunk in chunks]
         except ValueError as error:

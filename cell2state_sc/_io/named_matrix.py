@@ -60,14 +60,20 @@ def _names_and_values(table: pd.DataFrame, cell_column: str | None) -> tuple[pd.
     return table.iloc[:, position], table.loc[:, is_value]
 
 
-def _check_names(row_names: pd.Series) -> None:
-    """Names that are mostly zeros are the matrix's first column."""
+def _check_names(row_names: pd.Series, is_cell: bool) -> None:
+    """Numbers that are mostly zeros, or stand below the name of a cell, are the matrix's first column."""
     numbers = _numbers(row_names.to_frame())
-    if numbers is not None and are_entries(numbers):
+    if numbers is not None and (is_cell or are_entries(numbers)):
         raise ValueError(
-            "The table is a matrix whose rows have no names: its first column is mostly zeros. Add the names. Or, to "
+            "The table is a matrix whose rows have no names: its first column holds entries. Add the names. Or, to "
             "match cells by position, pass a cells x clones array, or a file of numbers alone: no title, header or gap."
         )
+
+
+def _is_another_cell(header: object, others: pd.Index, request: Request) -> bool:
+    """Whether `header` has a part of our cells' names that the `others` lack."""
+    own = parts_of([text(header)]) - parts_of(others)
+    return header not in UNNAMED and bool(own & request.name_parts)
 
 
 def _cells_are_columns(rows: pd.Index, columns: pd.Index, request: Request) -> bool:
@@ -106,11 +112,12 @@ def calls(table: pd.DataFrame, request: Request) -> Calls | None:
     entries = _entries(values, rows)
     if entries is None:
         return None
-    _check_names(row_names)
 
     cells, barcodes = as_index(list(map(text, row_names.iloc[rows]))), as_index(list(map(text, values.columns)))
     label = row_names.name
-    if samples is None and _cells_are_columns(cells, barcodes, request):
+    is_turned = samples is None and _cells_are_columns(cells, barcodes, request)
+    _check_names(row_names, is_turned and _is_another_cell(label, barcodes, request))
+    if is_turned:
         cells, barcodes, entries, label = barcodes, cells, entries.T, "header"
     _log.info(f"clones from a matrix of {len(cells):,} cells and {len(barcodes):,} barcodes")
     check_entries(entries.data)
