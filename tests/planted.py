@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 import cell2state_sc as c2s
-from cell2state_sc._core.learn import auto
+from cell2state_sc._core.embed import auto
 
 
 def pack(early, early_clone, late, late_clone, **columns):

@@ -4,8 +4,8 @@ import numpy as np
 
 from cell2state_sc._core.design.observed import Observed
 from cell2state_sc._core.design.units import Units
-from cell2state_sc._core.model.comparison import Comparison
-from cell2state_sc._core.model.target import Target
+from cell2state_sc._core.predict.comparison import Comparison
+from cell2state_sc._core.predict.target import Target
 
 
 def observe(values, weights=1, stratum=0, covariates=None, clone=None):

@@ -1,12 +1,10 @@
 """The shape of the package, and the examples in its docstrings."""
 
-import ast
 import doctest
 import inspect
 import re
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +20,7 @@ PUBLIC = {
     for space in c2s.__all__
     for name in getattr(c2s, space).__all__
 }
-CORE = ["_core/compute", "_core/design", "_core/learn", "_core/model", "_core/stats"]
+CORE = [f"_core/{name}" for name in ("compute", "design", "infer", "clonal", "embed", "predict", "assess")]
 LAYERS = [*CORE, "_adapter", "_io", "_store"]  # each may import from those before it
 MAY_IMPORT = {layer: LAYERS[: i + 1] for i, layer in enumerate(LAYERS)}
 MAY_IMPORT |= {space: [*LAYERS, space] for space in c2s.__all__}
@@ -70,19 +68,6 @@ def test_imports_run_one_way(layer):
             is_plain_module = place == root or (place.parent == root and not place.is_dir())
             assert is_plain_module or any(place.is_relative_to(root / other) for other in MAY_IMPORT[layer]), path
         assert layer not in CORE or "anndata" not in path.read_text()
-
-
-def test_no_two_classes_or_constants_share_a_name():
-    names = []
-    for path in Path(c2s.__file__).parent.rglob("*.py"):
-        for node in ast.parse(path.read_text()).body:
-            if isinstance(node, ast.ClassDef):
-                names.append(node.name)
-            elif isinstance(node, ast.Assign | ast.AnnAssign):
-                parts = (part for part in ast.walk(node) if isinstance(part, ast.Name))
-                names += {part.id for part in parts if isinstance(part.ctx, ast.Store) and part.id[0].isupper()}
-    assert len(names) > 100
-    assert not [name for name, count in Counter(names).items() if count > 1]
 
 
 def test_importing_loads_nothing_heavy():

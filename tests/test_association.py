@@ -6,9 +6,9 @@ import scipy.sparse as sp
 from scipy.stats import binom, false_discovery_control
 from tables import compare, mean_of, observe
 
-from cell2state_sc._core.model.association import adjusted, adjusted_by_side, associate
-from cell2state_sc._core.model.family import FATES, GROWTH, NUMBERS, SURVIVAL
-from cell2state_sc._core.stats import intervals
+from cell2state_sc._core.assess import intervals
+from cell2state_sc._core.predict.association import adjusted, adjusted_by_side, associate
+from cell2state_sc._core.predict.family import FATES, GROWTH, NUMBERS, SURVIVAL
 
 
 @pytest.mark.parametrize("n_strata", [1, 2])

@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from threadpoolctl import threadpool_info
 
 import cell2state_sc as c2s
-from cell2state_sc._core.learn import tuning
+from cell2state_sc._core.embed import tuning
 
 
 def explained(adata, truth):

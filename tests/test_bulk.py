@@ -80,7 +80,7 @@ def test_a_shallow_control_does_not_make_a_slow_state_resistant():
 
 def test_damping_large_clones_adds_power(screen, monkeypatch):
     damped = c2s.tl.fate_markers(screen, "growth", **DRUG)
-    monkeypatch.setattr("cell2state_sc._core.model.family.GAUGE_SEES", 2)
+    monkeypatch.setattr("cell2state_sc._core.predict.family.GAUGE_SEES", 2)
     plain = c2s.tl.fate_markers(screen, "growth", **DRUG)
     scores = [screens.genes_of(table, "resist")["scores"].mean() for table in (damped, plain)]
     assert scores[0] > 1.1 * scores[1]

@@ -9,7 +9,7 @@ from sklearn.linear_model import RidgeCV
 from tables import observe
 
 import cell2state_sc as c2s
-from cell2state_sc._core.stats.commitment import Parts
+from cell2state_sc._core.assess.commitment import Parts
 
 pytestmark = pytest.mark.usefixtures("one_deal")
 

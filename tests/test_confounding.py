@@ -10,10 +10,10 @@ from scipy.stats import binom
 from tables import observe
 
 import cell2state_sc as c2s
-from cell2state_sc._core.model.comparison import Comparison
-from cell2state_sc._core.model.family import NUMBERS, SURVIVAL
-from cell2state_sc._core.model.target import Target
-from cell2state_sc._core.stats.findings import Findings
+from cell2state_sc._core.assess.findings import Findings
+from cell2state_sc._core.predict.comparison import Comparison
+from cell2state_sc._core.predict.family import NUMBERS, SURVIVAL
+from cell2state_sc._core.predict.target import Target
 
 VERSUS = {"condition": "drug", "control": "DMSO"}
 

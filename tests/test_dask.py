@@ -10,7 +10,7 @@ from dask.distributed import Client, LocalCluster
 
 import cell2state_sc as c2s
 from cell2state_sc._core.compute import blocks
-from cell2state_sc._core.model import fit
+from cell2state_sc._core.predict import fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*")
 

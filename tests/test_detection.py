@@ -5,7 +5,7 @@ import planted
 import pytest
 
 import cell2state_sc as c2s
-from cell2state_sc._core.stats.detection import fold_difference
+from cell2state_sc._core.design.detection import fold_difference
 
 
 def read(clone, rate, rng):

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import entropy
 
 import cell2state_sc as c2s
-from cell2state_sc._core.stats import evaluation
+from cell2state_sc._core.assess import evaluation
 
 pytestmark = pytest.mark.usefixtures("one_deal")
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import PoissonRegressor
 from tables import observe
 
-from cell2state_sc._core.model import glm, links
-from cell2state_sc._core.model.family import GROWTH, SURVIVAL
+from cell2state_sc._core.predict import glm, links
+from cell2state_sc._core.predict.family import GROWTH, SURVIVAL
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0.05, 1, 30]))

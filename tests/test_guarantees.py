@@ -6,13 +6,13 @@ import scipy.sparse as sp
 from scipy.stats import ttest_1samp
 from tables import compare, mean_of, observe
 
+from cell2state_sc._core.assess import intervals
 from cell2state_sc._core.compute.blocks import Blocks
-from cell2state_sc._core.learn import heldout
-from cell2state_sc._core.learn.evidence import Evidence
-from cell2state_sc._core.model.association import associate
-from cell2state_sc._core.model.family import GROWTH, NUMBERS, SURVIVAL
-from cell2state_sc._core.model.predictor import cross_fit
-from cell2state_sc._core.stats import intervals
+from cell2state_sc._core.embed import heldout
+from cell2state_sc._core.embed.evidence import Evidence
+from cell2state_sc._core.predict.association import associate
+from cell2state_sc._core.predict.family import GROWTH, NUMBERS, SURVIVAL
+from cell2state_sc._core.predict.predictor import cross_fit
 
 
 def test_clones_are_permuted_among_those_of_their_size():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 import cell2state_sc as c2s
-from cell2state_sc._core.stats import grouping, inertia
+from cell2state_sc._core.assess import grouping, inertia
 
 pytestmark = pytest.mark.usefixtures("one_deal")
 

@@ -7,10 +7,10 @@ import tables
 
 import cell2state_sc as c2s
 from cell2state_sc._core.compute.blocks import Blocks
-from cell2state_sc._core.model.family import NUMBERS
-from cell2state_sc._core.model.predictor import cross_fit
-from cell2state_sc._core.model.prior import LateCells
-from cell2state_sc._core.model.target import Target
+from cell2state_sc._core.predict.family import NUMBERS
+from cell2state_sc._core.predict.predictor import cross_fit
+from cell2state_sc._core.predict.prior import LateCells
+from cell2state_sc._core.predict.target import Target
 from cell2state_sc.tl._shared import late_cells
 
 N_CLONES, DIMS = 24, 40

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
 import cell2state_sc as c2s
-from cell2state_sc._core.stats import differential
-from cell2state_sc._core.stats.samples import Samples, for_ranking, pools, pseudobulks, units
+from cell2state_sc._core.assess import differential
+from cell2state_sc._core.assess.samples import Samples, for_ranking, pools, pseudobulks, units
 
 pytestmark = pytest.mark.usefixtures("one_deal")
 

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import cell2state_sc as c2s
-from cell2state_sc._core.model.polytope import Polytope, onto_simplex
+from cell2state_sc._core.predict.polytope import Polytope, onto_simplex
 
 
 @pytest.mark.parametrize("n_states", [2, 3, 5, 6])

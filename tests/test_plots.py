@@ -110,7 +110,7 @@ def test_flow_ties_no_fate_to_an_unrelated_vertex_by_colour(fitted):
 
 def test_spectrum_explains_two_vertices_without_a_bar_above_the_line(fitted, monkeypatch):
     assert "vertices" not in c2s.pl.spectrum(fitted, show=False).get_title()
-    monkeypatch.setattr("cell2state_sc._core.learn.evidence.Evidence.line", 1.0)
+    monkeypatch.setattr("cell2state_sc._core.embed.evidence.Evidence.line", 1.0)
     assert "vertices" not in c2s.pl.spectrum(fitted, show=False).get_title()  # This fit has three.
     c2s.tl.vertices(fitted, n_vertices=2)
     assert c2s.pl.spectrum(fitted, show=False).get_title().replace("\n", " ").endswith("the minimum of 2 vertices")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from cell2state_sc._core.learn import heldout
-from cell2state_sc._core.learn.evidence import Evidence
-from cell2state_sc._core.model.polytope import Polytope
+from cell2state_sc._core.embed import heldout
+from cell2state_sc._core.embed.evidence import Evidence
+from cell2state_sc._core.predict.polytope import Polytope
 
 
 def evidence(spectrum, n_clones):

@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 import cell2state_sc as c2s
 from cell2state_sc._adapter.question import Question
-from cell2state_sc._core.stats import power
+from cell2state_sc._core.assess import power
 from cell2state_sc._store.stored import Stored
 from cell2state_sc.tl._power import _ceiling
 

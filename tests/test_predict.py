@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import cell2state_sc as c2s
-from cell2state_sc._core.stats import readout
+from cell2state_sc._core.assess import readout
 
 pytestmark = pytest.mark.usefixtures("one_deal")
 

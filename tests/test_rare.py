@@ -8,15 +8,15 @@ import tables
 
 import cell2state_sc as c2s
 from cell2state_sc import _log
+from cell2state_sc._core.assess import evaluation
 from cell2state_sc._core.compute.blocks import Blocks
 from cell2state_sc._core.design.sampling import appeal, draw_clones
-from cell2state_sc._core.learn import auto
-from cell2state_sc._core.model import predictor
-from cell2state_sc._core.model.family import FATES, GROWTH, SURVIVAL
-from cell2state_sc._core.model.links import Curve
-from cell2state_sc._core.model.rare import with_steps
-from cell2state_sc._core.model.target import Target
-from cell2state_sc._core.stats import evaluation
+from cell2state_sc._core.embed import auto
+from cell2state_sc._core.predict import predictor
+from cell2state_sc._core.predict.family import FATES, GROWTH, SURVIVAL
+from cell2state_sc._core.predict.links import Curve
+from cell2state_sc._core.predict.rare import with_steps
+from cell2state_sc._core.predict.target import Target
 
 N_RARE = 60
 

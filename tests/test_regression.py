@@ -9,7 +9,7 @@ from sklearn import linear_model
 from tables import observe
 
 from cell2state_sc._core.design.observed import KNOTS, spline
-from cell2state_sc._core.learn.ridge import Ridge
+from cell2state_sc._core.embed.ridge import Ridge
 
 N_CLONES, N_FEATURES = 40, 5
 seeds, n_strata, n_covariates, ridges = st.integers(0, 10_000), st.integers(1, 3), st.integers(0, 2), st.floats(0.1, 99)

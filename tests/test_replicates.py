@@ -9,9 +9,9 @@ from scipy.spatial.distance import pdist
 
 import cell2state_sc as c2s
 from cell2state_sc._core.compute.blocks import Blocks
-from cell2state_sc._core.model import predictor
-from cell2state_sc._core.model.family import FATES, SURVIVAL
-from cell2state_sc._core.model.target import Target
+from cell2state_sc._core.predict import predictor
+from cell2state_sc._core.predict.family import FATES, SURVIVAL
+from cell2state_sc._core.predict.target import Target
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*early state does not predict")
 

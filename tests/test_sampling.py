@@ -10,8 +10,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import cell2state_sc as c2s
 from cell2state_sc._core.design.sampling import CELLS_PER_CLONE, cells_per_clone, draw_cells, draw_clones
-from cell2state_sc._core.learn import auto
-from cell2state_sc._core.model import predictor
+from cell2state_sc._core.embed import auto
+from cell2state_sc._core.predict import predictor
 from cell2state_sc.tl import _fate_markers
 
 

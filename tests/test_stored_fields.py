@@ -4,7 +4,6 @@ import numpy as np
 import planted
 import pytest
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
 import cell2state_sc as c2s
 
@@ -63,7 +62,7 @@ def test_later_tools_write_the_documented_fields(simulated):
 
 
 @pytest.mark.parametrize("features", ["fourier", "nystroem"])
-def test_the_stored_map_and_growth_follow_the_documented_formula(features):
+def test_the_stored_map_follows_the_documented_formula(features):
     raw = planted.states(300, growth=[1, 3, 6])
     raw.obs.loc[raw.obs_names[:20], "clone"] = None
     entry = planted.fit(raw, features=features, **PAPER).uns["cell2state"]
@@ -75,12 +74,3 @@ def test_the_stored_map_and_growth_follow_the_documented_formula(features):
         f = np.exp(-cdist(z, stored["points"], "sqeuclidean"))
     embedding = f @ stored["weights"] - stored["offset"]
     np.testing.assert_allclose(raw.obsm["X_cell2state"][:20], embedding, atol=1e-3 * np.abs(embedding).max())
-    growth = np.exp(entry["growth"][0] + embedding @ entry["growth"][1:]).ravel()
-    assert np.median(np.abs(growth / raw.obs["cell2state_growth"][:20] - 1)) < 0.2
-
-
-def test_the_stored_coefficients_come_near_the_prediction(fitted):
-    c2s.tl.predict(fitted, "fate")
-    coefficients = fitted.uns["cell2state"]["predictions"]["fate"]["coefficients"]
-    index = coefficients[0] + fitted.obsm["X_cell2state"][planted.early(fitted)] @ coefficients[1:]
-    assert np.abs(softmax(index, axis=1) - c2s.get.prediction(fitted, "fate").to_numpy()).mean() < 0.03

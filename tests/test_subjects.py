@@ -76,7 +76,7 @@ def test_one_large_patient_carries_nothing():
 
 
 def test_samples_of_a_large_study_keep_its_small_patients(monkeypatch):
-    for name in ("_core.learn.auto.MAP_CELLS", "_core.model.predictor.STACK_CELLS", "tl._fate_markers.GENE_CELLS"):
+    for name in ("_core.embed.auto.MAP_CELLS", "_core.predict.predictor.STACK_CELLS", "tl._fate_markers.GENE_CELLS"):
         monkeypatch.setattr(f"cell2state_sc.{name}", 900)
     adata = planted.quick_fit(cohorts.patients([0.5] * 8, [12_000] + [40] * 7), **PATIENTS)
     assert planted.pvalue(adata) < 0.01 and held_out(adata)["pvalue"] < 0.01 and markers_found(adata) == N_MARKERS
@@ -215,7 +215,7 @@ def test_a_group_in_one_patient_has_no_interval_and_no_test(patients):
 
 
 def test_power_says_that_it_plans_in_clones(patients, monkeypatch):
-    monkeypatch.setattr("cell2state_sc._core.stats.power.n_draws", lambda n_clones: 2)
+    monkeypatch.setattr("cell2state_sc._core.assess.power.n_draws", lambda n_clones: 2)
     with pytest.warns(UserWarning, match="plans in clones, not in subjects"):
         assert "not in subjects" in c2s.tl.power(patients, "fate", n_clones=40)["note"].item()
 

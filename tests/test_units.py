@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from scipy.stats import binom, ttest_1samp, ttest_ind
 from tables import observe
 
-from cell2state_sc._core.learn.heldout import Agreement
-from cell2state_sc._core.learn.ridge import Ridge
-from cell2state_sc._core.stats.disagreement import carriers, disagree
-from cell2state_sc._core.stats.grouping import permutation_test
-from cell2state_sc._core.stats.slopes import slopes
+from cell2state_sc._core.assess.disagreement import carriers, disagree
+from cell2state_sc._core.assess.grouping import permutation_test
+from cell2state_sc._core.assess.slopes import slopes
+from cell2state_sc._core.embed.heldout import Agreement
+from cell2state_sc._core.embed.ridge import Ridge
 
 seeds = st.integers(0, 10_000)
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._core.assess.grouping import kmeans
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
-from .._core.stats.detection import fold_difference
-from .._core.stats.grouping import kmeans
+from .._core.design.detection import fold_difference
 from .clones import Clones
 from .columns import Labels, column
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._core.assess.grouping import shares
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
 from .._core.design.observed import spline
-from .._core.stats.grouping import shares
 from .columns import Labels, as_list, column
 from .outcomes import as_floats, is_numeric
 

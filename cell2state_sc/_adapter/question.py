@@ -11,9 +11,9 @@ from .. import _log
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
 from .._core.design.units import MIN_CLONES
-from .._core.model.comparison import Comparison
-from .._core.model.family import FATES, GROWTH, NUMBERS, SURVIVAL
-from .._core.model.target import Target
+from .._core.predict.comparison import Comparison
+from .._core.predict.family import FATES, GROWTH, NUMBERS, SURVIVAL
+from .._core.predict.target import Target
 from .arms import Arms
 from .clones import Clones
 from .columns import Labels, listed, text

@@ -1,9 +1,9 @@
 """The layout of a fit and its markers in `uns`, which no other module knows. docs/data.md describes it.
 
-Names here are those in users' files, and never change. To add a field, raise `VERSION` and add a migration.
+Names here are those in users' files, and never change. To add a field, raise `VERSION` and add to `migrations`.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,24 +12,24 @@ import pandas as pd
 from .._adapter.arms import Arms
 from .._adapter.columns import loaded
 from .._core.compute.arrays import Array
-from .._core.learn.evidence import Evidence
-from .._core.learn.heldout import Test
-from .._core.learn.kernel import KernelMap
-from .._core.model.fit import Model
-from .._core.model.geometry import Geometry
-from .._core.model.lens import Lens
-from .._core.model.links import Curve, Shares
-from .._core.model.polytope import Polytope
-from .._core.model.predictor import Predictor
-from .._core.model.rare import Stepped
-from .._core.model.stack import Stack
-from .._core.model.support import Support
+from .._core.embed.evidence import Evidence
+from .._core.embed.heldout import Test
+from .._core.embed.kernel import KernelMap
+from .._core.predict.fit import Model
+from .._core.predict.geometry import Geometry
+from .._core.predict.lens import Lens
+from .._core.predict.links import Curve, Shares
+from .._core.predict.polytope import Polytope
+from .._core.predict.predictor import Predictor
+from .._core.predict.rare import Stepped
+from .._core.predict.stack import Stack
+from .._core.predict.support import Support
 from .keys import storable
+from .migrations import MIGRATIONS, Entry
 from .record import Field, Prediction, Record
 
-VERSION = 3
+VERSION = 4
 SLOTS = ("obs", "obsm", "uns")
-Entry = dict[str, Any]
 
 # For each part of a fit, the stored name of each attribute.
 LAYOUT: dict[type, dict[str, str]] = {
@@ -121,8 +121,7 @@ def _read_predictor(entry: Entry) -> Predictor:
 
 
 def _write_prediction(prediction: Prediction) -> Entry:
-    entry: Entry = {"outcome": prediction.outcome, "coefficients": prediction.readout}
-    entry["stack"] = _write_predictor(prediction.predictor)
+    entry: Entry = {"outcome": prediction.outcome, "stack": _write_predictor(prediction.predictor)}
     entry |= {"name": prediction.name, "condition": prediction.condition or "", "control": prediction.control or ""}
     if prediction.categories:
         entry["categories"] = _texts(prediction.categories)
@@ -139,7 +138,6 @@ def _read_prediction(entry: Entry) -> Prediction:
         control=str(entry["control"]) or None,
         categories=list(entry.get("categories", [])),
         predictor=_read_predictor(entry["stack"]),
-        readout=entry["coefficients"],
         test=_unpack(Test, entry["heldout"]) if "heldout" in entry else None,
     )
 
@@ -167,10 +165,10 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
         "heldout": _pack(record.evidence.tests["fit"]),
         "evidence": _write_tests({name: test for name, test in record.evidence.tests.items() if name != "fit"}),
         "spectrum": record.evidence.spectrum,
+        "has_scale": record.evidence.has_scale,
         "singular_values": record.singular_values,
         "map": _pack(record.model.map),
         "support": _pack(record.model.support),
-        "growth": record.growth_readout,
         "growth_stack": _write_predictor(record.model.growth),
         "vertices": _pack(record.polytope) | {"names": _texts(record.vertex_names)} | lens,
         "package_version": record.version,
@@ -179,57 +177,6 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
         "predictions": {storable(name): _write_prediction(found) for name, found in record.predictions.items()},
         "written": {"key": key} | {slot: _texts(name for place, name in written if place == slot) for slot in SLOTS},
     }
-
-
-def _plain_stack(coefficients: Array, link: Entry) -> Entry:
-    return {"mean": np.zeros(coefficients.shape[1]), "slopes": coefficients, "mix": np.ones(1), **link}
-
-
-def _from_1(entry: Entry) -> Entry:
-    """Format 1 predicted by plain read-outs of the embedding, had one test, and kept no list of its fields."""
-    empty = np.empty(0)
-    softmax = {"shares": {"power": 0.0, "factors": empty, "softness": empty, "floor": np.zeros(1)}}
-    identity = {"curve": {"knots": empty, "values": empty, "log": False}}
-    limits = np.array([-100.0, 30.0])
-    exponential = {"curve": {"knots": limits, "values": limits, "log": True}}
-    predictions = {
-        name: old
-        | {"name": old["outcome"], "condition": "", "control": ""}
-        | {"stack": _plain_stack(old["coefficients"], softmax if "categories" in old else identity)}
-        for name, old in entry.get("predictions", {}).items()
-    }
-    return entry | {
-        "heldout": entry["heldout"] | {"n_clones": np.nan},
-        "evidence": {"names": empty, "pvalue": empty},
-        "growth_stack": _plain_stack(entry["growth"], exponential),
-        "predictions": predictions,
-        "arms": {"names": empty, "paired": False},
-        "package_version": "0.1.0",
-        "vertices": entry["vertices"] | {"names": empty},
-        "probes": np.empty((0, 0, 0)),
-    }
-
-
-def _from_2(entry: Entry) -> Entry:
-    """Format 2 knew no subjects, so its tests count clones. Its R² had no interval, and its labels no gaps."""
-
-    def by_clone(tests: Entry) -> Entry:
-        zeros = np.zeros(np.shape(tests["pvalue"]), int)[()]
-        return tests | {"n_subjects": zeros, "clone_pvalue": tests["pvalue"], "margin": zeros * np.nan}
-
-    predictions = {
-        name: old | {"heldout": by_clone(old["heldout"])} if "heldout" in old else old
-        for name, old in entry.get("predictions", {}).items()
-    }
-    return entry | {
-        "heldout": by_clone(entry["heldout"]),
-        "evidence": by_clone(entry["evidence"]),
-        "vertices": entry["vertices"] | {"gaps": np.full(len(entry["vertices"]["cutoffs"]), np.inf)},
-        "predictions": predictions,
-    }
-
-
-MIGRATIONS: dict[int, Callable[[Entry], Entry]] = {1: _from_1, 2: _from_2}  # each to the next version
 
 
 def read(stored: Any, key: str) -> Record:
@@ -243,18 +190,16 @@ def read(stored: Any, key: str) -> Record:
     growth = _read_predictor(entry["growth_stack"])
     predictions = [_read_prediction(part) for part in entry.get("predictions", {}).values()]  # `ad.concat` drops {}
     tests = {"fit": _unpack(Test, entry["heldout"])} | _read_tests(entry["evidence"])
-    has_scale = entry["params"]["flavor"] == "auto" and entry["package_version"] != "0.1.0"
     return Record(
         params=params,
         given=list(entry["given"]),
-        evidence=Evidence(tests, entry["spectrum"], has_scale, max(1, len(arms["names"]))),
+        evidence=Evidence(tests, entry["spectrum"], bool(entry["has_scale"]), max(1, len(arms["names"]))),
         singular_values=entry["singular_values"],
         model=Model(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), growth),
         arms=Arms(list(arms["names"]), bool(arms["paired"]), params["bulk_key"]) if len(arms["names"]) else None,
         names=list(entry["vertices"]["names"]),
         version=str(entry["package_version"]),
         probes=entry["probes"],
-        growth_readout=entry["growth"],
         polytope=_unpack(Polytope, entry["vertices"]),
         lens=_unpack(Lens, entry["vertices"]["asked"]) if "asked" in entry["vertices"] else None,
         predictions={prediction.name: prediction for prediction in predictions},

@@ -10,13 +10,13 @@ from .._adapter.clones import PROJECTED, ROLES, SOURCE_ROLES
 from .._adapter.columns import Labels, column
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
-from .._core.model.predictor import predict
+from .._core.predict.predictor import predict
 from . import format
 from .keys import Keys, check_name
 from .record import Field
 
 DEFAULT_KEY = "cell2state"  # No one else names a field so, even where nothing else is left of a fit.
-WITNESSES = 5000  # cells at even steps and at both ends, which meet any joined sample but a tiny one
+CHECKED_CELLS = 5000  # cells at even steps and at both ends, which meet any joined sample but a tiny one
 SAME_GROWTH = 1e-3  # relative; far above the rounding of float32
 
 
@@ -48,7 +48,7 @@ def is_joined(adata: AnnData, key: str) -> bool:
     outside = np.flatnonzero(column(adata, keys("fold"), "key").to_numpy("f4", na_value=0) < 0)
     if not len(outside):
         return False
-    rows = outside[np.linspace(0, len(outside) - 1, min(len(outside), WITNESSES)).astype(int)]
+    rows = outside[np.linspace(0, len(outside) - 1, min(len(outside), CHECKED_CELLS)).astype(int)]
     embedding = np.asarray(adata.obsm[keys.embedding])[rows]
     if embedding.shape[1] != model.map.width or not np.isfinite(embedding).all():
         return True
@@ -94,7 +94,7 @@ def _is_blank(adata: AnnData, field: Field, cells: Array) -> bool:
 
 
 def _recognised(adata: AnnData, keys: Keys, has_roles: bool) -> set[Field]:
-    """The fields of a fit that has no list of them: it is in format 1, or `ad.concat` dropped its `uns`."""
+    """The fields of a fit that has no list of them, as when `ad.concat` dropped its `uns`."""
     entry = adata.uns.get(keys.key)
     found = _fit_fields(keys) | _single_fields(keys) | {("obsm", keys("heldout"))}
     if format.is_ours(entry):

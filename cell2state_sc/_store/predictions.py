@@ -45,8 +45,8 @@ def read(fit: Stored, outcome: str, statistic: str = "mean") -> pd.DataFrame:
     if statistic == "se":
         if find(fit, outcome).predictor.draws is None:
             raise ValueError(
-                f"The prediction of {outcome!r} has no standard errors, as it was made by version 0.1 or without "
-                f"{fit.params['use_rep']!r}. Run `c2s.tl.predict` again with that representation in place."
+                f"The prediction of {outcome!r} has no standard errors, as it was made from the embedding alone. "
+                f"Run `c2s.tl.predict` again with {fit.params['use_rep']!r} in place."
             )
         return pd.DataFrame(fit.obsm(fit.keys.errors(outcome))[fit.is_source], index, categories or [outcome])
     if not categories:

@@ -6,13 +6,13 @@ from typing import Any
 
 from .._adapter.arms import Arms
 from .._core.compute.arrays import Array
-from .._core.learn.evidence import Evidence
-from .._core.learn.heldout import Test
-from .._core.learn.settings import Settings
-from .._core.model.fit import Model
-from .._core.model.lens import Lens
-from .._core.model.polytope import Polytope
-from .._core.model.predictor import Predictor
+from .._core.embed.evidence import Evidence
+from .._core.embed.heldout import Test
+from .._core.embed.settings import Settings
+from .._core.predict.fit import Model
+from .._core.predict.lens import Lens
+from .._core.predict.polytope import Polytope
+from .._core.predict.predictor import Predictor
 
 Field = tuple[str, str]  # a slot of AnnData and a key in it, such as ("obs", "cell2state_role")
 
@@ -25,8 +25,7 @@ class Prediction:
     control: str | None
     categories: list[str]  # none for numbers
     predictor: Predictor
-    readout: Array  # a plain read-out of the embedding that comes near it, for programs that read the file
-    test: Test | None  # Format 1 had none.
+    test: Test | None
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,6 @@ class Record:
     evidence: Evidence
     singular_values: Array
     model: Model
-    growth_readout: Array  # as a prediction's, for log growth
     polytope: Polytope
     arms: Arms | None
     version: str  # of the package that made the fit

@@ -19,9 +19,9 @@ from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
 from .._core.design.futures import Futures
 from .._core.design.units import MIN_CLONES
-from .._core.learn.flavor import FLAVORS
-from .._core.model.support import MIN_SUPPORT
-from .._core.model.target import Target
+from .._core.embed.flavor import FLAVORS
+from .._core.predict.support import MIN_SUPPORT
+from .._core.predict.target import Target
 from . import format
 from .keys import Keys
 from .ownership import fit_keys, is_joined, owned

@@ -10,7 +10,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter.columns import in_memory, loaded
 from .._core.compute.arrays import Array
-from .._core.model.fit import Cells
+from .._core.predict.fit import Cells
 from . import format, ownership
 from .colors import default_vertex_palette
 from .keys import Keys

@@ -9,7 +9,7 @@ from .._adapter.columns import column, text
 from .._adapter.question import Question
 from .._adapter.times import Times
 from .._core.compute.arrays import Array
-from .._core.model.target import Target
+from .._core.predict.target import Target
 from .._docs import shared_docs
 from .._store.stored import Stored
 

@@ -2,7 +2,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._checks import check_count, check_range
-from .._core.stats.differential import significant
+from .._core.assess.differential import significant
 from .._docs import shared_docs
 from .._store.stored import Stored
 

@@ -9,7 +9,7 @@ from .._adapter.experiment import empty_samples
 from .._adapter.question import Question
 from .._core.design.reads import LARGEST_SHARE, STRAY_READS, STRAY_SHARE
 from .._core.design.units import N_FOLDS
-from .._core.learn.heldout import Test
+from .._core.embed.heldout import Test
 from .._docs import shared_docs
 from .._store import format
 from .._store.stored import Stored

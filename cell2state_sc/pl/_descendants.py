@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
-from .._core.stats.grouping import shares
+from .._core.assess.grouping import shares
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._cells import DOTS, backdrop, dot_size, drawn, layout, panel_size

@@ -5,10 +5,10 @@ from anndata import AnnData
 
 from .._adapter.columns import text
 from .._adapter.question import Question
+from .._core.assess.grouping import shares
 from .._core.compute.arrays import Array
-from .._core.model.family import GROWTH, SURVIVAL, Family
-from .._core.model.target import Target
-from .._core.stats.grouping import shares
+from .._core.predict.family import GROWTH, SURVIVAL, Family
+from .._core.predict.target import Target
 from .._docs import shared_docs
 from .._store.stored import Stored
 from . import _colors

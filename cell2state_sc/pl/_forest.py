@@ -5,7 +5,7 @@ import pandas as pd
 
 from .._adapter.columns import text
 from .._core.compute.arrays import Array
-from .._core.learn.evidence import SIGNIFICANT
+from .._core.embed.evidence import SIGNIFICANT
 from ._fate_grid import HALF, caption, group_names, measure_names, number, quantity
 from ._figure import COLUMN, DARK, PAGE, Axes, panels, room, set_title, type_size
 from ._guides import mark_missing, name_columns, name_rows

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.compute.arrays import Array
-from .._core.learn.evidence import SIGNIFICANT
+from .._core.embed.evidence import SIGNIFICANT
 from .._docs import shared_docs
 from .._store.colors import default_palette, default_vertex_palette
 from ._fate_grid import HALF, caption, group_names, measure_names, number, quantity, ruler
@@ -12,7 +12,7 @@ from ._guides import mark_missing, name_columns, name_rows
 from ._scales import Palette, recolored
 from ._tables import SOLID, check_table
 
-FATE_COLUMNS = {"group", "outcome", "n_clones", "mean", "low", "high", "pvalue_adj"}
+FATE_COLUMNS = {"group", "outcome", "n_clones", "mean", "low", "high", "effect", "pvalue_adj"}
 MANY_DOTS = 200  # on one scale: more than patients or mice give
 
 
@@ -133,7 +133,7 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
             clip_on=False,
             zorder=3,
         )
-    verdict = _mark_effects(ax, table, x + 0.88 * HALF, y)
+    _mark_effects(ax, table, x + 0.88 * HALF, y)
     missing = ~known | table["pvalue_adj"].isna().to_numpy()
     mark_missing(ax, x[missing] + 0.88 * HALF, y[missing])
 
@@ -147,7 +147,7 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
         first = np.unique(y, return_index=True)[1]
         _name_row_scales(ax, start[first], end[first])
     marks = "95% intervals" + "; dots: subjects" * bool(len(dots)) + "; ×: no test" * bool(missing.any())
-    below = caption(ax, [quantity(table), marks, f"{verdict} the rest, {SOLID}"])
+    below = caption(ax, [quantity(table), marks, f"▲ above, ▼ below the rest, {SOLID}"])
     if not has_row_scales:
         _number_columns(below, ticks[0], len(columns), width, 0.9 * type_size(ax))
 
@@ -158,14 +158,11 @@ def _usual(dots: Array) -> Array:
     return np.percentile(dots, [5, 95]) if len(dots) > MANY_DOTS else dots
 
 
-def _mark_effects(ax: Axes, table: pd.DataFrame, x: Array, y: Array) -> str:
-    """Returns what the marks mean. Where replicates differ, the longer bar may be the one that has less."""
-    if "effect" not in table:  # saved by version 0.2
-        return "solid: unlike"
+def _mark_effects(ax: Axes, table: pd.DataFrame, x: Array, y: Array) -> None:
+    """Where replicates differ, the longer bar may be the one that has less."""
     for marker, side in (("^", table["effect"] > 0), ("v", table["effect"] < 0)):
         own = (side & (table["pvalue_adj"] < SIGNIFICANT)).to_numpy()
         ax.plot(x[own], y[own], marker, color=DARK, markersize=0.4 * type_size(ax), markeredgewidth=0)
-    return "▲ above, ▼ below"
 
 
 def _name_row_scales(ax: Axes, starts: Array, ends: Array) -> None:

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from .._core.compute.arrays import Array, principal_axes, with_width
-from .._core.model.polytope import barycentric, onto_simplex
+from .._core.predict.polytope import barycentric, onto_simplex
 
 
 @dataclass(frozen=True)

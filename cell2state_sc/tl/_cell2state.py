@@ -11,12 +11,11 @@ from .._adapter.clones import roles
 from .._adapter.columns import listed, refuse_mudata
 from .._adapter.experiment import Reading
 from .._checks import check_choice
-from .._core.learn.flavor import FLAVORS
-from .._core.learn.settings import Settings
-from .._core.model.fit import fit
-from .._core.model.polytope import Polytope
-from .._core.model.support import MIN_SUPPORT
-from .._core.stats.readout import imitate
+from .._core.embed.flavor import FLAVORS
+from .._core.embed.settings import Settings
+from .._core.predict.fit import fit
+from .._core.predict.polytope import Polytope
+from .._core.predict.support import MIN_SUPPORT
 from .._docs import shared_docs
 from .._store import ownership, write
 from .._store.keys import Keys
@@ -197,9 +196,6 @@ def cell2state(
         version=version("cell2state_sc"),
         singular_values=maps.singular_values,
         model=result.model,
-        growth_readout=imitate(
-            cells.heldout[futures.units.rows], np.log(cells.growth[futures.units.rows, None]), is_logistic=False
-        ),
         polytope=Polytope.supported(cells.embedding[familiar], weights, maps.evidence, result.probes),
         probes=result.probes,
     )

@@ -4,8 +4,8 @@ from anndata import AnnData
 from .. import _log
 from .._adapter.columns import Labels
 from .._checks import check_count
+from .._core.assess.grouping import MAX_GROUPS, kmeans
 from .._core.compute.blocks import Blocks
-from .._core.stats.grouping import MAX_GROUPS, kmeans
 from .._docs import shared_docs
 from .._store.stored import Stored
 from .._store.write import Update, save

@@ -14,10 +14,10 @@ from .._adapter.outcomes import as_floats, values_of
 from .._adapter.question import Question
 from .._adapter.times import Times
 from .._checks import check_choice
+from .._core.assess.commitment import Offspring, Parts, change, divide
 from .._core.compute.arrays import Array, indicator
 from .._core.design.futures import Descendants, Futures
 from .._core.design.units import MIN_CLONES
-from .._core.stats.commitment import Offspring, Parts, change, divide
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared import features, replicates

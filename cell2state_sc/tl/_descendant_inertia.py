@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._core.stats import inertia
-from .._core.stats.grouping import permutation_test
+from .._core.assess import inertia
+from .._core.assess.grouping import permutation_test
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared import groupings, replicates

@@ -9,11 +9,11 @@ from .. import _log
 from .._adapter.columns import as_list
 from .._adapter.question import Question
 from .._checks import check_count
+from .._core.assess.evaluation import Experiment, half_width, split_scores
+from .._core.assess.scores import LOWEST
 from .._core.design.units import MIN_CLONES
-from .._core.learn.settings import MAX_COMPS
-from .._core.model.target import Target
-from .._core.stats.evaluation import Experiment, half_width, split_scores
-from .._core.stats.scores import LOWEST
+from .._core.embed.settings import MAX_COMPS
+from .._core.predict.target import Target
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared import replicates, transfer

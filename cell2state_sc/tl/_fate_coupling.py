@@ -4,8 +4,8 @@ from anndata import AnnData
 
 from .._adapter.columns import only_clones
 from .._adapter.fates import FateCounts
-from .._core.model.association import MIN_WITNESSES, adjusted
-from .._core.stats.coupling import coupling
+from .._core.clonal.coupling import coupling
+from .._core.predict.association import MIN_WITNESSES, adjusted
 from .._docs import shared_docs
 
 

@@ -11,13 +11,13 @@ from .._adapter import nuisance
 from .._adapter.columns import text
 from .._adapter.measured import Measured
 from .._adapter.question import Question
+from .._core.assess.findings import Findings
+from .._core.assess.slopes import slopes
 from .._core.compute.arrays import Array
 from .._core.design.units import MIN_CLONES, Units
-from .._core.learn.evidence import SIGNIFICANT
-from .._core.model.association import MIN_WITNESSES, Association, adjusted_by_side
-from .._core.model.target import Target
-from .._core.stats.findings import Findings
-from .._core.stats.slopes import slopes
+from .._core.embed.evidence import SIGNIFICANT
+from .._core.predict.association import MIN_WITNESSES, Association, adjusted_by_side
+from .._core.predict.target import Target
 from .._docs import shared_docs
 from .._io.gene_sets import GeneSets
 from .._store.stored import Stored

@@ -12,12 +12,12 @@ from .._adapter.clones import Clones
 from .._adapter.columns import Labels, as_list, column
 from .._adapter.outcomes import MAX_CATEGORIES, as_fates, as_floats, is_numeric
 from .._adapter.placeholders import warn_of_odd
+from .._core.clonal.heritability import Values, crossed, inherited, refined
+from .._core.clonal.mates import Mates
 from .._core.compute.arrays import Array, indicator, sample_within
 from .._core.compute.spool import spooled
-from .._core.design.mates import Mates
 from .._core.design.units import MIN_CLONES, Units
-from .._core.model.association import MIN_WITNESSES, adjusted
-from .._core.stats.heritability import Values, crossed, inherited, refined
+from .._core.predict.association import MIN_WITNESSES, adjusted
 from .._docs import shared_docs
 from .._io.gene_sets import GeneSets
 from ._shared import features, replicates

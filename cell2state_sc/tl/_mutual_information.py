@@ -7,8 +7,8 @@ from scipy.special import entr
 
 from .._adapter.question import Question
 from .._checks import check_count
+from .._core.assess.grouping import MAX_GROUPS, permutation_test, shares
 from .._core.compute.arrays import Array
-from .._core.stats.grouping import MAX_GROUPS, permutation_test, shares
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared import groupings, replicates

@@ -9,10 +9,10 @@ from .. import _log
 from .._adapter.columns import as_list
 from .._adapter.question import Question
 from .._checks import check_count
+from .._core.assess import power as core
+from .._core.assess.evaluation import Experiment
 from .._core.design.observed import Observed
 from .._core.design.units import MIN_CLONES, Units
-from .._core.stats import power as core
-from .._core.stats.evaluation import Experiment
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared.late_cells import late_cells

@@ -10,11 +10,10 @@ from .._adapter.columns import text
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
-from .._core.learn.evidence import SIGNIFICANT
-from .._core.learn.heldout import Test
-from .._core.model import predictor
-from .._core.model.target import Target
-from .._core.stats.readout import imitate
+from .._core.embed.evidence import SIGNIFICANT
+from .._core.embed.heldout import Test
+from .._core.predict import predictor
+from .._core.predict.target import Target
 from .._docs import shared_docs
 from .._store import predictions
 from .._store.record import Prediction
@@ -112,7 +111,6 @@ def predict(
         control=None if control is None else text(control),
         categories=list(target.columns) if target.arms[0].family.is_categorical else [],
         predictor=predictors[-1],
-        readout=imitate(fit.heldout[cells], predicted[:, 0], is_logistic=target.family.is_categorical),
         test=test,
     )
     record = replace(fit.record, predictions=fit.record.predictions | {name: prediction})

@@ -10,8 +10,8 @@ from .._adapter.clones import PROJECTED
 from .._adapter.columns import Labels, column, refuse_mudata
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
-from .._core.model.predictor import predict
-from .._core.model.support import MIN_SUPPORT
+from .._core.predict.predictor import predict
+from .._core.predict.support import MIN_SUPPORT
 from .._docs import shared_docs
 from .._store import ownership, predictions, write
 from .._store.format import is_fit

@@ -9,7 +9,7 @@ from .. import _log
 from .._adapter.columns import BLANKS, Labels, listed, suggestion, text
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
-from .._core.learn.evidence import SIGNIFICANT
+from .._core.embed.evidence import SIGNIFICANT
 from .._docs import shared_docs
 from .._store import format
 from .._store.colors import palette, vertex_colors, vertex_palette

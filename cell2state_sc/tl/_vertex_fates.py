@@ -6,9 +6,9 @@ from anndata import AnnData
 
 from .._adapter.columns import Labels, as_list, text
 from .._adapter.question import Question
-from .._core.learn.heldout import MUTUAL
-from .._core.model.association import adjusted
-from .._core.stats.grouping import shares
+from .._core.assess.grouping import shares
+from .._core.embed.heldout import MUTUAL
+from .._core.predict.association import adjusted
 from .._docs import shared_docs
 from .._store.colors import vertex_palette
 from .._store.stored import Stored

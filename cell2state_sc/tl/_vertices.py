@@ -6,8 +6,8 @@ from anndata import AnnData
 from .. import _log
 from .._adapter.question import Question
 from .._checks import check_count
-from .._core.model.lens import Lens
-from .._core.model.polytope import Polytope
+from .._core.predict.lens import Lens
+from .._core.predict.polytope import Polytope
 from .._docs import shared_docs
 from .._store import write
 from .._store.stored import Stored

@@ -8,15 +8,15 @@ import scipy.sparse as sp
 
 from ... import _log
 from ..._adapter.columns import Labels, listed, only_clones
+from ..._core.assess.findings import Findings
+from ..._core.assess.grouping import shares
+from ..._core.assess.intervals import group_intervals
+from ..._core.assess.slopes import ONE_SUBJECT_FREEDOM, Slopes, effects_of
 from ..._core.compute.arrays import Array
 from ..._core.design.units import MIN_CLONES, Units
-from ..._core.learn.evidence import SIGNIFICANT
-from ..._core.model.association import MIN_WITNESSES
-from ..._core.model.target import Target
-from ..._core.stats.findings import Findings
-from ..._core.stats.grouping import shares
-from ..._core.stats.intervals import group_intervals
-from ..._core.stats.slopes import ONE_SUBJECT_FREEDOM, Slopes, effects_of
+from ..._core.embed.evidence import SIGNIFICANT
+from ..._core.predict.association import MIN_WITNESSES
+from ..._core.predict.target import Target
 from ..._store.stored import Stored
 from . import replicates
 from .notes import SIZE_ALONE, column_notes

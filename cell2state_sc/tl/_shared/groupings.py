@@ -8,11 +8,11 @@ import scipy.sparse as sp
 from ... import _log
 from ..._adapter.columns import Labels, as_list, column
 from ..._checks import check_count
+from ..._core.assess.grouping import MAX_GROUPS, kmeans, shares
 from ..._core.compute.arrays import Array
 from ..._core.compute.blocks import Blocks
-from ..._core.learn.descendants import sample_means
-from ..._core.model.predictor import proven
-from ..._core.stats.grouping import MAX_GROUPS, kmeans, shares
+from ..._core.embed.descendants import sample_means
+from ..._core.predict.predictor import proven
 from ..._store.stored import Stored
 from .provenance import makers
 

@@ -8,8 +8,8 @@ from ..._adapter.outcomes import as_floats, values_of
 from ..._adapter.question import Question
 from ..._core.compute.arrays import Array
 from ..._core.compute.blocks import Blocks
-from ..._core.model.prior import LateCells
-from ..._core.model.target import Target
+from ..._core.predict.prior import LateCells
+from ..._core.predict.target import Target
 from ..._store.stored import Stored
 
 PRIOR_CLONES = 500  # More clones tell all that a straight line through the late cells could.

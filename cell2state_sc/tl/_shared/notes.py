@@ -4,8 +4,8 @@ import numpy as np
 
 from ..._adapter.columns import only_clones
 from ..._core.compute.arrays import Array
-from ..._core.model.association import MIN_WITNESSES
-from ..._core.model.target import Target
+from ..._core.predict.association import MIN_WITNESSES
+from ..._core.predict.target import Target
 
 SIZE_ALONE = "set aside: growth does not agree, so the size of the clones may explain it"
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from ..._adapter.columns import Labels, column
+from ..._core.assess.grouping import nearest
 from ..._core.compute.arrays import Array, group_means
-from ..._core.stats.grouping import nearest
 from ..._store.ownership import fit_keys, owned
 from ..._store.stored import Stored
 

@@ -4,11 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from ... import _log
+from ..._core.assess.disagreement import CLEAR, carriers, disagree
+from ..._core.assess.slopes import effects_of
 from ..._core.compute.arrays import Array
 from ..._core.design.units import MIN_CLONES, Units
-from ..._core.model.target import Target
-from ..._core.stats.disagreement import CLEAR, carriers, disagree
-from ..._core.stats.slopes import effects_of
+from ..._core.predict.target import Target
 from ..._store.stored import Stored
 
 ALONE = "too few subjects for a test: it holds for these animals or patients alone"

@@ -10,10 +10,10 @@ from ..._adapter.columns import Labels, as_list, listed, text
 from ..._adapter.experiment import Reading
 from ..._adapter.outcomes import values_of
 from ..._adapter.question import Question
+from ..._core.assess.scores import LOWEST, constant, held_out_metrics, resampled_metrics
 from ..._core.compute.arrays import Array
 from ..._core.compute.blocks import Blocks
 from ..._core.design.units import Units
-from ..._core.stats.scores import LOWEST, constant, held_out_metrics, resampled_metrics
 from ..._store import predictions
 from ..._store.record import Prediction
 from ..._store.stored import Stored

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from ..compute.arrays import Array
 from ..design.observed import Observed
 from ..design.units import Units
-from ..learn.evidence import SIGNIFICANT
+from ..embed.evidence import SIGNIFICANT
 from .association import adjusted, associate
 from .family import GROWTH, NUMBERS
 from .links import Curve

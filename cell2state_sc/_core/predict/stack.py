@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ..compute.arrays import Array
-from ..learn.ridge import Ridge
+from ..embed.ridge import Ridge
 from .bagging import shares_of_wins, vote
 from .prior import Guess
 from .rare import Link, rare_mix

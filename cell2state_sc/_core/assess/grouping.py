@@ -12,7 +12,7 @@ from ..compute.arrays import Array, group_means, group_sums, indicator, slices, 
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.units import Units
-from ..learn.kernel import negative_distances
+from ..embed.kernel import negative_distances
 
 MAX_GROUPS = 1000
 KMEANS_CELLS = 5000

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..compute.arrays import Array, slices
-from ..learn.kernel import negative_distances
+from ..embed.kernel import negative_distances
 
 N_POINTS = 128  # They cover all but rare states, which get points of their own.
 MIN_NEIGHBORS = 2  # A lone cell or a doublet is an outlier, not a state.

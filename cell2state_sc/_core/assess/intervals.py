@@ -5,8 +5,8 @@ import scipy.sparse as sp
 
 from ..compute.arrays import Array
 from ..design.estimate import Estimate
-from ..model.family import Family
-from ..model.target import Target
+from ..predict.family import Family
+from ..predict.target import Target
 from .slopes import ONE_SUBJECT_FREEDOM
 
 

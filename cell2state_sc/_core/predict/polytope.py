@@ -7,7 +7,7 @@ import numpy as np
 
 from ..compute.arrays import Array, principal_axes, slices, sorted_sample
 from ..compute.threads import thread_map
-from ..learn.evidence import Evidence
+from ..embed.evidence import Evidence
 
 SEARCHED_CELLS = 2000  # among which the corners are sought
 REPEATS = 3  # points for each of few cells, which is fine enough for their weights

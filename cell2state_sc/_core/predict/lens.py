@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array, descending_eigh, with_width
-from ..learn.evidence import SIGNIFICANT, Evidence
+from ..embed.evidence import SIGNIFICANT, Evidence
 from .predictor import cross_fit
 from .target import Target
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array, frame, weighted_draw
-from ..learn.kernel import mean_squared_distance, negative_distances
+from ..embed.kernel import mean_squared_distance, negative_distances
 
 MIN_LANDMARKS, MAX_LANDMARKS = 128, 256  # Up to the first the kernel is exact. Time grows with their cube.
 CELLS_PER_LANDMARK = 3  # Between those limits, more landmarks predict no better.

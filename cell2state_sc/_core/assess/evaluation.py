@@ -10,13 +10,13 @@ from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread
 from ..design.futures import Futures
 from ..design.sampling import log_sample
-from ..learn.settings import Settings
-from ..model.bagging import resample
-from ..model.fit import held_out_rows, learn
-from ..model.predictor import STACK_CELLS, Features, proven
-from ..model.prior import LateCells
-from ..model.stack import Learner, Stack
-from ..model.target import Target
+from ..embed.settings import Settings
+from ..predict.bagging import resample
+from ..predict.fit import held_out_rows, learn
+from ..predict.predictor import STACK_CELLS, Features, proven
+from ..predict.prior import LateCells
+from ..predict.stack import Learner, Stack
+from ..predict.target import Target
 from . import readout
 from .baselines import BASELINES
 from .scores import constant, effects, held_out_metrics

@@ -91,13 +91,6 @@ def fit(whole: Examples) -> Array:
     return np.vstack([model.intercept_, np.atleast_2d(model.coef_).T])
 
 
-def imitate(X: Array, Y: Array, *, is_logistic: bool) -> Array:
-    """The coefficients that come nearest to predictions `Y`. Those have no noise, so a few hundred rows do."""
-    rows = slice(None, None, 1 + len(X) // 500)
-    weights = np.full(len(X[rows]), 100.0)  # heavy enough to drown the penalty
-    return fit(Examples(X[rows], Y[rows].astype("f8"), weights, np.zeros(len(weights)), is_logistic))
-
-
 def apply(coefficients: Array, embedding: Array, *, is_logistic: bool) -> Array:
     out = np.empty((len(embedding), coefficients.shape[1]), "f4")
     for rows in slices(len(embedding), 2**14):

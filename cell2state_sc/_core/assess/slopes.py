@@ -8,7 +8,7 @@ from scipy.special import ndtri, stdtr, stdtrit
 
 from ..compute.arrays import Array, slices
 from ..design.observed import MAX_LEVERAGE, Observed
-from ..model.target import Target
+from ..predict.target import Target
 
 DENSE_VALUES = 2**22  # in a chunk of features: 32 MB
 ONE_SUBJECT_FREEDOM = 0.3  # Of two subjects, one then has seven eighths of the comparison.

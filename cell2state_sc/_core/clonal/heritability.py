@@ -14,9 +14,9 @@ from scipy.special import gammaincc, stdtr, stdtrit
 
 from ..compute.arrays import Array, group_sums, indicator
 from ..compute.threads import thread_map
-from ..design.mates import Mates, squares, with_entries
 from ..design.observed import Observed
 from ..design.units import Units
+from .mates import Mates, squares, with_entries
 
 N_GROUPS = 64  # of clones. Their spread gives a standard error to within a tenth.
 BATCH_ENTRIES = 2**20  # A batch and its products then take some 30 MB.

@@ -8,10 +8,10 @@ import numpy as np
 from ..compute.arrays import Array, even_sample
 from ..compute.blocks import Blocks
 from ..design.futures import Futures
-from ..learn.flavor import FLAVORS
-from ..learn.kernel import KernelMap, by_fold
-from ..learn.maps import Maps
-from ..learn.settings import Settings
+from ..embed.flavor import FLAVORS
+from ..embed.kernel import KernelMap, by_fold
+from ..embed.maps import Maps
+from ..embed.settings import Settings
 from .family import GROWTH
 from .predictor import Predictor, cross_fit, predict
 from .support import Support

@@ -10,7 +10,7 @@ from ..compute.arrays import Array, slices, with_width
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.observed import Observed
-from ..learn.heldout import Agreement, Test
+from ..embed.heldout import Agreement, Test
 from .bagging import resample
 from .geometry import Geometry
 from .prior import LateCells, Prior

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..compute.arrays import Array
 from ..design.observed import Observed
-from ..model.target import Target
+from ..predict.target import Target
 
 LOWEST = {"accuracy": 0, "auroc": 0, "r": -1}  # R² has no floor.
 

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..compute.arrays import Array
-from ..model.association import Association, associate
-from ..model.target import Target
+from ..predict.association import Association, associate
+from ..predict.target import Target
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.special import stdtr, stdtrit
 
+from ..clonal.mates import Mates
 from ..compute.arrays import Array, group_means, indicator
 from ..compute.blocks import Blocks
 from ..design.futures import Futures
-from ..design.mates import Mates
 from ..design.observed import Observed
 from ..design.units import MIN_CLONES, Units
-from ..learn.heldout import MUTUAL
-from ..learn.settings import Settings
-from ..model.family import Family
-from ..model.fit import held_out_rows, learn
-from ..model.predictor import cross_fit, predict
-from ..model.target import Target
+from ..embed.heldout import MUTUAL
+from ..embed.settings import Settings
+from ..predict.family import Family
+from ..predict.fit import held_out_rows, learn
+from ..predict.predictor import cross_fit, predict
+from ..predict.target import Target
 
 USUAL_ERROR = 0.55  # over the root of the clones: that of a share of a half, from three descendants each
 SEARCHED = 30  # dimensions of state among which a model must find the signal: as many as a usual PCA keeps

@@ -7,9 +7,9 @@ from scipy.special import ndtr, ndtri
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
-from ..learn.evidence import SIGNIFICANT
-from ..learn.settings import Settings
-from ..model.predictor import cross_fit
+from ..embed.evidence import SIGNIFICANT
+from ..embed.settings import Settings
+from ..predict.predictor import cross_fit
 from .evaluation import Experiment
 from .scores import held_out_metrics, resampled_metrics
 

@@ -1,0 +1,1 @@
+"""How good a fit and its predictions are, and what sets its groups apart."""

@@ -1,0 +1,1 @@
+"""What clones show without a fit."""

@@ -1,0 +1,1 @@
+"""The one model behind every estimate, interval and p-value."""

@@ -1,1 +1,0 @@
-"""Tests and scores, with clones as the units."""
