@@ -21,8 +21,8 @@ categories
     Only these fates. Descendants of other kinds are left out.
 condition, control
     Arms of the fit: the outcome in ``condition``, and against ``control`` if that is given.
-    Fates and numbers are compared by their difference, growth by the natural log of its ratio, and survival by
-    that of the ratio of −log(1 − p).""",
+    Fates and numbers are compared by their difference, and survival and growth by the natural log ratio of the
+    clones' amounts. For survival, the chances of being sampled again must agree.""",
     "fates": (
         "adata\n    Barcoded cells.\n"
         "clone_key, fate_key\n    Columns of ``obs``. Cells that lack either value are left out.\n"

@@ -4,8 +4,6 @@ import numpy as np
 
 from cell2state_sc._core.design.observed import Observed
 from cell2state_sc._core.design.units import Units
-from cell2state_sc._core.predict.comparison import Comparison
-from cell2state_sc._core.predict.target import Target
 
 
 def observe(values, weights=1, stratum=0, covariates=None, clone=None):
@@ -15,12 +13,3 @@ def observe(values, weights=1, stratum=0, covariates=None, clone=None):
     clone = np.arange(n) if clone is None else clone
     units = Units(np.arange(len(clone)), clone, stratum + np.zeros(n, int), np.zeros(n, int), covariates)
     return Observed(values.reshape(n, -1) * 1.0, weights * np.ones(n), units)
-
-
-def compare(arms, family, shared, paired=True):
-    amounts = np.hstack([arm.values[:, :1] for arm in arms])
-    return Comparison.between(*(Target.of(arm, family) for arm in arms), shared, amounts, paired=paired)
-
-
-def mean_of(values, weights):
-    return observe(values).units.mean(values * 1.0, weights * 1.0, np.arange(len(values)))

@@ -78,14 +78,6 @@ def test_a_shallow_control_does_not_make_a_slow_state_resistant():
     assert abs(bulks.by_state(adata).loc[SLOW, "effect"]) < 0.15
 
 
-def test_damping_large_clones_adds_power(screen, monkeypatch):
-    damped = c2s.tl.fate_markers(screen, "growth", **DRUG)
-    monkeypatch.setattr("cell2state_sc._core.predict.family.GAUGE_SEES", 2)
-    plain = c2s.tl.fate_markers(screen, "growth", **DRUG)
-    scores = [screens.genes_of(table, "resist")["scores"].mean() for table in (damped, plain)]
-    assert scores[0] > 1.1 * scores[1]
-
-
 def test_swapping_the_arms_turns_the_sign_alone(screen):
     for outcome in ("growth", "survival"):
         ours, swapped = (

@@ -5,11 +5,8 @@ import pandas as pd
 import planted
 import pytest
 from anndata import AnnData
-from sklearn.linear_model import RidgeCV
-from tables import observe
 
 import cell2state_sc as c2s
-from cell2state_sc._core.assess.commitment import Parts
 
 pytestmark = pytest.mark.usefixtures("one_deal")
 
@@ -90,20 +87,6 @@ def test_a_day_with_few_clones_is_no_day_without_signal():
     table = parts(fitted_course(1500, shows=(1.5, 1.5), seen=(0.05, 1), dims=50)).xs("predicted", level="part")
     assert table.loc[1, "share"] < table.loc[3, "share"] / 2 and table.loc[3, "share"] < table.loc[1, "high"]
     assert table.loc[3, "pvalue"] > 0.05
-
-
-def test_the_interval_reaches_the_share_that_ridge_regression_falls_short_of():
-    rng, n_clones, truth, ceiling = np.random.default_rng(0), 100, 0.15, 0.6
-    slopes, reached = np.full(30, np.sqrt(truth / 30)), []
-    for _ in range(20):
-        X = rng.normal(size=(n_clones, 30))
-        y = X @ slopes + np.sqrt(ceiling - truth) * rng.normal(size=n_clones)
-        reached.append(truth - np.square(RidgeCV(np.logspace(0, 4)).fit(X, y).coef_ - slopes).sum())
-    share, units = np.mean(reached), observe(np.zeros(n_clones)).units
-    _, up = Parts(
-        np.array([share, 0, 0]), np.zeros((n_clones, 3)), np.ones(n_clones), ceiling, n_clones, units
-    ).margins()
-    assert share < 0.6 * truth < truth < share + up[0] < 2 * truth
 
 
 @pytest.mark.seeds

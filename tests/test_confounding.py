@@ -4,16 +4,9 @@ import cohorts
 import numpy as np
 import planted
 import pytest
-import scipy.sparse as sp
 from cohorts import of_state
-from scipy.stats import binom
-from tables import observe
 
 import cell2state_sc as c2s
-from cell2state_sc._core.assess.findings import Findings
-from cell2state_sc._core.predict.comparison import Comparison
-from cell2state_sc._core.predict.family import NUMBERS, SURVIVAL
-from cell2state_sc._core.predict.target import Target
 
 VERSUS = {"condition": "drug", "control": "DMSO"}
 
@@ -24,45 +17,54 @@ def descendants(rng, is_slow, spared=0.1):
     return rng.poisson(np.c_[10 * size * (rng.random(len(size)) < spared), size])
 
 
-def survival(amounts):
-    arms = (Target.of(observe(counts > 0), SURVIVAL) for counts in amounts.T)
-    return Comparison.between(*arms, np.empty((len(amounts), 0)), amounts, paired=True)
-
-
-def test_slow_growth_is_no_resistance_and_a_slow_state_can_still_resist():
-    rng, is_slow = np.random.default_rng(0), np.arange(2000) < 600
-    X = sp.csr_array(is_slow[:, None])
-    found = [Findings.of(survival(descendants(rng, is_slow)), X) for _ in range(40)]
-    assert np.median([each.unconfirmed for each in found]) < 1e-4
-    assert sum(each.pvalues.item() < 0.05 for each in found) <= binom.ppf(0.95, len(found), 0.05)
-    assert Findings.of(survival(descendants(rng, is_slow, np.where(is_slow, 0.3, 0.1))), X).pvalues.item() < 1e-6
+def slow_and_resistant(seed, n_clones=3000, spared=0.35):
+    """State 1 grows slowly in both arms. The drug spares a tenth of the clones, and more of those in state 2."""
+    rng = np.random.default_rng(seed)
+    state = rng.choice(3, n_clones, p=[0.55, 0.3, 0.15])
+    amounts = descendants(rng, state == 1, np.where(state == 2, spared, 0.1))
+    late, arm = (np.repeat(index.ravel(), amounts.ravel()) for index in np.indices(amounts.shape))
+    early = rng.normal(size=(n_clones, 4)) + 6 * np.eye(4)[state]
+    state, arms = state[np.r_[:n_clones, late]], np.r_[[None] * n_clones, np.array(["drug", "DMSO"])[arm]]
+    adata = planted.pack(
+        early, range(n_clones), rng.normal(size=(len(late), 4)), late, state=(state == 1) * 1, arm=arms
+    )
+    adata = cohorts.with_genes(adata, 1, rng)
+    adata.obs["kind"] = state
+    return planted.quick_fit(adata, condition_key="arm")
 
 
 def test_no_tool_calls_a_slow_state_resistant():
-    rng, is_slow = np.random.default_rng(0), np.arange(1500) < 500
-    amounts = descendants(rng, is_slow)
-    late, arm = (np.repeat(index.ravel(), amounts.ravel()) for index in np.indices(amounts.shape))
-    early = rng.normal(size=(1500, 4)) + 6 * np.outer(is_slow, np.eye(4)[0])
-    state, arms = is_slow[np.r_[:1500, late]] * 1, np.r_[[None] * 1500, np.array(["drug", "DMSO"])[arm]]
-    adata = planted.pack(early, range(1500), rng.normal(size=(len(late), 4)), late, state=state, arm=arms)
-    adata = planted.quick_fit(cohorts.with_genes(adata, 1, rng), condition_key="arm")
-
+    adata = slow_and_resistant(0, spared=0.1)
     row = of_state(c2s.tl.vertex_fates(adata, "survival", groupby="state", **VERSUS)).iloc[0]
-    assert row["effect"] > 0.5 and np.isnan(row["pvalue"]) and "size" in row["note"]
-    genes = c2s.tl.fate_markers(adata, "survival", **VERSUS)
-    assert genes["pvals_adj"].min() > 0.05
-    assert genes["scores"].max() > 3 and "size" in genes["note"][genes["scores"].idxmax()]
-    with pytest.warns(UserWarning, match="does not predict"), pytest.warns(UserWarning, match="merely grow slowly"):
+    assert abs(row["effect"]) < 0.4 and row["pvalue"] > 0.05 and row["effect_low"] < 0 < 1 < row["effect_high"]
+    assert c2s.tl.fate_markers(adata, "survival", **VERSUS)["pvals_adj"].min() > 0.05
+    with pytest.warns(UserWarning, match="does not predict"):
         c2s.tl.predict(adata, "survival", **VERSUS)
+    scores = c2s.tl.evaluate(adata, "survival", n_comps=2, n_splits=3, **VERSUS)
+    assert scores.query("sample == 'out' and metric == 'r2'")["low"].max() <= 0
+
+
+def test_beside_a_resistant_state_a_slow_one_is_predicted_like_the_rest():
+    adata = slow_and_resistant(1, 6000)
+    c2s.tl.predict(adata, "survival", key_added="drug", **VERSUS)
+    new = planted.projected(adata, adata.obsm["X_pca"][:6000])
+    for each in (adata, new):
+        plain, slow, resistant = (
+            c2s.get.prediction(each, "drug")["drug"].groupby(adata.obs["kind"][:6000].to_numpy()).mean()
+        )
+        assert abs(slow - plain) < 0.3 and resistant - plain == pytest.approx(np.log(3.5), abs=0.35)
 
 
 def test_an_effect_in_both_arms_is_no_difference_where_one_arm_has_more_of_the_state():
-    rng, is_first = np.random.default_rng(0), np.arange(2000) < 1000
-    state = rng.random(2000) < np.where(is_first, 0.5, 0.05)
-    arms = (Target.of(observe(state + rng.normal(0, 0.3, 2000), own), NUMBERS) for own in (is_first, ~is_first))
-    arms = (arm.with_units(lambda units: observe(state, stratum=is_first * 1).units) for arm in arms)
-    target = Comparison.between(*arms, np.empty((2000, 0)), np.ones((2000, 2)), paired=False)
-    assert Findings.of(target, sp.csr_array(state[:, None])).pvalues.item() > 0.05
+    rng, arm = np.random.default_rng(0), np.arange(2000) // 1000
+    state = (rng.random(2000) < np.array([0.5, 0.05])[arm]) * 1
+    adata = cohorts.study(rng, arm, state, 0.15 + 0.7 * state, np.zeros((2, 5)))
+    adata.obs["arm"] = adata.obs["subject"].map({"s0": "drug", "s1": "DMSO"})
+    planted.quick_fit(adata, condition_key="arm")
+    assert c2s.tl.vertex_fates(adata, "fate", groupby="state", **VERSUS)["pvalue"].min() > 0.05
+    assert c2s.tl.fate_markers(adata, "fate", **VERSUS)["pvals_adj"].min() > 0.05
+    with pytest.warns(UserWarning, match="does not predict"):
+        c2s.tl.predict(adata, "fate", **VERSUS)
 
 
 def test_names_and_marks_follow_the_effect_within_replicates():

@@ -125,8 +125,8 @@ def test_is_legible_in_print(table, monkeypatch):
     assert_legible(figure, monkeypatch)
 
 
-def test_bars_count_subjects_and_need_no_effect():
-    table = made(12)[:3].drop(columns=["subject", "effect", "effect_low", "effect_high"])
+def test_bars_count_subjects():
+    table = made(12)[:3].drop(columns=["subject"])
     for given, name, title in (
         (table, "V1 (1,200/12)", "early state (clones/subjects)"),
         (table.drop(columns="n_subjects"), "V1 (1,200)", "early state (clones)"),

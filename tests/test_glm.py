@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import PoissonRegressor
 from tables import observe
 
-from cell2state_sc._core.predict import glm, links
-from cell2state_sc._core.predict.family import GROWTH, SURVIVAL
+from cell2state_sc._core.infer import glm
+from cell2state_sc._core.predict import links
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0.05, 1, 30]))
@@ -23,21 +23,15 @@ def test_exposures_are_those_of_poisson_regression(seed, rate):
     np.testing.assert_allclose(ours / ours.mean(), expected / expected.mean(), rtol=2e-3)
 
 
-@pytest.mark.parametrize("family", [SURVIVAL, GROWTH], ids=["survival", "growth"])
-def test_it_settles_with_few_clones_and_with_strata_in_which_all_or_none_survive(family):
-    """It would warn otherwise."""
+@pytest.mark.parametrize("link", [glm.CLOGLOG, glm.LOG], ids=["survival", "growth"])
+def test_it_solves_its_equations_with_few_clones_and_with_strata_in_which_all_or_none_survive(link):
     rng = np.random.default_rng(0)
     for _ in range(300):
         n = 2 * rng.choice([10, 30, 200])
         stratum, covariates = np.arange(n) * 4 // n, rng.standard_t(3, (n, rng.integers(6)))
         linear = rng.normal(0, 3, 4)[stratum] + covariates.sum(1) * rng.uniform(0, 2) + rng.normal(size=n)
         counts = rng.poisson(np.exp(linear.clip(max=8)))
-        observed = observe(counts > 0 if family is SURVIVAL else counts, 1, stratum, covariates)
-        assert np.isfinite(family.regress(observed, stratum // 2).residuals).all()
-
-
-def test_it_warns_if_it_does_not_settle(monkeypatch):
-    monkeypatch.setattr(glm, "MAX_STEPS", 2)
-    stratum = np.arange(40) % 2
-    with pytest.warns(UserWarning, match="did not settle"):
-        GROWTH.regress(observe(np.arange(40) * 100 * stratum, 1, stratum), stratum)
+        values = counts > 0 if link is glm.CLOGLOG else counts
+        found = glm.fit(observe(values, 1, stratum, covariates), link)
+        left = np.c_[np.eye(4)[stratum], covariates].T @ (values - link.mean(found.linear))
+        assert np.abs(left).max() <= 0.02 * max(values.sum(), 1)

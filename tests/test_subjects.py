@@ -82,18 +82,17 @@ def test_samples_of_a_large_study_keep_its_small_patients(monkeypatch):
     assert planted.pvalue(adata) < 0.01 and held_out(adata)["pvalue"] < 0.01 and markers_found(adata) == N_MARKERS
 
 
-def test_replicates_alone_get_a_warning_if_one_carries_the_result():
+def test_one_replicate_does_not_carry_a_result():
     adata = planted.quick_fit(cohorts.patients(**CARRIED), replicate_key="subject")
-    for tool in (state_rows, markers_found, held_out):
-        with pytest.warns(UserWarning, match="'s0' of 'subject' alone carries.*subject_key='subject'"):
-            tool(adata)
-    assert "Clones were the independent units" in c2s.get.methods(adata)
+    assert state_rows(adata)["pvalue"].item() > 0.05 and markers_found(adata) == 0
+    with pytest.warns(UserWarning, match="does not predict"):
+        assert held_out(adata)["pvalue"] > 0.05
 
 
 @without_signal
-def test_replicates_alone_get_a_warning_if_they_disagree_and_none_if_they_agree():
-    with pytest.warns(UserWarning, match="clearly disagree.*subject_key"):
-        state_rows(planted.quick_fit(cohorts.patients([0.6, -0.6, 0.6, -0.6]), replicate_key="subject"))
+def test_replicates_that_disagree_widen_the_interval_and_those_that_agree_keep_their_power():
+    row = state_rows(planted.quick_fit(cohorts.patients([0.7, -0.3, 0.7, -0.3], 300), replicate_key="subject")).iloc[0]
+    assert row["effect_low"] < -0.3 < 0.7 < row["effect_high"] and row["pvalue"] > 0.2
     adata = planted.quick_fit(cohorts.patients([0.4, 0.5, 0.4, 0.6], [300, 40, 40, 40]), replicate_key="subject")
     assert markers_found(adata) == N_MARKERS and held_out(adata)["pvalue"] < 1e-6
     rows = state_rows(adata, per_subject=True)

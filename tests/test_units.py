@@ -7,12 +7,10 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom, ttest_1samp, ttest_ind
+from scipy.stats import binom
 from tables import observe
 
-from cell2state_sc._core.assess.disagreement import carriers, disagree
 from cell2state_sc._core.assess.grouping import permutation_test
-from cell2state_sc._core.assess.slopes import slopes
 from cell2state_sc._core.embed.heldout import Agreement
 from cell2state_sc._core.embed.ridge import Ridge
 
@@ -46,48 +44,10 @@ def test_no_subject_weighs_more_than_the_median_one():
     np.testing.assert_allclose(np.bincount(subject, balanced.weights), [50, 50, 50, 40, 2])
 
 
-@given(seeds, st.integers(3, 12))
-def test_slopes_of_like_patients_give_students_test_of_their_effects(seed, n_subjects):
-    rng, subject, x = (
-        np.random.default_rng(seed),
-        np.repeat(np.arange(n_subjects), 20),
-        np.tile([0, 1], 10 * n_subjects),
-    )
-    y = rng.normal(size=n_subjects)[subject] * x + rng.normal(size=len(x)) + subject
-    found = slopes([of_subjects(observe(y, stratum=subject), subject)], sp.csr_array(x[:, None]))
-    effects = np.diff(y.reshape(n_subjects, 10, 2)).mean((1, 2))
-    assert found.value.item() == pytest.approx(effects.mean())
-    assert found.pvalues().item() == pytest.approx(ttest_1samp(effects, 0).pvalue)
-
-
-@given(seeds)
-def test_slopes_in_two_arms_of_mice_give_welchs_test(seed):
-    rng, subject, x = np.random.default_rng(seed), np.repeat(np.arange(8), 20), np.tile([0, 1], 80)
-    y = rng.normal(size=8)[subject] * x + 0.01 * rng.normal(size=160)
-    arms = [of_subjects(observe(y, own, subject), subject) for own in (subject < 3, subject >= 3)]
-    effects = np.diff(y.reshape(8, 10, 2)).mean((1, 2))
-    expected = ttest_ind(effects[:3], effects[3:], equal_var=False).pvalue
-    assert slopes(arms, sp.csr_array(x[:, None])).pvalues().item() == pytest.approx(expected)
-
-
-def test_a_feature_that_one_mouse_of_an_arm_has_gives_no_finding():
-    rng, subject, x = np.random.default_rng(0), np.repeat(np.arange(10), 200), np.tile([0, 1], 1000)
-    x *= subject < 6
-    y = (3 * (subject == 5) + rng.normal(0, 0.1, 10)[subject]) * x + rng.normal(0, 0.1, 2000)
-    arms = [of_subjects(observe(y, own, subject), subject) for own in (subject < 5, subject >= 5)]
-    assert slopes(arms, sp.csr_array(x[:, None])).pvalues().item() > 0.5
-
-
 def test_an_even_draw_takes_its_loss_from_the_largest_subjects():
     subject = np.repeat(np.arange(4), [5000, 300, 60, 40])
     drawn = of_subjects(observe(subject), subject).units.draw_evenly(500, np.random.default_rng(0))
     assert np.bincount(subject[drawn]).tolist() == [200, 200, 60, 40]
-
-
-def test_slopes_between_founders_give_students_test_of_their_means():
-    means, subject = np.random.default_rng(0).normal(size=8), np.repeat(np.arange(8), 5)
-    found = slopes([of_subjects(observe(means[subject]), subject)], sp.csr_array(subject[:, None] < 4))
-    assert found.pvalues().item() == pytest.approx(ttest_ind(means[:4], means[4:]).pvalue)
 
 
 @pytest.mark.parametrize(
@@ -135,19 +95,6 @@ def test_the_test_of_a_grouping_keeps_its_level_among_founders_and_finds_a_link(
     assert pvalue(4) < 0.01
 
 
-def test_replicates_that_agree_are_left_alone():
-    rng, variances = np.random.default_rng(0), np.tile(np.array([[0.01], [0.01], [0.04]]), 3000)
-    effects = np.linspace(0, 1, 3000) + np.sqrt(variances) * rng.normal(size=variances.shape)
-    assert not disagree(effects, variances).any()
-    assert np.mean(carriers(effects, variances) >= 0) < 0.01
-
-
-def test_replicates_disagree_by_sign_or_by_much_and_one_may_carry_a_result():
-    effects = np.array([[0.5, -0.5, 0.5], [0.9, 0, 0], [0.5, 0.6, 0.7]]).T
-    assert disagree(effects, np.full((3, 3), 1e-4)).tolist() == [True, True, False]
-    assert carriers(effects, np.full((3, 3), 1e-2))[1:].tolist() == [0, -1]
-
-
 def test_the_interval_of_r2_covers_the_truth():
     rng, covered = np.random.default_rng(0), []
     for _ in range(200):
@@ -155,12 +102,3 @@ def test_the_interval_of_r2_covers_the_truth():
         test = Agreement.of(observe(signal + rng.normal(size=(150, 1))), signal).test()
         covered.append(abs(test.r2 - 0.5) < test.margin / np.sqrt(2))  # These predictions were not learned.
     assert 0.9 < np.mean(covered) < 0.99
-
-
-def test_a_state_without_survivors_by_luck_is_no_prediction():
-    """One clone in twenty survives, so 30 clones have none by a chance of 21%. Their own spread is then nil."""
-    in_state = np.arange(600) < 30
-    observed = observe((np.arange(600) % 20 == 0) * ~in_state * 20.0)
-    predicted = -1.0 * in_state[:, None]
-    assert Agreement.of(observed, predicted).test().pvalue < 0.01
-    assert Agreement.of(observed, predicted, np.ones(600)).test().pvalue > 0.1

@@ -74,7 +74,8 @@ def test_groups_from_a_fit_do_not_confirm_themselves(options):
     adata = planted.fit(planted.shuffled(planted.states(120, dims=30, gap=0, growth=8, fidelity=1)), **options)
     c2s.tl.vertices(adata, n_vertices=3)
     table = c2s.tl.vertex_fates(adata, "fate")
-    assert table["pvalue"].min() >= planted.pvalue(adata) > 0.05
+    assert table[["effect_low", "effect_high", "pvalue"]].isna().all(axis=None) and planted.pvalue(adata) > 0.05
+    assert table["note"].str.contains("held-out").any()
     assert table["mean"].max() < 0.65
 
     adata.obs["mine"] = adata.obs["cell2state_vertex"].cat.rename_categories(str.lower)
@@ -82,7 +83,7 @@ def test_groups_from_a_fit_do_not_confirm_themselves(options):
     if options:
         assert copied["pvalue"].isna().all() and copied["note"].str.contains("paper").all()
     else:
-        np.testing.assert_allclose(copied["pvalue"], table["pvalue"])
+        assert list(copied["note"]) == list(table["note"])
 
 
 def test_vertices_are_tested_with_twice_the_variance_of_a_permutation():

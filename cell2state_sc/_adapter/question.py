@@ -9,8 +9,12 @@ from anndata import AnnData
 
 from .. import _log
 from .._core.compute.arrays import Array
-from .._core.design.futures import Futures
+from .._core.design.futures import Futures, capped
+from .._core.design.observed import Observed
 from .._core.design.units import MIN_CLONES
+from .._core.infer import counts
+from .._core.infer.counts import Missed
+from .._core.infer.model import Model, differences
 from .._core.predict.comparison import Comparison
 from .._core.predict.family import FATES, GROWTH, NUMBERS, SURVIVAL
 from .._core.predict.target import Target
@@ -150,13 +154,18 @@ class Question:
     ) -> Target:
         """What `observe` gave, as one target of at least `minimum` clones. A comparison shares the `embedding`."""
         for each in observed:
-            self._require_clones(each, minimum, must_vary=len(observed) == 1 or not each.family.saturates)
-        target = observed[0]
-        if len(observed) == 2 and clones.arms is not None:
-            target = self._compared(observed, futures, clones.arms, embedding, minimum)
-        target = _counting_subjects(target, clones)
+            self._require_clones(each, minimum, must_vary=len(observed) == 1 or each.family is not SURVIVAL)
+        paired = len(observed) == 2 and clones.arms is not None and clones.arms.paired
+        if paired:
+            self._require_pairs(*observed, minimum=minimum)
+        if observed[0].family.of_clones:
+            target = _of_counts(observed[0], futures, self.arm_numbers(clones.arms), None, paired=paired)
+        else:
+            target = _of_means(observed[0], {"": [each.observed for each in observed]}, paired=paired)
+        if len(observed) == 2:
+            target = Comparison.between(target, observed[1], futures.units.clone_means(embedding[futures.units.rows]))
         self.warn_if_of_subjects(observed[0])
-        return target
+        return _counting_subjects(target, clones)
 
     def warn_if_of_subjects(self, target: Target) -> None:
         known, units = target.observed.is_known, target.units
@@ -173,18 +182,12 @@ class Question:
                 )
                 return
 
-    def _compared(self, observed: list[Target], futures: Futures, arms: Arms, embedding: Array, minimum: int) -> Target:
-        condition, control = observed
-        n_pairs = np.sum(condition.observed.is_known & control.observed.is_known)
-        if arms.paired and n_pairs < minimum:
+    def _require_pairs(self, condition: Target, control: Target, *, minimum: int) -> None:
+        if (n_pairs := np.sum(condition.observed.is_known & control.observed.is_known)) < minimum:
             raise ValueError(
                 f"Only {n_pairs} clones have {self.outcome!r} in both arms. They are compared in pairs, which "
                 f"takes at least {minimum}. Leave `control` out to look at each arm alone."
             )
-        shared = condition.units.clone_means(embedding[condition.units.rows])
-        return Comparison.between(
-            condition, control, shared, futures.amounts[:, self.arm_numbers(arms)], paired=arms.paired
-        )
 
     def require_categories(self, target: Target) -> None:
         if not target.family.is_categorical:
@@ -212,6 +215,28 @@ class Question:
                 f"Only {len(values)} clones have a descendant with such a value in {name!r}, and this takes at least "
                 f"{minimum}. Label more late cells, or pass more `categories`."
             )
+
+
+def _of_counts(target: Target, futures: Futures, arms: list[int], missed: Missed | None, *, paired: bool) -> Target:
+    """With the models and means of survival or growth."""
+    is_survival = target.family is SURVIVAL
+    models = (counts.survival if is_survival else counts.growth)(futures, arms, missed, paired=paired)
+    seen = [target.observed]
+    if not is_survival or len(arms) > 1:
+        seen = [futures.growth(arm) for arm in arms]
+        seen = [replace(each, values=capped(each.values[:, 0], each.is_known)[:, None]) for each in seen]
+    return replace(target, models=tuple(models), means=(_in_pairs(seen) if paired else tuple(seen),))
+
+
+def _of_means(target: Target, readings: dict[str, list[Observed]], *, paired: bool) -> Target:
+    """With the models and means of a fate or a number. Each of the `readings` has it in each arm."""
+    models = [Model((differences(*arms),) if paired else tuple(arms), doubt=doubt) for doubt, arms in readings.items()]
+    means = [_in_pairs(arms) if paired else tuple(arms) for arms in readings.values()]
+    return replace(target, models=tuple(models), means=tuple(means))
+
+
+def _in_pairs(arms: list[Observed]) -> tuple[Observed, ...]:
+    return tuple(arm.weighted(arms[0].is_known & arms[1].is_known) for arm in arms)
 
 
 def _counting_subjects(target: Target, clones: Clones) -> Target:

@@ -15,7 +15,7 @@ from .._core.compute.arrays import Array
 from .._core.embed.evidence import Evidence
 from .._core.embed.heldout import Test
 from .._core.embed.kernel import KernelMap
-from .._core.predict.fit import Model
+from .._core.predict.fit import Embedder
 from .._core.predict.geometry import Geometry
 from .._core.predict.lens import Lens
 from .._core.predict.links import Curve, Shares
@@ -195,7 +195,7 @@ def read(stored: Any, key: str) -> Record:
         given=list(entry["given"]),
         evidence=Evidence(tests, entry["spectrum"], bool(entry["has_scale"]), max(1, len(arms["names"]))),
         singular_values=entry["singular_values"],
-        model=Model(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), growth),
+        model=Embedder(_unpack(KernelMap, entry["map"]), _unpack(Support, entry["support"]), growth),
         arms=Arms(list(arms["names"]), bool(arms["paired"]), params["bulk_key"]) if len(arms["names"]) else None,
         names=list(entry["vertices"]["names"]),
         version=str(entry["package_version"]),

@@ -9,7 +9,7 @@ from .._core.compute.arrays import Array
 from .._core.embed.evidence import Evidence
 from .._core.embed.heldout import Test
 from .._core.embed.settings import Settings
-from .._core.predict.fit import Model
+from .._core.predict.fit import Embedder
 from .._core.predict.lens import Lens
 from .._core.predict.polytope import Polytope
 from .._core.predict.predictor import Predictor
@@ -34,7 +34,7 @@ class Record:
     given: list[str]  # the settings in `params` that the flavor did not choose
     evidence: Evidence
     singular_values: Array
-    model: Model
+    model: Embedder
     polytope: Polytope
     arms: Arms | None
     version: str  # of the package that made the fit

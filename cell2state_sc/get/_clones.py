@@ -9,6 +9,7 @@ from .._adapter.columns import column, text
 from .._adapter.question import Question
 from .._adapter.times import Times
 from .._core.compute.arrays import Array
+from .._core.predict.family import SURVIVAL
 from .._core.predict.target import Target
 from .._docs import shared_docs
 from .._store.stored import Stored
@@ -79,7 +80,7 @@ def clones(
     parts = {"": values[0]}
     if control is not None:
         parts = {f"_{text(condition)}": values[0], f"_{text(control)}": values[1]}
-        if not first.family.saturates:
+        if first.family is not SURVIVAL:
             parts[""] = np.subtract(*(first.family.working(values)))
     tables = [pd.DataFrame(part, index, first.columns).add_suffix(suffix) for suffix, part in parts.items()]
     return pd.concat([table, *tables], axis=1)

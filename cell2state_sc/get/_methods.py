@@ -20,7 +20,6 @@ FEATURES = {"nystroem": "Nyström", "fourier": "Fourier", "exact": "exact kernel
 TUNED = {"gamma": "width", "ridge": "penalty"}
 DEFINED = {"survival": "whether any late cell of it was sampled", "growth": "its number of sampled late cells"}
 DEFINED_IN_BULK = {"survival": "whether it was found there", "growth": "its amount"}
-COMPARED = {"survival": "−log(1 − survival)", "growth": "its mean"}
 MARKER_TESTS = {
     "deseq2": "DESeq2 (Love et al. 2014), as implemented in PyDESeq2 (Muzellec et al. 2023), on pseudobulks of {units}",
     "wilcoxon": "a Wilcoxon rank-sum test with {units} as the units",
@@ -239,9 +238,10 @@ def _predictions(fit: Stored) -> Iterable[str]:
     of_clones = [each for each in predictions if Question(each.outcome).is_of_clones(fit.adata)]
     for outcome in dict.fromkeys(each.outcome for each in of_clones):
         is_compared = any(each.control for each in of_clones if each.outcome == outcome)
-        scale = f", and arms were compared by the log ratio of {COMPARED[outcome]}" if is_compared else ""
+        scale = "Arms were compared by the log ratio of their amounts" if is_compared else "Clone size was allowed for"
+        hazards = ", which the hazards of being sampled again had to confirm" * (is_compared and outcome == "survival")
         defined = DEFINED_IN_BULK if fit.params["bulk_key"] else DEFINED
-        yield f"A clone's {outcome} was {defined[outcome]}, with its number of early cells allowed for{scale}."
+        yield f"A clone's {outcome} was {defined[outcome]}. {scale}{hazards}."
 
 
 def _overview(fit: Stored) -> Iterable[str]:
@@ -253,14 +253,14 @@ def _overview(fit: Stored) -> Iterable[str]:
     if not tested:
         return
     within = " within replicates" * bool(fit.params["replicate_key"])
-    subjects = ", and by a t-test over subjects, of which the larger p-value was kept" * bool(fit.params["subject_key"])
+    units = "subjects (with Bell and McCaffrey's correction)" if fit.params["subject_key"] else "clones"
     yield (
-        f"Observed outcomes were tested against {' and against '.join(tested)}, by a two-sided permutation test over "
-        f"clones{within} whose tail was calculated from its moments{subjects}. These p-values were adjusted as by "
-        f"{FDR}, and all intervals are 95% intervals from the spread between the independent units."
+        f"Observed outcomes were regressed on {' and on '.join(tested)}{within}, in a quasi-likelihood model. "
+        "Two-sided score tests took the larger of the model's variance, with a skewed tail, and the sandwich variance "
+        f"over {units}, and 95% intervals came from inverting them. Where the data allowed two readings, the interval "
+        f"spans both. The false discovery rate was controlled as by {FDR}, over all meta-states and outcomes together, "
+        "and for genes within each outcome and direction."
     )
-    if any(each.control and each.outcome == "survival" for each in fit.record.predictions.values()):
-        yield "A difference in survival that slow growth could explain was set aside."
 
 
 def _markers(fit: Stored) -> Iterable[str]:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .._core.embed.evidence import SIGNIFICANT
+from .._core.infer.estimate import SIGNIFICANT
 from .._store.stored import Stored
 from ._coloring import in_arms
 from ._figure import DARK, Axes, type_size

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from .._core.embed.evidence import SIGNIFICANT
+from .._core.infer.estimate import SIGNIFICANT
 from .._docs import shared_docs
 from ._figure import COLUMN, DARK, Axes, Plot, Title, finish, panels, type_size
 from ._guides import color_bar, mark_missing, name_columns, name_rows

@@ -40,7 +40,7 @@ def quantity(table: pd.DataFrame, *, of_effect: bool = False) -> str:
     is_ratio = table.attrs.get("is_of_clones", name in OF_CLONES)  # A table read from a file has only the name.
     if len(controls := table.get("control", pd.Series()).dropna()):
         change = "log ratio of" if is_ratio else "change in"
-        name = "−log(1 − survival)" if is_ratio and name == "survival" else name
+        name = "amounts" if is_ratio and name == "survival" else name
         return f"{change} {name} against {controls.iloc[0]}" + ", minus that of the other cells" * of_effect
     if not of_effect:
         return f"observed {name}"

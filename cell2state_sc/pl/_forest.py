@@ -5,7 +5,7 @@ import pandas as pd
 
 from .._adapter.columns import text
 from .._core.compute.arrays import Array
-from .._core.embed.evidence import SIGNIFICANT
+from .._core.infer.estimate import SIGNIFICANT
 from ._fate_grid import HALF, caption, group_names, measure_names, number, quantity
 from ._figure import COLUMN, DARK, PAGE, Axes, panels, room, set_title, type_size
 from ._guides import mark_missing, name_columns, name_rows
@@ -125,7 +125,7 @@ def _effects(
         return column - HALF + 2 * HALF * (values.clip(start, end) - start) / (end - start)
 
     effect, low, high = table[EFFECT_COLUMNS].to_numpy(float).T
-    is_all, known = table["subject"].isna().to_numpy(), np.isfinite(effect)
+    is_all, known = table["subject"].isna().to_numpy(), ~np.isnan(effect)
     columns, extent = np.arange(len(groups)), (round(y.min()) - 0.5, round(y.max()) + 0.5)
     for column, zero in zip(columns, place(columns, np.zeros(len(groups))), strict=True):
         ax.fill_betweenx(extent, column - HALF, column + HALF, color="#f5f5f5", linewidth=0, zorder=0)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from .._adapter.columns import as_list, listed, suggestion
 from .._checks import check_count
-from .._core.embed.evidence import SIGNIFICANT
+from .._core.infer.estimate import SIGNIFICANT
 from .._docs import shared_docs
 from ._figure import ABOVE, BLUE, COLUMN, MIDDLE, Axes, Plot, Title, finish, panels, type_size
 from ._guides import legend, mark_missing, name_rows

@@ -9,7 +9,7 @@ from anndata import AnnData
 from .. import get, tl
 from .._adapter.expression import SCALED, Expression
 from .._adapter.question import Question
-from .._core.embed.evidence import SIGNIFICANT
+from .._core.infer.estimate import SIGNIFICANT
 from .._docs import shared_docs
 from .._store.colors import vertex_palette
 from .._store.stored import Stored

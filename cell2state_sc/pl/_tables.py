@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .._core.embed.evidence import SIGNIFICANT
+from .._core.infer.estimate import SIGNIFICANT
 
 SOLID = f"adjusted p < {SIGNIFICANT:g}"
 

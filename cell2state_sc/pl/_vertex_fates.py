@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.compute.arrays import Array
-from .._core.embed.evidence import SIGNIFICANT
+from .._core.infer.estimate import SIGNIFICANT
 from .._docs import shared_docs
 from .._store.colors import default_palette, default_vertex_palette
 from ._fate_grid import HALF, caption, group_names, measure_names, number, quantity, ruler
@@ -30,8 +30,8 @@ def vertex_fates(
 
     The numbers in brackets count clones, and subjects if there are any. A bar is the mean as observed. It
     is solid where the vertex differs from the other cells at an adjusted p-value below 0.05, and a triangle then points
-    up or down with its ``effect``, which is within replicates. A cross marks a value that is missing, could not be
-    tested or was set aside. The table's ``note`` says why. Where the rows are fates, each has a scale of its own, which
+    up or down with its ``effect``, which is within replicates. A cross marks a value that is missing or could not be
+    tested. The table's ``note`` says why. Where the rows are fates, each has a scale of its own, which
     is given on its right.
 
     A table made with ``per_subject=True`` is drawn as a forest plot of its ``effect``, with a panel for each fate or

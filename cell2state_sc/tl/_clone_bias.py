@@ -5,7 +5,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter.fates import FateCounts
 from .._core.compute.arrays import Array, indicator
-from .._core.predict.association import adjusted
+from .._core.infer.multiple import adjusted
 from .._docs import shared_docs
 
 GIANT_SHARE = 0.1  # of the cells in clones up to its size. That shifts a share enough for others to seem biased.

@@ -18,9 +18,11 @@ from .._core.assess.commitment import Offspring, Parts, change, divide
 from .._core.compute.arrays import Array, indicator
 from .._core.design.futures import Descendants, Futures
 from .._core.design.units import MIN_CLONES
+from .._core.infer.estimate import Estimate
 from .._docs import shared_docs
 from .._store.stored import Stored
 from ._shared import features, replicates
+from ._shared.notes import ALONE
 
 PART_NAMES = ("predicted", "hidden", "chance")
 
@@ -69,8 +71,8 @@ def commitment(
     A row for each source ``time`` and ``part``:
 
     ``share``, ``low``, ``high``
-        The share and its 95% interval. The interval also allows for what few clones cannot teach a model, so it
-        reaches further up for ``predicted`` and further down for ``hidden``.
+        The share and its 95% interval. The share is that in held-out clones, and the interval also spans
+        that in the clones which the fit saw. So with few clones it reaches further up for ``predicted``.
     ``n_clones``, ``n_subjects``
         The clones that tell of this part, and their subjects if those are counted.
     ``pvalue``, ``note``
@@ -100,16 +102,17 @@ def commitment(
     for cells in at_time:
         time, cells = labels[cells].iloc[0], cells & is_usable
         clones = np.bincount(units.clone, cells) > 0
-        parts, note = None, f"{only_clones(int(clones.sum()))} linked{elsewhere}, and this takes {fewest}"
+        parts: list[Parts] = []
+        note = f"{only_clones(int(clones.sum()))} linked{elsewhere}, and this takes {fewest}"
         if clones.sum() >= fewest:
             _log.info(f"commitment at {time}: {clones.sum():,} clones")
             parts, note = divide(fit.blocks, _at_time(fit, whole, cells, clones), generator), features.FIXED
         table = pd.DataFrame({"time": time, "part": PART_NAMES} | _columns(parts, int(clones.sum()), note))
         if units.subject is not None:
             table.insert(table.columns.get_loc("pvalue"), "n_subjects", units.count_subjects(clones))
-        if parts is not None and parts.units.lacks_subjects:
-            table.loc[table["note"] == "", "note"] = replicates.ALONE
-        elif parts is not None:
+        if parts and parts[0].units.lacks_subjects:
+            table.loc[table["note"] == "", "note"] = ALONE
+        elif parts:
             numbers = pd.unique(units.unit[clones])
             if first is not None:
                 table["pvalue"] = change(first[0], parts, first[1], numbers)
@@ -179,16 +182,16 @@ def _at_time(fit: Stored, whole: Offspring, cells: Array, clones: Array) -> Offs
     )
 
 
-def _columns(parts: Parts | None, n_clones: int, note: str) -> dict[str, Any]:
+def _columns(readings: list[Parts], n_clones: int, note: str) -> dict[str, Any]:
     """`note` says why there are no parts."""
-    if parts is None:
+    if not readings:
         return dict.fromkeys(("share", "low", "high"), np.nan) | {"n_clones": n_clones, "pvalue": np.nan, "note": note}
-    down, up = parts.margins()
+    parts, found = readings[0], Estimate.spanning([each.estimate for each in readings])
     unpaired = f"{only_clones(parts.n_paired)} with two descendants to compare, and this takes {MIN_CLONES}"
     return {
         "share": parts.shares,
-        "low": (parts.shares - down).clip(0),
-        "high": (parts.shares + up).clip(max=1),
+        "low": found.low.clip(0),
+        "high": found.high.clip(max=1),
         "n_clones": [n_clones, parts.n_paired, parts.n_paired],
         "pvalue": np.nan,
         "note": np.where(np.isnan(parts.shares), unpaired, "").astype(object),

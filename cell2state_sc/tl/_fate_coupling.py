@@ -5,7 +5,8 @@ from anndata import AnnData
 from .._adapter.columns import only_clones
 from .._adapter.fates import FateCounts
 from .._core.clonal.coupling import coupling
-from .._core.predict.association import MIN_WITNESSES, adjusted
+from .._core.infer.estimate import MIN_TESTED
+from .._core.infer.multiple import adjusted
 from .._docs import shared_docs
 
 
@@ -56,7 +57,7 @@ def fate_coupling(
     rarer = np.where(n_clones[a] < n_clones[b], a, b)
     notes = np.full(len(a), "", object)
     notes[np.isnan(pvalues[a, b])] = "too few fates, or clones with several, for chance to differ"
-    for i in np.flatnonzero(n_clones < MIN_WITNESSES):
+    for i in np.flatnonzero(n_clones < MIN_TESTED):
         notes[rarer == i] = f"{only_clones(n_clones[i])} made {fates.names[i]}"
 
     names = pd.Index(fates.names, dtype=object)

@@ -17,10 +17,12 @@ from .._core.clonal.mates import Mates
 from .._core.compute.arrays import Array, indicator, sample_within
 from .._core.compute.spool import spooled
 from .._core.design.units import MIN_CLONES, Units
-from .._core.predict.association import MIN_WITNESSES, adjusted
+from .._core.infer.estimate import MIN_TESTED
+from .._core.infer.multiple import adjusted
 from .._docs import shared_docs
 from .._io.gene_sets import GeneSets
 from ._shared import features, replicates
+from ._shared.notes import ALONE
 
 FEWEST_IN_CLASS = 4  # cells on average, of which the class's mean takes one
 MATE_CELLS = 50  # of a clone, or of its part of a well. More tell little, as the clone's own luck remains.
@@ -115,7 +117,7 @@ def heritability(
             f"What tells the subjects in {subject_key!r} apart counts as inherited, which is right for founders. For "
             f"patients or animals, pass `replicate_key={subject_key!r}` too."
         )
-    if (table["note"] == replicates.ALONE).any():
+    if (table["note"] == ALONE).any():
         _log.warn("A test takes three subjects. The estimates count clones, and hold for these subjects alone.")
     table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", adjusted(table["pvals"].to_numpy()))
     return table.sort_values(["pvals", "scores"], ascending=[True, False], kind="stable", ignore_index=True)
@@ -138,7 +140,7 @@ class _Study:
         """
         mates = self._mates(rows)
         kept = sample_within(mates.clone if self.places is None else mates.place, MATE_CELLS, self.rng)
-        usual = np.sort(np.bincount(mates.clone[kept], minlength=MIN_WITNESSES))[-MIN_WITNESSES]
+        usual = np.sort(np.bincount(mates.clone[kept], minlength=MIN_TESTED))[-MIN_TESTED]
         rows = rows[np.sort(kept[sample_within(mates.clone[kept], max(usual, 2), self.rng)])]
         rows = rows[self._mates(rows).n_mates > 0]
         if (n_clones := len(np.unique(self.clones.codes[rows]))) < MIN_CLONES:
@@ -186,15 +188,15 @@ class _Study:
         found = inherited(table, units, self._mates(rows), classes, covariates, self.rng)
 
         notes = np.where(np.isnan(found.share), features.FIXED, "").astype(object)
-        notes[found.n_clones < MIN_WITNESSES] = f"detected in fewer than {MIN_WITNESSES} clones"
-        if len(np.unique(units.stratum)) > units.n_clones - MIN_WITNESSES:
+        notes[found.n_clones < MIN_TESTED] = f"detected in fewer than {MIN_TESTED} clones"
+        if len(np.unique(units.stratum)) > units.n_clones - MIN_TESTED:
             notes[:] = "nearly every clone is alone in its replicate"
         numbers = {"heritability": found.share, "low": found.low, "high": found.high}
         result = pd.DataFrame(numbers | {"scores": found.scores, "pvals": found.pvalues})
         result[notes != ""] = np.nan
         if units.lacks_subjects:
             result["pvals"] = np.nan
-            notes[notes == ""] = replicates.ALONE
+            notes[notes == ""] = ALONE
         result.insert(0, "names", np.array(names, dtype=object))
         return result.assign(**{"n_clones": units.n_clones} | replicates.count_columns(units), note=notes)
 

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
@@ -10,8 +9,8 @@ from .._adapter.columns import text
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
-from .._core.embed.evidence import SIGNIFICANT
 from .._core.embed.heldout import Test
+from .._core.infer.estimate import SIGNIFICANT
 from .._core.predict import predictor
 from .._core.predict.target import Target
 from .._docs import shared_docs
@@ -19,7 +18,7 @@ from .._store import predictions
 from .._store.record import Prediction
 from .._store.stored import Stored
 from .._store.write import save
-from ._shared import group_table, replicates
+from ._shared import replicates
 from ._shared.late_cells import late_cells
 
 
@@ -96,13 +95,9 @@ def predict(
     if target.working.is_fixed:
         test = replace(test, pvalue=np.nan, clone_pvalue=np.nan)
     _warn_of_noise(question.name, test)
-    group_table.warn_of_slow_vertices(fit, target)
     replicates.warn_if_alone(target.units, f"the prediction of {question.name!r}")
     cells = np.flatnonzero(fit.is_source)
     predicted = predictor.predict(predictors, blocks or Blocks(fit.heldout), cells, fit.heldout, fold)
-    if test.pvalue < SIGNIFICANT and fit.params["replicate_key"] is not None:
-        of_clones = target.units.clone_means(predicted[np.searchsorted(cells, target.units.rows), 0])
-        replicates.warn_if_uneven(fit, target, sp.csr_array(of_clones), np.eye(len(target.columns), dtype=bool))
 
     prediction = Prediction(
         name=name,

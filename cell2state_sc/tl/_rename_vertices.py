@@ -9,14 +9,15 @@ from .. import _log
 from .._adapter.columns import BLANKS, Labels, listed, suggestion, text
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
-from .._core.embed.evidence import SIGNIFICANT
+from .._core.design.units import Units
+from .._core.infer.estimate import SIGNIFICANT
+from .._core.infer.multiple import adjusted
 from .._docs import shared_docs
 from .._store import format
 from .._store.colors import palette, vertex_colors, vertex_palette
 from .._store.stored import Stored
 from .._store.write import Update, save
-from ._shared.replicates import ALONE
-from ._vertex_fates import vertex_fates
+from ._shared import group_table
 
 RESERVED = ("center", "all")  # rows of `get.summary`
 
@@ -105,14 +106,14 @@ def _by_fate(fit: Stored, outcome: str) -> dict[str, str]:
             "The fit has arms, and a vertex may have another fate in each. Look at `c2s.tl.vertex_fates` with a "
             "`condition`, and pass `names` as a mapping."
         )
-    (target,) = question.observe(fit.adata, fit.futures, fit.record.arms)
+    target = fit.target(question, fit.adjusted())
     question.require_categories(target)
+    if target.units.lacks_subjects:  # The names then describe these subjects alone, as the vertices do.
+        target = target.with_units(Units.without_subjects)
     overall = dict(zip(target.columns, target.observed.values[target.observed.is_known].mean(0), strict=True))
-    table = vertex_fates(fit.adata, outcome, key=fit.keys.key)
+    table = group_table.overall(target, group_table.Groups.find(fit, None))
     table["enrichment"] = table["effect_low"] / table["outcome"].map(overall)
-    is_untested = table["note"] == ALONE  # The names then describe these subjects alone, as the vertices do.
-    is_clear = (table["pvalue_adj"] < SIGNIFICANT) | (is_untested & (table["effect_low"] > 0))
-    table = table[is_clear & (table["effect"] > 0)]
+    table = table[(adjusted(table["pvalue"].to_numpy()) < SIGNIFICANT) & (table["effect"] > 0)]
     if not table["group"].isin(fit.vertex_names).any():
         _log.warn(f"No vertex is significantly enriched for a fate in {outcome!r}, so all keep their names.")
     best = table.sort_values("enrichment").drop_duplicates("group", keep="last")

@@ -1,22 +1,16 @@
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adapter.columns import Labels, as_list, text
+from .._adapter.columns import as_list, text
 from .._adapter.question import Question
-from .._core.assess.grouping import shares
-from .._core.embed.heldout import MUTUAL
-from .._core.predict.association import adjusted
+from .._core.infer.multiple import adjusted
 from .._docs import shared_docs
 from .._store.colors import vertex_palette
 from .._store.stored import Stored
-from ._shared import group_table
-from ._shared.groupings import of_column
-from ._shared.provenance import makers
-
-IN_SAMPLE = "these groups come from flavor='paper', which saw the descendants"
+from ._shared import group_table, replicates
+from ._shared.group_table import Groups
 
 
 @shared_docs
@@ -55,23 +49,24 @@ def vertex_fates(
     name them.
 
     ``subject``
-        With ``per_subject``. It is missing in the rows for all together. A subject's own rows count its clones and have
-        no p-value. If it lies in one arm, they are about that arm alone, which ``condition`` names.
+        With ``per_subject``. It is missing in the rows for all together. A subject's own rows count its clones, and
+        their p-values are not adjusted. If it lies in one arm, they are about that arm, which ``condition`` names.
     ``n_clones``, ``n_subjects``
         The clones that have a source cell in the group and a value of the outcome, and their subjects if those are
         counted.
     ``mean``, ``low``, ``high``
-        Their mean as observed, and its 95% interval. With ``control``, the difference or the natural log ratio.
+        Their mean as observed, and its 95% interval. With ``control``, the difference or, for survival and growth,
+        the natural log ratio of the amounts.
     ``effect``, ``effect_low``, ``effect_high``
-        The group against the other source cells, with replicate, source time and covariates taken out, and for
-        survival and growth the clone's size. It is a difference, and for growth a natural log ratio. With
-        ``control``, it is the group's contrast less that of the others: a change that all groups share shows in
-        ``mean`` alone.
+        The group against the other source cells, with replicate, times and covariates taken out. It is a difference,
+        and for growth the natural log ratio of descendants per early cell, which is infinite if a side has none.
+        With ``control``, it is the group's change less that of the others. If ``groupby`` has one value for all
+        cells, it is the change in a fate or a number that they share.
     ``pvalue``, ``pvalue_adj``
-        Two-sided, for the same comparison. For vertices it is never below the p-value of the fit that found them,
-        which with few subjects may be all that you see. Adjusted by Benjamini–Hochberg over the table.
+        Two-sided, and below 0.05 exactly where the effect's interval excludes zero. Adjusted by Benjamini–Hochberg
+        over the table.
     ``note``
-        Why values are missing, if they are.
+        Why values are missing, or which other reading of the data took a finding away. See :doc:`/results`.
 
     Examples
     --------
@@ -85,17 +80,15 @@ def vertex_fates(
     conditions = [None] if condition is None else list(dict.fromkeys(as_list(condition))) or [None]
     futures = fit.adjusted()
     targets = [fit.target(Question(outcome, categories, arm, control), futures) for arm in conditions]
-    groups, sources = _groups(fit, groupby)
-    by_clone = shares(groups.codes, futures.units.clone, futures.units.n_clones, len(groups.names))
-
-    inflation = MUTUAL if sources else 1
+    groups = Groups.find(fit, groupby)
 
     tables = []
     for arm, target in zip(conditions, targets, strict=True):
         arms = {name: text(value) for name, value in (("condition", arm), ("control", control)) if value is not None}
-        tables.append(group_table.overall(fit, target, by_clone, groups.names, inflation).assign(**arms))
+        tables.append(group_table.overall(target, groups).assign(**arms))
         if per_subject:
-            tables += group_table.of_subjects(fit, target, by_clone, groups.names, arms)
+            tables += group_table.of_subjects(fit, target, groups, arms)
+    replicates.warn_if_alone(max((each.units for each in targets), key=lambda units: units.lacks_subjects), "groups")
     table = pd.concat(tables, ignore_index=True)
     if per_subject:
         table.insert(2, "subject", table.pop("subject"))
@@ -104,12 +97,8 @@ def vertex_fates(
             list(table.filter(["group", "outcome", "subject", "condition"])), ignore_index=True
         )
 
-    table["pvalue"] = table["pvalue"].clip(max((source.pvalue for source in sources), default=0))
-    if any(source.flavor.in_sample for source in sources) and groupby not in (None, fit.keys("vertex")):
-        table["note"] = IN_SAMPLE
-        table[["low", "high", "effect_low", "effect_high"]] = np.nan
-    table.loc[table["note"] != "", "pvalue"] = np.nan
-    table.insert(table.columns.get_loc("note"), "pvalue_adj", adjusted(table["pvalue"].to_numpy()))
+    overall = table["pvalue"].where(table["subject"].isna()) if per_subject else table["pvalue"]
+    table.insert(table.columns.get_loc("note"), "pvalue_adj", adjusted(overall.to_numpy()))
     table["group"] = pd.Categorical(table["group"], groups.names)
     if groupby in (None, fit.keys("vertex")):
         table.attrs["colors"] = vertex_palette(fit)  # for its plot
@@ -117,16 +106,3 @@ def vertex_fates(
     if Question(outcome).is_of_arms(fit.record.arms):
         table.attrs["share_of"] = "the clone's amounts"
     return table
-
-
-def _groups(fit: Stored, groupby: str | None) -> tuple[Labels, list[Stored]]:
-    """The early cells' groups, and the fits that made them."""
-    early = fit.futures.units.rows
-    if groupby is not None and groupby != fit.keys("vertex"):
-        return of_column(fit, groupby, early), makers(fit, groupby)
-    fit.require_vertices()
-    vertices = fit.vertices()
-    codes = vertices.codes[early]
-    if fit.flavor.in_sample and not fit.record.lens:
-        codes = np.where(codes >= 0, fit.polytope.assign(fit.heldout[early])[1], -1)
-    return Labels(codes, vertices.names), [fit]

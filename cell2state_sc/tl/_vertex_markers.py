@@ -13,7 +13,7 @@ from .._checks import check_choice, check_range
 from .._core.assess import differential
 from .._core.assess.samples import Samples, by_subject, for_ranking, pools, units
 from .._core.compute.arrays import Array, indicator
-from .._core.predict.association import adjusted_by_side
+from .._core.infer.multiple import adjusted_by_side
 from .._docs import shared_docs
 from .._store import format
 from .._store.stored import Stored

@@ -5,7 +5,7 @@ from anndata import AnnData
 from .. import _log
 from .._checks import check_count, check_range
 from .._core.assess.differential import significant
-from .._core.predict.association import adjusted
+from .._core.infer.multiple import adjusted
 from .._docs import shared_docs
 from .._io import gene_sets as reader
 from .._io.gene_sets import GeneSets

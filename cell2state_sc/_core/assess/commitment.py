@@ -1,11 +1,11 @@
 """Of the variance of a descendant's outcome: what early state predicts, what is decided but hidden, and chance."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from scipy.special import stdtr, stdtrit
 
 from ..clonal.mates import Mates
 from ..compute.arrays import Array, group_means, indicator
@@ -15,13 +15,12 @@ from ..design.observed import Observed
 from ..design.units import MIN_CLONES, Units
 from ..embed.heldout import MUTUAL
 from ..embed.settings import Settings
+from ..infer.estimate import Estimate
+from ..infer.sandwich import Sandwich
 from ..predict.family import Family
-from ..predict.fit import held_out_rows, learn
+from ..predict.fit import embed
 from ..predict.predictor import cross_fit, predict
 from ..predict.target import Target
-
-USUAL_ERROR = 0.55  # over the root of the clones: that of a share of a half, from three descendants each
-SEARCHED = 30  # dimensions of state among which a model must find the signal: as many as a usual PCA keeps
 
 
 @dataclass(frozen=True)
@@ -43,36 +42,16 @@ class Parts:
     shares: Array
     errors: Array  # clones x parts: each clone's part in the error
     weights: Array  # of each clone
-    ceiling: float  # the variance of the clones' mean outcomes, as a share
     n_paired: int
     units: Units
 
     @property
-    def freedom(self) -> float:
-        shares = self.units.totals(self.weights) / self.weights.sum()
-        return max(1 / np.square(shares).sum() - 1, 1)
+    def sandwich(self) -> Sandwich:
+        return Sandwich.of_clones(self.errors, self.weights, self.units.unit)
 
     @property
-    def unit_errors(self) -> Array:
-        return self.units.totals(self.errors) * np.sqrt(1 + 1 / self.freedom)
-
-    def margins(self) -> tuple[Array, Array]:
-        """How far the 95% intervals reach down and up.
-
-        A model that learns from n clones reaches about s^2 / (s + d (c - s) / n) of a true share s, with the ceiling c
-        and d dimensions. So the upper end of what was reached is turned into s, and few clones leave much room.
-        """
-        quantile, n = stdtrit(self.freedom, 0.975), len(self.weights)
-        floor = USUAL_ERROR / np.sqrt(max(self.n_paired, 1))  # Few clones that happen to be alike show little spread.
-        down = quantile * np.maximum(np.sqrt(np.square(self.unit_errors).sum(0)), [0, floor, floor])
-        ceiling = min(self.ceiling * np.exp(quantile * np.sqrt(2 / n)), 1)
-        reached = self.shares[0] + down[0] + quantile**2 / n * ceiling  # A constant guess has no spread itself.
-        linear, constant = reached * (1 - SEARCHED / n), reached * ceiling * SEARCHED / n
-        possible = max(linear / 2 + np.sqrt(linear**2 / 4 + constant), self.shares[0] + down[0])
-        unlearned, up = possible - self.shares[0] - down[0], down.copy()
-        up[0] += unlearned
-        down[1] += unlearned
-        return down, up
+    def estimate(self) -> Estimate:
+        return Estimate.student(self.shares, self.sandwich.variance, self.sandwich.freedom)
 
 
 def _by_place(offspring: Offspring) -> Observed:
@@ -100,19 +79,16 @@ def _by_place(offspring: Offspring) -> Observed:
     return Observed(sums[:, :-1] / counts[:, None], weights, parts)
 
 
-def _predicted(blocks: Blocks, offspring: Offspring, observed: Observed, rng: np.random.Generator) -> Array:
-    """For each early cell, by a fit to this time alone that never saw its unit."""
+def _predicted(blocks: Blocks, offspring: Offspring, observed: Observed, rng: np.random.Generator) -> list[Array]:
+    """For each early cell, by a fit to this time alone: one that never saw its unit, and the one that saw all."""
     units = offspring.futures.units
-    maps, clone_fold = learn(blocks, offspring.futures, Settings(), rng, quick=True)
-    embedding, fold = np.zeros((blocks.n_rows, maps.full.width), "f4"), np.full(blocks.n_rows, -1, "i1")
-    embedding[units.rows], fold[units.rows] = blocks.stack(maps.full, units.rows), clone_fold[units.clone]
-    rows, crossed = held_out_rows(blocks, offspring.futures, maps)
-    embedding[rows] = crossed
+    embedded = embed(blocks, offspring.futures, units.rows, Settings(), rng, quick=True)
     values = observed.values + offspring.values.mean(axis=0)
     values = values.clip(0) / values.clip(0).sum(1, keepdims=True) if offspring.family.is_probability else values
     target = Target.of(replace(observed, values=values.astype("f4")), offspring.family).balanced()
-    predictors, _ = cross_fit(target, blocks, embedding, maps.evidence.n_proven, fold, rng)
-    return predict(predictors, blocks, units.rows, embedding, fold)[:, 0].astype("f8")
+    predictors, _ = cross_fit(target, blocks, embedded.held_out, embedded.n_proven, embedded.fold, rng)
+    ways = (embedded.held_out, embedded.fold), (embedded.full, np.full_like(embedded.fold, -1))
+    return [predict(predictors, blocks, units.rows, rows, fold)[:, 0].astype("f8") for rows, fold in ways]
 
 
 @dataclass(frozen=True)
@@ -156,18 +132,25 @@ def _ratio(above: Array, below: Array, weights: Array) -> tuple[float, Array]:
     return ratio, weights * (above - ratio * below) / whole
 
 
-def divide(blocks: Blocks, offspring: Offspring, rng: np.random.Generator) -> Parts | None:
-    """None if the nuisance leaves nothing of the outcome."""
+def divide(blocks: Blocks, offspring: Offspring, rng: np.random.Generator) -> list[Parts]:
+    """In two readings, or none if the nuisance leaves nothing of the outcome.
+
+    A fit predicts new clones worse than their state could, and its own clones better. The truth lies between.
+    """
     units, counts = offspring.futures.units, offspring.futures.totals
     weights = units.worth * counts / (counts + 1)
     weights = weights * units.balance(weights)
     spread = _spread(offspring, weights)
-    squares, pairs = spread.squares, spread.pairs
-    if weights @ squares <= 1e-12 * weights.sum() * offspring.values.power(2).sum() / counts.sum():
-        return None
+    if weights @ spread.squares <= 1e-12 * weights.sum() * offspring.values.power(2).sum() / counts.sum():
+        return []
 
     seen = _by_place(replace(offspring, values=sp.csr_array(spread.values)))
-    guesses = _predicted(blocks, offspring, seen, rng)
+    return [_parts(guesses, seen, spread, weights) for guesses in _predicted(blocks, offspring, seen, rng)]
+
+
+def _parts(guesses: Array, seen: Observed, spread: Spread, weights: Array) -> Parts:
+    """From a prediction for each early cell, and the mean of the descendants that are `seen` beside it."""
+    units, squares, pairs = spread.observed.units, spread.squares, spread.pairs
     of_clones = units.clone_means(guesses)
     guesses -= (of_clones - spread.observed.adjust(of_clones))[units.clone]
     gains = units.clone_means(np.sum(guesses * (2 * seen.values[seen.units.clone] - guesses), axis=1))
@@ -184,19 +167,14 @@ def divide(blocks: Blocks, offspring: Offspring, rng: np.random.Generator) -> Pa
     chance_errors = -(1 - predicted) * own - (1 - decided) * errors
     errors = errors * np.sqrt(MUTUAL)
     all_errors = np.column_stack([errors, -errors - chance_errors, chance_errors])
-    ceiling, _ = _ratio(np.square(spread.observed.residuals).sum(1), squares, weights)
-    return Parts(shares, all_errors, weights, ceiling, int(np.count_nonzero(pairs)), units)
+    return Parts(shares, all_errors, weights, int(np.count_nonzero(pairs)), units)
 
 
-def change(first: Parts, later: Parts, first_units: Array, later_units: Array) -> Array:
-    """The two-sided p-value of each part's change. The last two give each time's units their common numbers."""
-    errors = np.zeros((2, max(first_units.max(), later_units.max()) + 1, 3))
-    errors[0, first_units], errors[1, later_units] = first.unit_errors, later.unit_errors
-    rises = later.shares > first.shares
-    (first_down, first_up), (later_down, later_up) = (
-        np.array(each.margins()) / stdtrit(each.freedom, 0.975) for each in (first, later)
-    )
-    towards = np.square(np.where(rises, first_up, first_down)) + np.square(np.where(rises, later_down, later_up))
-    variance = towards - 2 * np.sum(errors[0] * errors[1], axis=0)
-    score = np.abs(later.shares - first.shares) / np.sqrt(variance.clip(1e-300))
-    return 2 * stdtr(min(first.freedom, later.freedom), -score)
+def change(first: list[Parts], later: list[Parts], first_units: Array, later_units: Array) -> Array:
+    """The p-value of each part's change, over all readings. The last two give each time's units common numbers."""
+    n_units = max(first_units.max(), later_units.max()) + 1
+    readings = []
+    for before, after in product(first, later):
+        sandwich = after.sandwich.among(later_units, n_units) - before.sandwich.among(first_units, n_units)
+        readings.append(Estimate.student(after.shares - before.shares, sandwich.variance, sandwich.freedom))
+    return Estimate.spanning(readings).pvalue

@@ -12,7 +12,7 @@ from ..design.futures import Futures
 from ..design.sampling import log_sample
 from ..embed.settings import Settings
 from ..predict.bagging import resample
-from ..predict.fit import held_out_rows, learn
+from ..predict.fit import Embedded, embed
 from ..predict.predictor import STACK_CELLS, Features, proven
 from ..predict.prior import LateCells
 from ..predict.stack import Learner, Stack
@@ -25,16 +25,6 @@ MAX_CLONES = 10_000  # The intervals are then narrower than any difference that 
 SPLIT_CELLS = 2 * STACK_CELLS  # so that a half is what a stack trains on
 
 Score = tuple[str, float, float, str, str, float]  # method, n_comps, gamma, sample, metric, value
-
-
-@dataclass(frozen=True)
-class Embedded:
-    """All early cells of an experiment, by a fit on some of its clones."""
-
-    full: Array
-    held_out: Array
-    fold: Array
-    n_proven: int
 
 
 @dataclass(frozen=True)
@@ -72,13 +62,8 @@ class Experiment:
         return self.futures.linked & self.target.observed.is_known & self.is_random
 
     def embed(self, seen: Array, settings: Settings, rng: np.random.Generator, *, quick: bool = False) -> Embedded:
-        blocks, futures = Blocks(self.X), self.futures.select(seen & self.is_random)
-        maps, clone_fold = learn(blocks, futures, settings, rng, quick=quick)
-        full = maps.full(self.X[: len(self.futures.units.rows)]).astype("f4")
-        held_out, fold = full.copy(), np.full(len(full), -1, "i1")
-        rows, crossed = held_out_rows(blocks, futures, maps)
-        held_out[rows], fold[futures.units.rows] = crossed, clone_fold[futures.units.clone]
-        return Embedded(full, held_out, fold, maps.evidence.n_proven)
+        futures = self.futures.select(seen & self.is_random)
+        return embed(Blocks(self.X), futures, self.futures.units.rows, settings, rng, quick=quick)
 
 
 class Split:

@@ -7,8 +7,8 @@ from scipy.special import ndtr, ndtri
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
-from ..embed.evidence import SIGNIFICANT
 from ..embed.settings import Settings
+from ..infer.estimate import SIGNIFICANT
 from ..predict.predictor import cross_fit
 from .evaluation import Experiment
 from .scores import held_out_metrics, resampled_metrics

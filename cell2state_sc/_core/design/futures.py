@@ -11,6 +11,14 @@ from ..compute.arrays import Array, group_means
 from .observed import Observed, spline
 from .units import Units
 
+GIANT_FOLD = 2  # times the third largest clone, which is the most that one counts for
+
+
+def capped(amounts: Array, known: Array) -> Array:
+    """The one rule for a clone that took over, or a jackpot of PCR."""
+    seen = amounts[known & (amounts > 0)]
+    return amounts.clip(max=GIANT_FOLD * np.sort(seen)[-3:][0]) if len(seen) else amounts
+
 
 @dataclass(frozen=True)
 class Descendants:

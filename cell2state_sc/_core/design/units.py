@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from ..compute.arrays import Array, group_sums, indicator, shuffled_within
-from .estimate import Estimate
+from ..compute.arrays import Array, indicator, shuffled_within
 
 N_FOLDS = 5
 MIN_CLONES = 2 * N_FOLDS  # so that every fold has two
 MIN_SPARE = 2  # subjects beyond the first of each arm. Two subjects agree by the toss of a coin.
 FULL_SIZE = 16  # More early cells tell little more about one clone, whose own luck remains.
-CLONES_PER_CLASS = 100  # Clones are permuted among those of like size where that leaves enough in each class.
-MAX_SIZE_CLASS = 3  # from eight early cells
+
+
+def worth_of(n_cells: Array) -> Array:
+    """What a clone's early cells weigh together. It grows slowly, so a giant clone cannot own a result."""
+    return np.sqrt(n_cells.clip(max=FULL_SIZE))
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,10 @@ class Units:
     def by_subject(self) -> bool:
         if self.subject is None or self.is_alone:
             return False
-        return self.count_subjects(slice(None)) - len(np.unique(self._subject_arm)) >= MIN_SPARE
+        return self.count_subjects(slice(None)) - len(np.unique(self.subject_arm)) >= MIN_SPARE
 
     @cached_property
-    def _subject_arm(self) -> Array:
+    def subject_arm(self) -> Array:
         """For each clone its arm where each subject lies in one, and else 0."""
         if self.subject is None or self.arm is None:
             return np.zeros(self.n_clones, int)
@@ -110,8 +112,7 @@ class Units:
 
     @property
     def worth(self) -> Array:
-        """What a clone's early cells weigh together. It grows slowly, so a giant clone cannot own a result."""
-        return np.sqrt(self.n_cells.clip(max=FULL_SIZE))
+        return worth_of(self.n_cells)
 
     def row_weights(self, n_rows: int) -> Array:
         """Each cell's part of its clone's worth. A cell without a barcode is an average clone of one."""
@@ -180,7 +181,7 @@ class Units:
             return np.argsort(shuffled_within(self.stratum + self.n_clones * ~known, rng))
         first = np.unique(self.unit, return_index=True)[1]
         stratum = rng.permutation(self.stratum.max() + 1)[self.stratum[first]]  # Each subject may be a stratum.
-        arm = self._subject_arm[first]
+        arm = self.subject_arm[first]
         order = np.lexsort((rng.random(self.n_units), stratum, arm, self.totals(known * 1.0) == 0))
         return np.argsort(order)[self.unit]
 
@@ -223,12 +224,6 @@ class Units:
         places = np.argsort(np.argsort(group, kind="stable"))
         return (shuffled_within(group, rng)[places] for _ in range(count))
 
-    def size_classes(self) -> Array:
-        """For each clone, the group within which a permutation test exchanges it: its stratum and its like in size."""
-        largest = min(MAX_SIZE_CLASS, self.n_clones // CLONES_PER_CLASS // (self.stratum.max() + 1))
-        size = np.log2(self.n_cells).astype(int).clip(max=largest)
-        return pd.factorize(self.stratum * (MAX_SIZE_CLASS + 1) + size)[0]
-
     def signs(self, count: int, rng: np.random.Generator) -> Array:
         """Clones x count: a wild bootstrap, which gives each unit a random sign."""
         return rng.choice([-1.0, 1.0], (self.n_units, count))[self.unit]
@@ -236,23 +231,3 @@ class Units:
     def resamples(self, count: int, rng: np.random.Generator, dtype: Any = "f4") -> Array:
         """Count x clones: a Bayesian bootstrap, which gives each unit a random factor."""
         return rng.standard_exponential((count, self.n_units), dtype)[:, self.unit]
-
-    def spread_of_sum(self, scores: Array) -> tuple[float, float]:
-        """From a score for each clone, the variance of their sum and its degrees of freedom, by Welch over arms."""
-        totals, arm = self.totals(scores), np.zeros(self.n_units, int)
-        if self.by_subject:
-            arm[self.unit] = pd.factorize(self._subject_arm)[0]
-            arm *= np.bincount(arm).min() > 1  # One subject shows no spread of its own.
-        sizes = np.bincount(arm)
-        deviations = totals - (np.bincount(arm, totals) / sizes)[arm]
-        variances = np.bincount(arm, np.square(deviations)) * sizes / (sizes - 1) + 1e-150
-        return float(variances.sum()), float(1 / np.sum(np.square(variances / variances.sum()) / (sizes - 1)))
-
-    def mean(self, values: Array, weights: Array, clones: Array) -> Estimate:
-        """Of the chosen `clones`, which have a row each in `values` and in `weights`."""
-        shares = weights / weights.sum()
-        mean = shares @ values
-        errors, n_clones = shares[:, None] * (values - mean), 1 / np.square(shares).sum()
-        if self.by_subject:
-            errors, shares = (group_sums(each, self.unit[clones], self.n_units) for each in (errors, shares))
-        return Estimate(mean, errors, 1 / np.square(shares).sum(), n_clones)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..compute.arrays import Array
+from ..infer.estimate import SIGNIFICANT
 from .heldout import Test
 
-SIGNIFICANT = 0.05
 MIN_SHARE = 0.05  # of what is explained; smaller components are not worth a name
 MIN_EXPLAINED = 0.006  # by the best component. Neutral traits that clone mates share reach half of it.
 LUCKY_CLONES = 2  # What so many clones hold of the variance, a component can explain by luck.

@@ -32,7 +32,17 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Model:
+class Embedded:
+    """Early cells, by a fit on some of their clones."""
+
+    full: Array
+    held_out: Array
+    fold: Array
+    n_proven: int
+
+
+@dataclass(frozen=True)
+class Embedder:
     """All that is needed to embed a new cell."""
 
     map: KernelMap
@@ -47,7 +57,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Fit:
-    model: Model
+    model: Embedder
     cells: Cells
     maps: Maps
     probes: Array  # maps x cells x components: some training cells by the full map, then without each fold
@@ -86,6 +96,19 @@ def learn(
     return FLAVORS[settings.flavor].fit_maps(blocks, futures, fold, settings, rng, quick), fold
 
 
+def embed(
+    blocks: Blocks, futures: Futures, rows: Array, settings: Settings, rng: np.random.Generator, *, quick: bool = False
+) -> Embedded:
+    """The ascending `rows`, which hold the futures' early cells, by a fit to those futures alone."""
+    maps, clone_fold = learn(blocks, futures, settings, rng, quick=quick)
+    full, fold = np.zeros((rows[-1] + 1, maps.full.width), "f4"), np.full(rows[-1] + 1, -1, "i1")
+    full[rows], fold[futures.units.rows] = blocks.stack(maps.full, rows), clone_fold[futures.units.clone]
+    held_out = full.copy()
+    seen, crossed = held_out_rows(blocks, futures, maps)
+    held_out[seen] = crossed
+    return Embedded(full, held_out, fold, maps.evidence.n_proven)
+
+
 def _growth(predictors: list[Predictor], embedding: Array, fold: Array) -> Array:
     return predict(predictors, Blocks(embedding), np.arange(len(fold)), embedding, fold)[:, 0, 0]
 
@@ -106,4 +129,4 @@ def fit(blocks: Blocks, futures: Futures, settings: Settings, rng: np.random.Gen
 
     probes = maps.cells[even_sample(np.ones(len(maps.cells)), N_PROBES)[0]]
     placed = np.array([each(probes) for each in (maps.full, *maps.crossed[0])], "f4")
-    return Fit(Model(maps.full, support, growth[-1]), cells, maps, placed)
+    return Fit(Embedder(maps.full, support, growth[-1]), cells, maps, placed)

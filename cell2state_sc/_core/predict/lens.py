@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute.arrays import Array, descending_eigh, with_width
-from ..embed.evidence import SIGNIFICANT, Evidence
+from ..embed.evidence import Evidence
+from ..infer.estimate import SIGNIFICANT
 from .predictor import cross_fit
 from .target import Target
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..compute.arrays import Array
+from ..design.futures import capped
 from ..design.observed import Observed
-from . import glm
+from ..infer import glm
 from .bagging import vote
 
 POWERS = np.array([0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4])  # from flattening shares to nearly picking the largest
 FLOORS = np.array([0, 0.05, 0.1, 0.2, 0.3])  # the part of the descendants whose fate ignores the state
 SOFTNESS = 0.2  # of a fate's mean share: the stretch around 0 over which its index bends instead of turning negative
-EXPOSURE_LIMITS = (-10, 20)  # on the log scale. A stratum without survivors would run off to infinity.
 MIN_BIN = 10  # clones behind each knot of a growth curve
 RARE_MEAN = 0.02  # An outcome below this share has next to no say in what is chosen for all clones and columns.
 N_SCALINGS = 8  # of shares to their means, which they then miss by far less than their noise
@@ -111,18 +111,8 @@ def fit_probability(index: Array, observed: Observed, resamples: Array) -> Curve
 def _exposure(index: Array, counts: Array, observed: Observed) -> Array:
     """The factor that the nuisance puts on each clone's count, by Poisson regression beside the `index`."""
     index = (index - observed.shares @ index) / (index.std() or 1)
-
-    def linearise(linear: Array) -> tuple[Array, Array]:
-        return counts / np.exp(linear) - 1, np.exp(linear)
-
-    found = glm.fit(replace(observed, values=counts[:, None]), linearise, EXPOSURE_LIMITS, index)
-    return np.exp(found.fitted[:, 0] - found.slope * index)
-
-
-def tamed(observed: Observed) -> Array:
-    """The counts, with the largest cut to the next ones so that one giant clone does not decide."""
-    counts = observed.values[:, 0]
-    return counts.clip(max=max(1, np.sort(counts[observed.is_known])[-3:][0]))
+    found = glm.fit(replace(observed, values=counts[:, None]), glm.LOG, index=index)
+    return np.exp(found.linear - found.slope * index)
 
 
 def fit_counts(index: Array, observed: Observed, n_parents: Array, factor: Array) -> Curve:
@@ -136,7 +126,7 @@ def fit_counts(index: Array, observed: Observed, n_parents: Array, factor: Array
     if not counts.any():
         return Curve(np.zeros(1), np.zeros(1))
     clone, weights = observed.units.clone, observed.cell_weights
-    cut = tamed(observed)
+    cut = capped(counts, observed.is_known)
     exposure = _exposure(observed.units.clone_means(index), cut, observed)
 
     order = np.argsort(index, kind="stable")

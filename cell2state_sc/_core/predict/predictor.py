@@ -5,12 +5,16 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import ndtr
 
 from ..compute.arrays import Array, slices, with_width
 from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.observed import Observed
-from ..embed.heldout import Agreement, Test
+from ..design.units import Units
+from ..embed.heldout import MUTUAL, Agreement, Test
+from ..infer.estimate import Estimate
+from ..infer.multiple import adjusted
 from .bagging import resample
 from .geometry import Geometry
 from .prior import LateCells, Prior
@@ -149,8 +153,6 @@ def cross_fit(
     target, _ = whole.sample(STACK_CELLS, rng, blocks=blocks, purpose=purpose)
     units = target.units
     X = None if blocks is None else blocks.take(units.rows)
-    of_clones = None if X is None or len(target.arms) < 2 else sp.csr_array(units.clone_means(X))
-    tested = target if of_clones is None else target.without_fitness(of_clones)
     folds = (*range(fold.max() + 1), -1)  # that each fit leaves out
     prepared = Features(X, target.landmark_weights, rng)
     prior = None if late is None else prepared.prior(late, whole.units.of_clones(fold[whole.units.rows]))
@@ -161,7 +163,6 @@ def cross_fit(
         left_out, rng = job
         clones = units.of_clones(fold) != left_out
         part = target.select(clones).refitted()
-        part = part if of_clones is None else part.without_fitness(of_clones[clones])
         resamples = resample(part.working, rng)
         seen = [each[fold != left_out] for each in features]
         learners = [Learner.fit(each, part, resamples) for each in seen]
@@ -181,15 +182,21 @@ def cross_fit(
         stack = predictors[i].stack
         # A fold's mean is high where that of the others is low, so the mean is no part of the test.
         held_out[own] = target.family.scored(index, stack.link).T - stack.mean
-    return predictors, _test(tested, held_out)
+    return predictors, _test(target, held_out)
 
 
 def _test(target: Target, held_out: Array) -> Test:
-    """No surer than the surest witness, whose one-sided p-value is doubled as there can be two."""
-    test = Agreement.of(target.working, held_out, target.information).test()
-    others = [Agreement.of(each.working, held_out, each.information).test() for each in target.witnesses()]
-    if not others:
+    """Survival, growth and a comparison of arms are tested by their models, with the prediction as the feature."""
+    test = Agreement.of(target.working, held_out).test(over_replicates=True)
+    if not target.models or not (target.family.of_clones or len(target.arms) > 1):
         return test
-    floors = 2 * np.fmin.reduce([(each.pvalue, each.clone_pvalue) for each in others])
-    pvalue, clone_pvalue = np.maximum((test.pvalue, test.clone_pvalue), np.fmin(floors, 1))
-    return replace(test, pvalue=float(pvalue), clone_pvalue=float(clone_pvalue))
+    X = sp.csc_array(target.units.clone_means(held_out))
+
+    def pvalue(target: Target) -> float:
+        """One-sided, and over several fates by Simes's rule."""
+        z = np.diagonal(Estimate.spanning(target.readings(X, inflation=MUTUAL, solved=False)).z)
+        return float(np.fmin.reduce(np.r_[1, adjusted(ndtr(-z))]))
+
+    by_clone = pvalue(target.with_units(Units.without_subjects))
+    by_unit = max(by_clone, pvalue(target)) if target.units.by_subject else by_clone
+    return replace(test, pvalue=np.nan if np.isnan(test.pvalue) else by_unit, clone_pvalue=by_clone)

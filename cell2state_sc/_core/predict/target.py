@@ -13,7 +13,10 @@ from ..compute.blocks import Blocks
 from ..design.observed import Observed
 from ..design.sampling import appeal, cells_per_clone, draw_cells, draw_clones, log_sample, subject_appeal
 from ..design.units import FULL_SIZE, Units
-from .family import Family
+from ..infer.estimate import Estimate
+from ..infer.glm import LOGIT
+from ..infer.model import Model, effects
+from .family import Calibration, Family
 from .lookalikes import lookalikes
 from .rare import Link, rare_columns
 
@@ -27,11 +30,13 @@ class Target:
     columns: Sequence[str]
     n_parents: Array  # among how many each clone's count is divided
     factor: Array  # on each clone's weight: more for one that stands for others, less for one of a large subject
+    models: tuple[Model, ...]  # that test it, one for each reading of the data. The first gives the estimate.
+    means: tuple[tuple[Observed, ...], ...]  # for each reading and arm, that of which a group's mean is taken
 
     @staticmethod
     def of(observed: Observed, family: Family, columns: Sequence[str] = ()) -> "Target":
         ones = np.ones(len(observed.weights), "f4")
-        return Target(observed, family, columns, ones, ones)
+        return Target(observed, family, columns, ones, ones, (), ())
 
     @property
     def units(self) -> Units:
@@ -56,9 +61,24 @@ class Target:
         return self.factor * self.observed.is_known
 
     @property
-    def information(self) -> Array | None:
-        """The precision of each clone's value, where that depends on its state."""
-        return None
+    def shared(self) -> Array:
+        """Clones x columns that describe the state, and have one slope in both of two arms."""
+        return np.empty((self.units.n_clones, 0))
+
+    @property
+    def weighted_models(self) -> list[Model]:
+        return [model.map(lambda arm: arm.weighted(self.factor)) for model in self.models]
+
+    def readings(
+        self, X: sp.csc_array, *, solved: bool, are_groups: bool = False, inflation: float = 1
+    ) -> list[Estimate]:
+        """The effects of the clones' features by each model.
+
+        A noisy marker has a steeper slope where its state is common, which may be one arm. So `shared` takes out what
+        states do in both arms. Groups are the states themselves, and need no help.
+        """
+        shared = self.shared[:, :0] if are_groups else self.shared
+        return effects(self.weighted_models, X, shared, inflation, solved=solved)
 
     @property
     def landmark_weights(self) -> Array:
@@ -80,17 +100,32 @@ class Target:
         return np.max(found, axis=0) * subject_appeal(self.factor)
 
     def link(self, left_out: Array, fitted: Array, resamples: Array) -> Link:
-        return self.family.link(self, left_out, fitted, resamples)
+        return self.family.link(Calibration(self.observed, self.n_parents, self.factor, left_out, fitted, resamples))
+
+    def map(self, change: Callable[[Observed], Observed]) -> Self:
+        """With the same change in all that it holds of the clones. What it holds twice is changed once."""
+        changed: dict[int, Observed] = {}
+
+        def once(observed: Observed) -> Observed:
+            if id(observed) not in changed:
+                changed[id(observed)] = change(observed)
+            return changed[id(observed)]
+
+        models = tuple(model.map(once) for model in self.models)
+        means = tuple(tuple(map(once, arms)) for arms in self.means)
+        return replace(self, observed=once(self.observed), models=models, means=means)
 
     def select(self, clones: Array) -> Self:
-        observed = self.observed.select(clones)
-        return replace(self, observed=observed, n_parents=self.n_parents[clones], factor=self.factor[clones])
+        selected = self.map(lambda observed: observed.select(clones))
+        return replace(selected, n_parents=self.n_parents[clones], factor=self.factor[clones])
 
     def thinned(self, cells: Array) -> Self:
-        return replace(self, observed=self.observed.thinned(cells))
+        """A ratio stays as it is, since the clones' sizes are part of it."""
+        models = tuple(each if each.link is LOGIT else each.map(lambda arm: arm.thinned(cells)) for each in self.models)
+        return replace(self, observed=self.observed.thinned(cells), models=models)
 
     def with_units(self, change: Callable[[Units], Units]) -> Self:
-        return replace(self, observed=replace(self.observed, units=change(self.units)))
+        return self.map(lambda observed: replace(observed, units=change(observed.units)))
 
     def weighted(self, factor: Array) -> Self:
         return replace(self, observed=self.observed.weighted(factor), factor=self.factor * factor)
@@ -101,24 +136,9 @@ class Target:
             return self
         return self.weighted(self.units.balance(self.observed.weights)).refitted()
 
-    def linearised(self, feature: Array | None = None) -> list[Observed]:
-        """Each of its arms on the scale where arms are compared, for least squares."""
-        return [self.family.linearised(self.observed, feature)]
-
-    def on_effect_scale(self) -> Self:
-        return replace(self, family=self.family.of_effects)
-
     def refitted(self) -> Self:
         """With values that are made from its own clones alone."""
         return self
-
-    def without_fitness(self, X: sp.csr_array) -> Self:
-        """Such that what goes with these features of the clones in all of its arms is no difference between them."""
-        return self
-
-    def witnesses(self) -> list["Target"]:
-        """Other outcomes of its clones, of which one must agree with a finding, if there are any."""
-        return []
 
     def sample(
         self,

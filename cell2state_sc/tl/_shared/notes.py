@@ -1,24 +1,48 @@
-"""Why a row of a table has no test."""
+"""Why a row of a table has no test, or what a reader must know of its test."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..._adapter.columns import only_clones
 from ..._core.compute.arrays import Array
-from ..._core.predict.association import MIN_WITNESSES
+from ..._core.infer.estimate import MIN_TESTED, SIGNIFICANT, Estimate
 from ..._core.predict.target import Target
 
-SIZE_ALONE = "set aside: growth does not agree, so the size of the clones may explain it"
+ONE_SUBJECT = "nearly all of the comparison lies in one subject"
+ALONE = "too few subjects for a test: it holds for these animals or patients alone"
 
 
-def column_notes(target: Target, tested: Array | slice = slice(None)) -> list[str]:
-    """For each column, why the clones in the mask `tested` cannot test it. Empty if they can."""
-    sides = target.arms[0].family.sides
+def column_notes(target: Target) -> Array:
+    """For each column, why the target's clones cannot test it. Empty if they can."""
+    family = target.arms[0].family
+    sides = family.sides[:1] if family.of_clones and len(target.arms) > 1 else family.sides  # Amounts still differ.
     if not sides:
-        return [""] * len(target.columns)
+        return np.full(len(target.columns), "", object)
     observed = [arm.observed for arm in target.arms]
-    values = np.array([np.where(each.is_known[:, None], each.values, np.nan)[tested] for each in observed])
+    values = np.array([np.where(each.is_known[:, None], each.values, np.nan) for each in observed])
     counts = np.array([(values > 0).any(0).sum(0), (values < 1).any(0).sum(0)])[: len(sides)]  # sides x columns
-    return [
-        f"{only_clones(column.min())} {sides[column.argmin()]}" if column.min() < MIN_WITNESSES else ""
-        for column in counts.T
-    ]
+    notes = [f"{only_clones(each.min())} {sides[each.argmin()]}" * int(each.min() < MIN_TESTED) for each in counts.T]
+    return np.array(notes, object)
+
+
+def concluded(target: Target, readings: Sequence[Estimate], notes: Array, fixed: str) -> tuple[Estimate, Array]:
+    """The estimate over the target's readings, and a note for each of its columns x features.
+
+    Where there are `notes` already, nothing is estimated. `fixed` is the note for what the nuisance fixes.
+    """
+    found = Estimate.spanning(readings)
+    notes = np.array(np.broadcast_to(notes, found.z.shape), object)
+    notes[(notes == "") & np.isnan(found.effect)] = fixed
+    found = Estimate(*np.where(notes == "", found.stacked, np.nan))
+    notes[(notes == "") & np.isnan(found.z)] = ONE_SUBJECT
+    if target.units.lacks_subjects:
+        notes[notes == ""] = ALONE
+    found = found.withheld(notes != "")
+
+    is_doubted = (readings[0].pvalue < SIGNIFICANT) & (found.pvalue >= SIGNIFICANT)
+    for model, reading in zip(target.models, readings, strict=True):
+        dissents = (reading.pvalue >= SIGNIFICANT) | (reading.z * readings[0].z < 0)
+        notes[(notes == "") & is_doubted & dissents] = f"not significant {model.doubt}"
+    notes[notes == ""] = target.models[0].caveat
+    return found, notes

@@ -97,7 +97,7 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
     target, _ = whole.sample(SCORED_CELLS, rng, purpose="for the scores")
     table = predictions.read(fit, prediction.name)
     predicted = table.to_numpy("f8")[(np.cumsum(fit.is_source) - 1)[target.units.rows]]
-    predicted = target.family.working(predicted)
+    predicted = target.family.unlinked(predicted, target.observed)
     target = target.on_working_scale()
     observed, everyone = target.observed, np.ones(len(target.factor), bool)
 

@@ -1,0 +1,143 @@
+"""Growth and survival as models, with each reading that the data allow."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..compute.arrays import Array
+from ..design.futures import Futures, capped
+from ..design.observed import Observed
+from ..design.units import FULL_SIZE, MIN_CLONES, Units, worth_of
+from . import glm
+from .model import Model
+
+SIZED_CLONES = 50  # with more than the fewest early cells. So many give a state's mean size to about a third.
+VANISHED = 1e-9  # the weight of a clone that neither side has. It tells nothing, and stays a clone of the study.
+AS_COUNTED = "if the early cells were all that a clone had"
+AS_SAMPLE = "if the early cells were a sample of their clone"
+SIZE_UNTOLD = "few clones differ in their number of early cells, so size and growth cannot be told apart"
+BY_HAZARD = "by the chance of being sampled again"
+
+
+@dataclass(frozen=True)
+class Missed:
+    """The reading in which some of the clones' cells or reads were there, and were not counted."""
+
+    doubt: str
+    amounts: Array  # clones x arms, with those
+    early: Array  # for each clone, the factor by which it had more early cells
+    late: Array | None = None  # for each descendant, the cells that it stands for
+
+
+def ratio(counts: Array, reference: Array, weights: Array, units: Units) -> Observed:
+    """The share of the `counts` in both, weighted by both. Its logit is the log ratio of their means.
+
+    In each stratum, each side is scaled to its effective number of clones. That takes depth out, and lets a side and a
+    stratum weigh as much as they tell.
+    """
+    sides = np.array([counts, reference]) * weights  # 2 x clones
+    totals, squares = (np.array([np.bincount(units.stratum, side) for side in sides**k]) for k in (1, 2))
+    scale = totals / squares.clip(1e-300) * totals.all(0)
+    sides = sides * scale[:, units.stratum] + VANISHED * (weights > 0)
+    both = sides.sum(0)
+    return Observed((sides[0] / both.clip(1e-300))[:, None], both, units)
+
+
+def size_is_told(futures: Futures, arm: int) -> float:
+    """From 0 to 1, how far enough clones have several early cells to show which states have large clones."""
+    n_cells = futures.units.n_cells[futures.exposed[:, arm]]
+    return min(1, np.sum(n_cells > n_cells.min(initial=np.iinfo(int).max)) / SIZED_CLONES)
+
+
+def _caveat(futures: Futures, arms: list[int]) -> str:
+    return SIZE_UNTOLD * any(size_is_told(futures, arm) < 1 for arm in arms)
+
+
+def _true_sizes(futures: Futures, arm: int) -> Array:
+    """For each early cell that was seen of a clone, how many a second sample would hold. It is right for sums alone.
+
+    A clone is seen only if it has an early cell, so n cells overstate a small one. For a Poisson count with the mean m,
+    m f(n) has the expectation of n f(n - 1) (Robbins). Here f is the weight of a clone's cell, and 0 below the fewest.
+    """
+    n = futures.units.n_cells
+    fewer = (n - 1).clip(1)
+    is_beyond = n > n[futures.exposed[:, arm]].min(initial=n.max())
+    robbins = is_beyond * (n * worth_of(fewer) / fewer) / worth_of(n)
+    told = size_is_told(futures, arm)
+    return told * robbins + 1 - told
+
+
+def _per_cell(futures: Futures, amounts: Array, arm: int) -> Array:
+    return capped(amounts[:, arm], futures.exposed[:, arm]) / futures.units.n_cells
+
+
+def _between_arms(futures: Futures, amounts: Array, first: int, second: int) -> Observed:
+    """The same clones' amounts in two arms. Their size cancels, and only a very large one is weighted down."""
+    is_known = futures.exposed[:, [first, second]].all(1)
+    counts, reference = (capped(amounts[:, arm], is_known) for arm in (first, second))
+    return ratio(counts, reference, is_known * (FULL_SIZE / futures.units.n_cells).clip(max=1), futures.units)
+
+
+def growth(futures: Futures, arms: list[int], missed: Missed | None, *, paired: bool) -> list[Model]:
+    """The ratio of a clone's amount to that in the control or, if it has none there, to its early cells."""
+    if paired and len(arms) == 2:
+        readings = {"": futures.amounts} | ({missed.doubt: missed.amounts} if missed else {})
+        return [Model((_between_arms(futures, each, *arms),), glm.LOGIT, doubt) for doubt, each in readings.items()]
+
+    def model(doubt: str, amounts: Array, sizes: list[Array]) -> Model:
+        units = futures.units
+        each = (
+            ratio(_per_cell(futures, amounts, arm), size, units.worth * futures.exposed[:, arm], units)
+            for arm, size in zip(arms, sizes, strict=True)
+        )
+        return Model(tuple(each), glm.LOGIT, doubt)
+
+    sizes = [_true_sizes(futures, arm) for arm in arms]
+    models = [replace(model(AS_SAMPLE, futures.amounts, sizes), caveat=_caveat(futures, arms))]
+    if any(size_is_told(futures, arm) for arm in arms):
+        models.append(model(AS_COUNTED, futures.amounts, [np.ones(futures.units.n_clones)] * len(arms)))
+    if missed:
+        models.append(model(missed.doubt, missed.amounts, [size * missed.early for size in sizes]))
+    return models
+
+
+def survival(futures: Futures, arms: list[int], missed: Missed | None, *, paired: bool) -> list[Model]:
+    """Between two arms, a difference must show in the amounts and in the hazards of being sampled again.
+
+    Slow growth cancels in the former, and more chances to survive cancel in the latter.
+    """
+    seen = tuple(futures.survival(arm) for arm in arms)
+    if len(arms) == 1:
+        return [Model(seen, doubt=AS_COUNTED, caveat=_caveat(futures, arms)), *_at_true_size(futures, arms[0], missed)]
+    models = growth(futures, arms, missed, paired=paired)
+    return [*models, Model(seen, glm.CLOGLOG, BY_HAZARD)] if all(map(_shows_hazard, seen)) else models
+
+
+def _shows_hazard(seen: Observed) -> bool:
+    """An arm in which next to no clone would vanish at twice the hazard cannot show that one state has more chances."""
+    vanished = 1 - seen.values[seen.is_known]
+    return bool(vanished.sum() ** 2 >= MIN_CLONES * len(vanished))
+
+
+def _at_true_size(futures: Futures, arm: int, missed: Missed | None) -> list[Model]:
+    """Survival in one arm, less what each clone owes to being larger than its early cells suggest.
+
+    Where the hazard h follows size, survival rises by h exp(-h) for each unit of log size.
+    """
+    seen, counts = futures.survival(arm), _per_cell(futures, futures.amounts, arm)
+    plain = replace(seen, units=futures.units)
+
+    def relative(values: Array) -> Array:
+        return values / plain.stratum_means(values[:, None])[:, 0].clip(1e-300)
+
+    hazard = -np.log1p(-(seen.values - seen.residuals).clip(0, 1 - 1e-9))
+    rise = plain.stratum_means(hazard * np.exp(-hazard))
+    suggested, sizes = relative(counts - seen.adjust(counts[:, None])[:, 0]), _true_sizes(futures, arm)
+    excess = {AS_SAMPLE: relative(sizes) - suggested} if size_is_told(futures, arm) else {}
+    if missed:
+        unseen = relative(_per_cell(futures, missed.amounts, arm)) - relative(counts)
+        excess[missed.doubt] = relative(sizes * missed.early) - suggested - unseen
+    return [
+        Model((replace(plain, values=seen.residuals - rise * each[:, None]),), doubt=doubt)
+        for doubt, each in excess.items()
+    ]

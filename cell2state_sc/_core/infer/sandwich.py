@@ -1,0 +1,83 @@
+"""The variance of a sum from the spread of its clusters: clones, subjects or replicates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compute.arrays import Array, group_sums
+from ..design.observed import MAX_LEVERAGE
+from ..design.units import Units
+
+MIN_REPLICATES = 3  # Two do not show how replicates differ.
+MAX_SHARE = 0.875  # of the information. A cluster that has more shows nothing of how clusters differ.
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    errors: Array  # clusters x ...: each one's part in the error
+    shares: Array  # clusters x ...: its part in the information
+    freedom: Array  # missing where one cluster has nearly all
+
+    @classmethod
+    def of(cls, totals: Array, shares: Array, of_nuisance: Array | float = 0) -> "Sandwich":
+        """Each cluster adds its `totals` to the sum, and is expected to add its share g.
+
+        What is left is scaled by its leverage h. The degrees of freedom are those of Bell and McCaffrey: one less than
+        the clusters if they are alike, and fewer the more they differ.
+        """
+        leverage = (shares + of_nuisance).clip(max=MAX_LEVERAGE)
+        errors = (totals - shares * totals.sum(0)) / np.sqrt(1 - leverage)
+        own = np.square(shares) / (1 - leverage)
+        of_others = (own.sum(0) - own) / (1 - shares).clip(1 - MAX_LEVERAGE)
+        freedom = 1 / np.sum(np.square(shares) + shares * leverage * of_others, axis=0)
+        is_lone = np.sum(shares * leverage, axis=0) > MAX_SHARE**2
+        return cls(errors, shares, np.where(is_lone, np.nan, freedom))
+
+    @classmethod
+    def of_clones(cls, scores: Array, weights: Array, cluster: Array) -> "Sandwich":
+        """For the sum of the `scores`, which are clones x columns and grow with the clones' `weights`."""
+        shares = np.bincount(cluster, weights) / weights.sum()
+        return cls.of(group_sums(scores, cluster, len(shares)), shares[:, None])
+
+    @property
+    def variance(self) -> Array:
+        return np.square(self.errors).sum(0)
+
+    def times(self, factor: Array | float) -> "Sandwich":
+        return Sandwich(self.errors * factor, self.shares, self.freedom)
+
+    def among(self, numbers: Array, n_clusters: int) -> "Sandwich":
+        """With its clusters at these places among more."""
+        errors, shares = (group_sums(each, numbers, n_clusters) for each in (self.errors, self.shares))
+        return Sandwich(errors, shares, self.freedom)
+
+    def __sub__(self, other: "Sandwich") -> "Sandwich":
+        """Of the difference. Sums over different clusters get Welch's degrees of freedom."""
+        freedom = np.minimum(self.freedom, other.freedom)
+        if not np.any(self.shares * other.shares > 0):
+            _, freedom = welch([self, other])
+        return Sandwich(self.errors - other.errors, (self.shares + other.shares) / 2, freedom)
+
+    def beyond(self, within: Array) -> tuple[Array, Array]:
+        """Of replicates: the variance `within` them plus their own, and Satterthwaite's degrees of freedom.
+
+        Their own is zero where they agree, and the degrees of freedom are then those of the normal distribution.
+        """
+        own = np.where(np.isnan(self.freedom), 0, (self.variance - within).clip(0))
+        own_share = own / (within + own).clip(1e-300)
+        return within + own, np.fmax(self.freedom, 1) / np.square(own_share.clip(1e-4))
+
+
+def welch(parts: Sequence[Sandwich]) -> tuple[Array, Array]:
+    """The variance and the degrees of freedom of a sum of independent parts."""
+    variances = [part.variance + 1e-150 for part in parts]
+    total = np.sum(variances, axis=0)
+    return total, 1 / np.sum(
+        [np.square(own / total) / part.freedom for own, part in zip(variances, parts, strict=True)], axis=0
+    )
+
+
+def has_replicates(units: Units, weights: Array) -> bool:
+    """Whether they add their own variance. Subjects, if they are counted, hold that already."""
+    return not units.by_subject and int(np.count_nonzero(np.bincount(units.stratum, weights))) >= MIN_REPLICATES

@@ -1,0 +1,167 @@
+"""The score test of a slope in weighted least squares, and the slopes that it does not reject.
+
+With the nuisance taken out of a feature x and of the outcome y, the score is U = sum w x y and the information is
+I = sum w x^2. The slope is U / I. With two arms it is that of the first less that of the second.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import sub
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import gammaincc, gammainccinv, ndtri
+
+from ..compute.arrays import Array, indicator
+from ..design.observed import Observed
+from .estimate import CRITICAL, SIGNIFICANT, Estimate
+from .sandwich import Sandwich, has_replicates
+
+
+@dataclass(frozen=True)
+class Slope:
+    """In one arm. Arrays are columns x features, and missing where the nuisance fixes either."""
+
+    value: Array
+    information: Array
+    cumulants: Array  # 3 x ...: its second to fourth, if the outcomes were permuted within strata
+    by_clone: Array  # its sandwich variance
+    by_cluster: Sandwich | None  # over subjects, or else over replicates
+
+
+class Regression:
+    """One arm, with all that is the same for every feature."""
+
+    def __init__(self, observed: Observed, *, clustered: bool) -> None:
+        self.observed, units, weights = observed, observed.units, observed.weights
+        self.scores = weights[:, None] * observed.residuals  # clones x columns
+        self.squares = np.sum(self.scores * observed.residuals, axis=0)[:, None]
+        self.varies = self.squares > 1e-12 * (weights @ np.square(observed.values))[:, None]  # beyond rounding
+        self.lost = observed.is_known.sum() / max(observed.freedom, 1)  # The nuisance shrinks residuals.
+
+        # A clone's score has the variance phi w, with a dispersion phi in each stratum. Higher moments scale likewise.
+        n_strata = units.stratum.max() + 1
+        self.scales = [indicator(units.stratum, n_strata, weights ** (k / 2)).tocsr() for k in (2, 3, 4)]
+        summing = indicator(units.stratum, n_strata, np.ones(len(weights)))
+        self.moments = [
+            (summing @ self.scores**k / scale.sum(1).clip(1e-300)[:, None]).T  # columns x strata
+            for k, scale in zip((2, 3, 4), self.scales, strict=True)
+        ]
+        self.in_strata = (summing @ observed.is_known).clip(1)[:, None]
+        self.cluster = (units.unit if units.by_subject else units.stratum) if clustered else None
+
+    def slope(self, X: Array) -> Slope:
+        """`X` is clones x features, each from 0 to 1. The long sums are taken in its precision."""
+
+        def sums(of_clones: Array, power: Array) -> Array:
+            return (of_clones.T.astype(X.dtype) @ power).astype("f8")
+
+        weights, scores = self.observed.weights[:, None], self.scores
+        x = self.observed.adjust(X)
+        x2 = np.square(x)
+        x3, x4 = x2 * x, np.square(x2)
+        information = sums(weights, x2)
+        is_free = information > 1e-9 * weights.sum()  # beyond rounding
+        information = np.where(is_free & self.varies, information, np.nan)
+        value = sums(scores, x) / information
+
+        m2, m3, m4 = self.moments
+        a2, a3, a4 = (scale.astype(X.dtype) @ power for scale, power in zip(self.scales, (x2, x3, x4), strict=True))
+        cumulants = [
+            self.lost * m2 @ a2 / information**2,
+            self.lost**1.5 * m3 @ a3 / information**3,
+            self.lost**2 * (m4 - 3 * m2**2) @ (a4 - 3 * np.square(a2) / self.in_strata) / information**4,
+        ]
+        # sum (x (score - value w x))^2, multiplied out so that each term is one product of matrices
+        spread = sums(scores**2, x2) - 2 * value * sums(scores * weights, x3) + value**2 * sums(weights**2, x4)
+        by_clone = self.lost * spread.clip(0) / information**2
+        return Slope(value, information, np.array(cumulants), by_clone, self._by_cluster(x, x2, information))
+
+    def _by_cluster(self, x: Array, x2: Array, information: Array) -> Sandwich | None:
+        if (cluster := self.cluster) is None:
+            return None
+        observed, n_clusters = self.observed, cluster.max() + 1
+
+        def totals(of_clones: Array, power: Array) -> Array:
+            """Clusters x columns x features."""
+            parts = [indicator(cluster, n_clusters, column.astype(x.dtype)) for column in of_clones.T]
+            summed = sp.vstack(parts, format="csc") @ power
+            return summed.reshape(len(parts), n_clusters, -1).swapaxes(0, 1).astype("f8")
+
+        weights = observed.weights[:, None]
+        own, of_nuisance = totals(weights, x2), np.zeros(1)
+        if observed.subjects is not None:  # One that differs from its stratum as a whole has moved that one's mean.
+            moved = totals(np.column_stack([weights, observed.stratum_shares, weights * observed.basis]), x)
+            of_nuisance = moved[:, :1] * moved[:, 1:2] + np.square(moved[:, 2:]).sum(1, keepdims=True)
+        return Sandwich.of(totals(self.scores, x) / information, own / information, of_nuisance / own.clip(1e-300))
+
+
+class ScoreTest:
+    """Of one arm or between two. `inflation` multiplies every variance."""
+
+    def __init__(self, arms: Sequence[Observed], inflation: float = 1) -> None:
+        self.by_subject, self.inflation = arms[0].units.by_subject, inflation
+        clustered = self.by_subject or all(has_replicates(arm.units, arm.weights) for arm in arms)
+        self.arms = [Regression(arm, clustered=clustered) for arm in arms]
+
+    def __call__(self, X: Array) -> Estimate:
+        """Columns x features. The model's variance and the sandwich are two readings, so the wider one holds."""
+        slopes = [arm.slope(X) for arm in self.arms]
+        effect = reduce(sub, (each.value for each in slopes))
+        permuted, variance = self._permuted(slopes, effect)
+        variance, freedom = np.maximum(variance, sum(each.by_clone for each in slopes)), None
+        if clusters := [each.by_cluster for each in slopes if each.by_cluster]:
+            sandwich = reduce(sub, clusters)
+            variance, freedom = (sandwich.variance, sandwich.freedom) if self.by_subject else sandwich.beyond(variance)
+        robust = Estimate.student(effect, self.inflation * variance, freedom)
+        return Estimate.spanning([permuted, robust]).withheld(np.isnan(robust.z))
+
+    def _permuted(self, slopes: list[Slope], effect: Array) -> tuple[Estimate, Array]:
+        """By the model's variance and a skewed tail. And that variance at the estimate.
+
+        Under a slope that lies d from the estimate, the residual squares are R + I d^2, and the variance follows them.
+        """
+        variance, third, fourth = slopes[0].cumulants
+        if len(slopes) == 2:
+            variance, third, fourth = slopes[0].cumulants + slopes[1].cumulants * np.array([1, -1, 1])[:, None, None]
+        variance = variance.clip(1e-100)
+        skewness, kurtosis = third / variance**1.5, fourth / variance**2
+        information = 1 / sum(1 / each.information for each in slopes)
+        squares = sum(arm.squares for arm in self.arms)
+        explained = sum(np.square(each.value) * each.information for each in slopes)
+        left = np.maximum(squares - explained, 1e-12 * squares)
+        per_square = self.inflation * variance / squares
+
+        def reach(quantile: Array) -> Array:
+            """The d at which the test reaches it, which may be never."""
+            room = 1 / (quantile**2 * per_square) - information
+            return np.where(room <= 0, np.inf, np.sqrt(left / room.clip(1e-300)))
+
+        score = np.abs(effect) / np.sqrt(per_square * (left + information * effect**2))
+        above, below = (_gamma_shape(side * skewness, kurtosis) for side in (1, -1))
+        z = np.sign(effect) * _normal_score(score, np.where(effect > 0, above, below))
+        estimate = Estimate(effect, effect - reach(_critical(above)), effect + reach(_critical(below)), z)
+        return estimate, variance * left / squares
+
+
+def _gamma_shape(skewness: Array, kurtosis: Array) -> Array:
+    """Of the gamma distribution (Pearson's type III) that stands for an upper tail.
+
+    Sparse genes times rare fates have a long tail on one side. The short side gets a normal tail, and kurtosis beyond a
+    gamma's own lengthens both.
+    """
+    toward, unexplained = skewness.clip(0), (kurtosis / 1.5 - np.square(skewness)).clip(0)
+    # Four standard deviations out, a little kurtosis moves a tail as far as so much skewness does (Edgeworth).
+    equal = np.minimum(np.sqrt(np.square(toward) + unexplained), toward + 1.5 * unexplained)
+    return 4 / np.square(equal).clip(1e-6)
+
+
+def _normal_score(score: Array, shape: Array) -> Array:
+    """That which has the same tail, and is no surer than the score itself."""
+    return (-ndtri(gammaincc(shape, shape + score * np.sqrt(shape)))).clip(0, score)
+
+
+def _critical(shape: Array) -> Array:
+    """The score that has p = 0.05."""
+    return ((gammainccinv(shape, SIGNIFICANT / 2) - shape) / np.sqrt(shape)).clip(CRITICAL)
