@@ -30,7 +30,8 @@ condition, control
     ),
     "features": """gene_sets
     Test these sets in place of single genes, each by the mean log expression of its genes. They are given as
-    in :func:`~cell2state_sc.tl.vertex_pathways`. Sets with fewer than three measured genes are left out.
+    in :func:`~cell2state_sc.tl.vertex_pathways`, and a ``weight`` keeps its sign.
+    Sets with fewer than three measured genes are left out.
 modality
     Other features than genes: a key of ``obsm``, or an AnnData object that is matched by cell name, such as
     ``mdata["prot"]``. Cells that it lacks are left out. See :doc:`/modalities`.

@@ -2,12 +2,15 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
 _PACKAGE = str(Path(__file__).parent)
+_is_silenced = ContextVar("is_silenced", default=False)
 
 
 def verbose() -> bool:
@@ -17,8 +20,24 @@ def verbose() -> bool:
 
 
 def info(message: str) -> None:
-    if verbose():
+    if verbose() and not _is_silenced.get():
         sys.modules["scanpy"].logging.info(message)
+
+
+def detail(message: str) -> None:
+    """What many calls would each say again. It shows from scanpy's next level of verbosity on."""
+    if verbose() and not _is_silenced.get():
+        sys.modules["scanpy"].logging.hint(message.strip())
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For a step that is repeated, and has said all that it has to say."""
+    token = _is_silenced.set(True)
+    try:
+        yield
+    finally:
+        _is_silenced.reset(token)
 
 
 def added(**fields: Iterable[str]) -> None:
@@ -28,6 +47,8 @@ def added(**fields: Iterable[str]) -> None:
 
 def warn(message: str) -> None:
     """Warn at the user's own line."""
+    if _is_silenced.get():
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1

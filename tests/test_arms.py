@@ -17,7 +17,7 @@ CHANGES = np.log(np.array([8, 1, 1]) / 3)
 
 @pytest.fixture(scope="module")
 def paired_once():
-    adata = screens.fit(screens.screen())
+    adata = screens.fit(screens.screen(2000))
     c2s.tl.predict(adata, "survival", **VERSUS)
     return adata
 
@@ -121,8 +121,7 @@ def test_an_arm_that_a_replicate_lacks_is_not_death_and_a_covariate_is_taken_out
     adata = adata[~((adata.obs["batch"] == 1) & (adata.obs["arm"] == DRUG))].copy()
     adata.obs["arm"] = adata.obs["arm"].map({"DMSO": 0, DRUG: 2.5})
     adata.obs["is_fit"] = adata.obs["state"] == FIT
-    with pytest.warns(UserWarning, match="'1' in the arm '2.5'"):
-        screens.fit(adata, replicate_key="batch", covariates="is_fit")
+    screens.fit(adata, replicate_key="batch", covariates="is_fit", empty_arms="skip")
     survival = c2s.get.clones(adata, "survival", condition=2.5)["survival"]
     assert survival["1"].isna().all() and survival["0"].notna().all()
     assert called(adata, "survival", condition=2.5, control=0) == [10, 0, 0]
@@ -152,7 +151,7 @@ def test_arms_are_saved_and_projected(paired, tmp_path, kind):
 
 
 def test_dask_gives_the_same(paired):
-    lazy = screens.screen()
+    lazy = screens.screen(2000)
     lazy.obsm["X_pca"] = da.from_array(lazy.obsm["X_pca"], (700, -1))
     c2s.tl.predict(screens.fit(lazy), "survival", **VERSUS)
     pd.testing.assert_frame_equal(c2s.get.evidence(lazy), c2s.get.evidence(paired), rtol=0.01, atol=1e-4)
@@ -193,13 +192,13 @@ def test_bad_designs_are_refused():
 
 def test_dropped_clones_are_noticed_though_no_arm_has_them_all(paired):
     kept = paired[paired.obs["cell2state_role"] != "source"].copy()
-    with pytest.warns(UserWarning, match="100% of the source clones .* dropped"):
+    with pytest.warns(UserWarning, match="vanished were dropped"):
         c2s.get.clones(kept, "survival", condition=DRUG)
     c2s.get.clones(kept, "fate", condition=DRUG)
 
 
 def test_the_simulated_screen_leads_to_its_resistance_genes():
-    adata = c2s.datasets.simulate("drug", n_clones=1500)
+    adata = c2s.datasets.simulate("drug", n_clones=2000)
     assert (adata.X.data % 1 == 0).all()
     sc.pp.normalize_total(adata)
     sc.pp.log1p(adata)

@@ -70,7 +70,8 @@ def test_a_batch_effect_is_no_signal(options):
     assert c2s.tl.descendant_inertia(adata, "batch").loc["batch", "ratio"] == pytest.approx(1)
 
     adata.obs["clone"] = adata.obs["clone"].astype(str) + adata.obs["batch"].astype(str)
-    with pytest.warns(UserWarning, match="overshoots") if options else nullcontext():
+    overshoots = pytest.warns(UserWarning, match="overshoots") if options else nullcontext()
+    with overshoots, pytest.warns(UserWarning, match="'batch' in obs"):
         assert planted.pvalue(planted.fit(adata, **options)) < 0.01
 
 

@@ -80,4 +80,4 @@ def test_names_and_marks_follow_the_effect_within_replicates():
     ax = c2s.pl.vertex_fates(first, show=False)
     assert {line.get_marker(): list(line.get_ydata()) for line in ax.lines} == {"^": [0], "v": [1]}
     c2s.tl.rename_vertices(adata, "fate")
-    assert adata.obs.query("state == 1")["cell2state_vertex"].mode().item() == "F1"
+    assert adata.obs.query("state == 1")["cell2state_vertex"].mode().item() == "F1-enriched"

@@ -37,11 +37,35 @@ def survival(adata):
 
 
 @pytest.mark.parametrize("paired", [True, False])
-def test_they_are_named_and_skipped(paired):
-    with pytest.warns(UserWarning, match="'donor': 'd0' in the arm 'drug'. They"):
-        adata = planted.quick_fit(donors(paired=paired), **OPTIONS)
-    assert survival(adata) == [0.5, 0.5]
-    assert "('d0' in the arm 'drug'), its clones were left out" in c2s.get.methods(adata)
+def test_where_nothing_tells_the_question_is_refused(paired):
+    adata = planted.quick_fit(donors(paired=paired), **OPTIONS)
+    np.testing.assert_array_equal(survival(adata), [0.5, np.nan])
+    for tool in (c2s.tl.predict, c2s.tl.vertex_fates, c2s.get.clones):
+        with pytest.raises(ValueError, match="'d0' in the arm 'drug'.*empty_arms"):
+            tool(adata, "survival", condition="drug")
+    assert c2s.get.clones(adata, "survival", condition="DMSO")["survival"].mean() == 0.5
+
+
+def test_an_arm_of_which_any_cell_was_sequenced_was_run():
+    adata = donors(paired=True)
+    adata.obs.loc[adata.obs.query("donor == 'd0' and day == 5").index[0], ["arm", "clone"]] = "drug", None
+    assert survival(planted.quick_fit(adata, **OPTIONS))[1] == 0.375
+
+
+@pytest.mark.parametrize(
+    ("said", "truth"),
+    [({"d/0": "skip"}, 0.5), ({"d/0": "vanished"}, 0.375), ({("d/0", "drug"): "vanished", "d/0": "skip"}, 0.375)],
+)
+def test_a_mapping_says_it_for_each_and_is_saved(tmp_path, said, truth):
+    adata = donors(paired=True)
+    adata.obs["donor"] = adata.obs["donor"].replace({"d0": "d/0"})
+    planted.quick_fit(adata, empty_arms=said, **OPTIONS).write_h5ad(tmp_path / "a.h5ad")
+    adata = ad.read_h5ad(tmp_path / "a.h5ad")
+    assert survival(adata) == [0.5, truth]
+    c2s.tl.cell2state(adata, **adata.uns["cell2state"]["params"])
+    assert survival(adata) == [0.5, truth]
+    with pytest.raises(ValueError, match="'d9' is no replicate"):
+        planted.fit(adata, empty_arms={"d9": "skip"}, **OPTIONS)
 
 
 @pytest.mark.parametrize(("paired", "truth"), [(True, 0.375), (False, 0.25)])

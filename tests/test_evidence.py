@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import entropy
 
 import cell2state_sc as c2s
-from cell2state_sc._core.assess import evaluation
+from cell2state_sc._core.predict import fit
 
 pytestmark = pytest.mark.usefixtures("one_deal")
 
@@ -58,9 +58,10 @@ def test_no_method_scores_by_batch():
 
 
 def test_each_split_refits_as_the_user_asked(raw, monkeypatch):
-    calls, learn = [], evaluation.learn
-    monkeypatch.setattr(evaluation, "learn", lambda *args, **options: calls.append(args) or learn(*args, **options))
-    table = c2s.tl.evaluate(planted.quick_fit(raw, n_features=40), "fate", n_comps=[1, 2], gamma=0.5, n_splits=2)
+    planted.quick_fit(raw, n_features=40)
+    calls, learn = [], fit.learn
+    monkeypatch.setattr(fit, "learn", lambda *args, **options: calls.append(args) or learn(*args, **options))
+    table = c2s.tl.evaluate(raw, "fate", n_comps=[1, 2], gamma=0.5, n_splits=2)
     assert [(s.n_features, s.gamma, s.ridge) for _, _, s, _ in calls] == [(40, None, None), (40, 0.5, None)] * 2
     assert {futures.units.n_clones for _, futures, _, _ in calls} == {100}
     curve = held_out(table).query("method == 'embedding' and gamma == 0.5")

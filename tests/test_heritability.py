@@ -71,6 +71,17 @@ def test_a_giant_clone_is_no_inheritance():
     assert row["pvals"] > 0.05 and row["low"] == 0
 
 
+def test_few_cells_give_the_genes_that_some_clones_share_and_no_numpy_warning():
+    """Each gene is raised in three of thirty clones. Trimming the top one would lose most of them."""
+    rng, clone = np.random.default_rng(0), np.repeat(np.arange(30), 5)
+    raised = np.argsort(rng.random((30, 100)), axis=0) < 3
+    rare = rng.poisson(0.01, (150, 2000))
+    X = np.c_[rng.poisson(0.3 + 4 * raised[clone]), rng.poisson(1, (150, 900)), rare].astype("f4")
+    table = c2s.tl.heritability(ad.AnnData(X, obs=pd.DataFrame({"clone": clone}).rename(index=str)), "clone")
+    found = table.query("pvals_adj < 0.05")["names"].astype(int)
+    assert (found < 100).sum() >= 85 and (found >= 100).mean() < 0.1
+
+
 def test_mates_that_are_alike_within_wells_leave_the_scores_standard():
     rng, place = np.random.default_rng(0), np.repeat(np.arange(200), 5)
     obs = pd.DataFrame({"clone": place // 2, "well": place % 2}).rename(index=str)

@@ -75,8 +75,8 @@ def test_wilcoxon_agrees_with_scipy():
     adata = with_counts(planted.fit(planted.states(sisters=0)))
     sc.pp.normalize_total(adata)
     sc.pp.log1p(adata)
-    with pytest.warns(UserWarning, match="holds logs.*method='wilcoxon' over clone means"):
-        c2s.tl.vertex_markers(adata)
+    c2s.tl.vertex_markers(adata)
+    assert adata.uns["cell2state_markers"]["params"]["method"] == "wilcoxon"
     ours = c2s.get.markers(adata).query("group == 'V2'")
     X, vertex = adata[:, ours["names"]].X.toarray(), adata.obs["cell2state_vertex"]
     theirs = mannwhitneyu(X[vertex == "V2"], X[vertex.notna() & (vertex != "V2")], use_continuity=False)

@@ -67,7 +67,7 @@ def name_of_state_0(adata, own, others):
 
 
 def test_a_vertex_takes_its_most_enriched_fate_not_its_most_common(fitted):
-    assert name_of_state_0(fitted, ["common"] * 3 + ["special"] * 2, ["common", "other", "other"]) == "special"
+    assert name_of_state_0(fitted, ["common"] * 3 + ["special"] * 2, ["common", "other", "other"]) == "special-enriched"
 
 
 @pytest.mark.filterwarnings("ignore:.*all keep their names")
@@ -147,7 +147,7 @@ def test_methods_define_survival_and_name_the_regression_once():
     c2s.tl.predict(adata, "survival", condition=screens.DRUG, control="DMSO")
     text = c2s.get.methods(adata)
     assert text.count("We predicted") == 1 and text.count("held-out clones: R²") == 2
-    assert "log ratio of −log(1 − survival)" in text and "A clone's growth" not in text
+    assert "log ratio of their amounts" in text and "A clone's growth" not in text
 
 
 def test_methods_say_when_there_is_no_signal(raw):
@@ -163,5 +163,5 @@ def test_methods_name_the_release_that_made_the_fit():
 
 def test_the_methods_name_the_tests_behind_the_overview(simulated, fitted):
     with_genes, without = c2s.get.methods(simulated), c2s.get.methods(fitted)
-    assert "permutation test over clones" in without and "Benjamini and Hochberg (1995)" in without
+    assert "score tests" in without and "Benjamini and Hochberg (1995)" in without
     assert "each gene" in with_genes and "each gene" not in without

@@ -201,7 +201,7 @@ def test_vertex_fates_keeps_the_numbers_of_neighbouring_columns_apart(screen):
     assert all(right.x0 - left.x1 > left.height / 2 for left, right in pairwise(boxes))
 
 
-@pytest.mark.parametrize(("outcome", "ratio"), [("growth", "growth"), ("survival", "−log(1 − survival)")])
+@pytest.mark.parametrize(("outcome", "ratio"), [("growth", "growth"), ("survival", "amounts")])
 def test_vertex_fates_calls_a_change_in_the_users_own_column_no_log_ratio(screen, outcome, ratio):
     def label(adata):
         table = c2s.tl.vertex_fates(adata, outcome, condition="A", control="DMSO")

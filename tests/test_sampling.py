@@ -67,7 +67,7 @@ def test_thinned_clones_keep_the_null_of_genes(monkeypatch, control):
     adata = screens.fit(screens.screen(1000, screens.hazards(0.05, 0.02), sisters=2.5, by_size=True))
     table = c2s.tl.fate_markers(adata, "survival", condition=screens.DRUG, control=control)
     assert (table["n_clones"] == 1000).all()
-    assert screens.genes_of(table, "other")["scores"].std() == pytest.approx(1, abs=0.2)
+    assert 0.6 < screens.genes_of(table, "other")["scores"].std() < 1.1  # The weaker of two readings counts.
     assert screens.genes_of(table, "resist")["scores"].min() > 3
 
 

@@ -70,7 +70,7 @@ def test_a_second_fit_removes_only_its_own_results(simulated):
 
 def test_changes_after_the_fit_are_noticed(fitted):
     fitted.obsm["X_pca"] = -fitted.obsm["X_pca"]
-    with pytest.warns(UserWarning, match="no longer what the fit saw"):
+    with pytest.raises(ValueError, match="no longer what the fit saw"):
         c2s.tl.descendant_inertia(fitted)
     fitted.obs["cell2state_vertex"] = fitted.obs["cell2state_vertex"].cat.rename_categories({"V1": "Mono"})
     with pytest.raises(ValueError, match="'Mono'.*a column of their own"):

@@ -20,7 +20,6 @@ ENTRIES = {
     "singular_values": "",
     "map": "center metric points phases weights offset",
     "support": "",
-    "growth": "",
     "growth_stack": "mean slopes curve",
     "arms": "names paired",
     "package_version": "",

@@ -67,8 +67,7 @@ def test_size_does_not_pass_for_state():
 def test_larrys_day_2_state_predicts_survival_and_growth_as_well_as_the_baselines(data_folder):
     adata = planted.fit(c2s.datasets.larry("spring"), source=2, target=6, use_rep="X_spring")
     for outcome in ("survival", "growth"):
-        with pytest.warns(UserWarning, match="is detected about"):
-            scores = held_out(adata, outcome)
+        scores = held_out(adata, outcome)
         r2 = scores["r2"]
         assert r2["cell2state"] > max(0.02, r2["linear"] - 0.005, r2["neighbors"] - 0.005)
         assert outcome == "growth" or scores["auroc", "cell2state"] > 0.57

@@ -1,7 +1,7 @@
 """A table of bulk counts as `pp.add_bulk` leaves it in `obsm` and `uns`. docs/data.md describes the layout."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from .._core.design.units import Units
 from .arms import MAX_ARMS, Arms
 from .columns import in_memory, listed, loaded
 
-TABLE_VERSION = 1
+TABLE_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Sheet:
     columns: Array  # of the table in `obsm`, one for each sample
     arms: Array  # of each sample, as text
     average: Array  # each sample's reads of the average clone; without normalising, one unit for all
+    cut_at: Array  # of each sample, the least count that a filter has left, or 0
     normalize: bool
     is_counted: bool  # The table held whole numbers, and not shares or counts per million.
     clone_key: str
@@ -51,6 +52,8 @@ class Bulk:
     @classmethod
     def read(cls, adata: AnnData, key: Any) -> "Bulk":
         entry: Any = loaded(adata.uns.get(key)) if isinstance(key, str) else None
+        if Sheet.is_entry(entry) and entry["bulk_version"] == 1:  # That format kept nothing of a filter.
+            entry = entry | {"cut_at": np.zeros(len(entry.get("columns", ())))}
         if not Sheet.is_entry(entry) or key not in adata.obsm or not {f.name for f in fields(Sheet)} <= set(entry):
             raise KeyError(
                 f"`bulk_key`: adata has no bulk counts under {key!r} in both obsm and uns. Run `c2s.pp.add_bulk` "
@@ -95,8 +98,13 @@ class Bulk:
                 )
         return counts
 
-    def futures(self, units: Units) -> Futures:
-        counts, sheet = self._of_clones(units), self.sheet
+    def unfiltered(self, futures: Futures, arms: list[int]) -> Futures | None:
+        """With the most that a filter could have taken from these arms. None if that is nothing."""
+        hidden = self.sheet.cut_at * np.isin(self.sheet.arms, np.array(self.sheet.arm_names)[arms])
+        return replace(futures, amounts=self.futures(futures.units, hidden).amounts) if hidden.any() else None
+
+    def futures(self, units: Units, least: Array | float = 0) -> Futures:
+        counts, sheet = np.maximum(self._of_clones(units), least), self.sheet
         by_arm = []
         for arm in sheet.arm_names:
             own = sheet.arms == arm

@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .. import _log
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
-from . import nuisance
+from . import empty_arms, nuisance
 from .arms import Arms, check_arms
 from .bulk import Bulk
 from .clones import Clones, check_design
 from .columns import Labels, column, listed
 from .times import Times
-
-NAMED_REPLICATES = 30  # in each arm; more than most studies have
 
 
 @dataclass(frozen=True)
@@ -46,13 +43,8 @@ class Reading:
         check_design(futures, clones, params | {"source": source, "target": target})
         if clones.arms is not None:
             check_arms(futures, clones.arms, key)
-        if params["empty_arms"] is None and (empty := empty_samples(futures, clones)):
-            _log.warn(
-                f"No clone has a descendant in these replicates of {params['replicate_key']!r}: {empty}. They are left "
-                "out of survival and growth there. If their clones all died, that overstates both: fit with "
-                "empty_arms='vanished'. If they were not run or not sampled, empty_arms='skip' silences this."
-            )
-        futures = _with_nuisance(with_empty_arms(futures, params), adata, times.labels, params)
+        empty_arms.check_names(params["empty_arms"], clones)
+        futures = _with_nuisance(with_exposure(futures, clones, is_target, params), adata, times.labels, params)
         return cls(clones, times.labels, source, target, is_source, is_target, futures)
 
     @classmethod
@@ -82,18 +74,11 @@ def _with_nuisance(futures: Futures, adata: AnnData, times: Labels, params: dict
     return nuisance.with_covariates(futures, adata, nuisance.names_of(params["covariates"]))
 
 
-def with_empty_arms(futures: Futures, params: dict[str, Any]) -> Futures:
-    return futures.with_unseen_as_vanished() if params["empty_arms"] == "vanished" else futures
-
-
-def empty_samples(futures: Futures, clones: Clones) -> str:
-    """The replicates that have source clones and no descendant, arm by arm, in words. Empty if there are none."""
-    if futures.cells is None:  # The sample sheet says which arms were run.
-        return ""
-    replicate = futures.units.of_clones(clones.replicates.codes[futures.units.rows])
-    places = [f" in the arm {name!r}" for name in clones.arms.names] if clones.arms else [""]
-    return "; ".join(
-        listed(clones.replicates.names[np.unique(replicate[unseen])], NAMED_REPLICATES) + place
-        for place, unseen in zip(places, futures.unseen.T, strict=True)
-        if unseen.any()
-    )
+def with_exposure(futures: Futures, clones: Clones, is_target: Array, params: dict[str, Any]) -> Futures:
+    """With what the data and the user say of where each clone could have been seen to vanish."""
+    futures = empty_arms.decided(futures, clones, is_target, params["empty_arms"])
+    if futures.cells is None:
+        return futures
+    n_cells = np.bincount(clones.codes[clones.codes >= 0], minlength=1)
+    own = futures.units.of_clones(clones.codes[futures.units.rows])
+    return futures.with_filter(n_cells[own], int(n_cells[n_cells > 0].min(initial=len(clones.codes))))

@@ -1,7 +1,7 @@
 """Cells x genes matrices, dense, sparse, backed or lazy, read a chunk of rows at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -75,6 +75,7 @@ class Expression:
     name: str
     layer: str | None
     recorded_base: float | None  # of the logarithm
+    has_values: Array | None = None  # for each row. By default all have.
 
     @classmethod
     def of(cls, adata: AnnData, layer: str | None = None, *, raw: bool = False) -> "Expression":
@@ -98,9 +99,9 @@ class Expression:
     def unscaled(cls, adata: AnnData, layer: str | None) -> "Expression":
         """The layer, or the first of X, the counts and raw that is not scaled."""
         found = cls.of(adata, layer)
-        if layer is None and found.scale == SCALED and "counts" in adata.layers:
+        if layer is None and found.is_scaled and "counts" in adata.layers:
             return cls.of(adata, "counts")
-        if layer is None and found.scale == SCALED and adata.raw is not None:
+        if layer is None and found.is_scaled and adata.raw is not None:
             return cls.of(adata, raw=True)
         return found
 
@@ -153,13 +154,16 @@ class Expression:
 
     def chunks(self, rows: Array, *, dense: bool = False) -> Iterator[tuple[slice, sp.csr_array]]:
         """Positions within the ascending `rows`, and those rows. `dense` keeps them few enough to densify."""
+        for part, block in self._blocks(rows, dense=dense):
+            if not np.isfinite(block.data).all():
+                raise ValueError(f"{self.name} holds non-finite values (NaN or infinity). Remove those cells or genes.")
+            yield part, block
+
+    def _blocks(self, rows: Array, *, dense: bool) -> Iterator[tuple[slice, sp.csr_array]]:
         edges = np.unique(np.searchsorted(rows, self._edges(dense)))
         for low, high in _log.progress(zip(edges[:-1], edges[1:], strict=True), len(edges) - 1, "expression"):
             block = self._rows(rows[low:high])
-            block = sp.csr_array(block.astype(np.result_type(block.dtype, np.float32), copy=False))
-            if not np.isfinite(block.data).all():
-                raise ValueError(f"{self.name} holds non-finite values (NaN or infinity). Remove those cells or genes.")
-            yield slice(low, high), block
+            yield slice(low, high), sp.csr_array(block.astype(np.result_type(block.dtype, np.float32), copy=False))
 
     def _rows(self, rows: Array) -> Any:
         """A copy. What is not in memory row by row is quicker to read as one stretch."""
@@ -175,13 +179,33 @@ class Expression:
     @cached_property
     def head(self) -> sp.csr_array:
         """The first cells, which show what was done to all."""
-        return self.take(np.arange(min(self.X.shape[0], 500)))
+        rows = np.arange(self.X.shape[0]) if self.has_values is None else np.flatnonzero(self.has_values)
+        return self.take(rows[:500])
 
     @cached_property
     def scale(self) -> str:
         scale, totals = scale_of(self.head.data), self.head.sum(1)
         evened = scale == LOGGED and len(totals) > 1 and np.ptp(totals[totals > 0]) < EVEN * totals.max()
         return NORMALISED if evened else scale
+
+    @cached_property
+    def is_scaled(self) -> bool:
+        """Also without centring, which leaves no negative value. The deviations are then 1, and not those in var."""
+        if self.scale in (SCALED, COUNTS) or self.var is None or "std" not in self.var.columns:
+            return self.scale == SCALED
+        spread = np.sqrt((self.head.power(2).mean(0) - np.square(self.head.mean(0))).clip(0))
+        recorded = pd.to_numeric(in_memory(self.var)["std"], errors="coerce").to_numpy("f8")
+        known = (spread > 0) & (recorded > 0)
+        scaled, unscaled = (np.abs(np.log(each[known])) for each in (spread, spread / recorded.clip(1e-30)))
+        return bool(np.sum(scaled < unscaled) > np.sum(scaled > unscaled))
+
+    def with_gaps(self) -> "Expression":
+        """Knowing which of its rows hold nothing but missing values."""
+        if self.X.dtype.kind != "f" or (sp.issparse(self.X) and np.isfinite(self.X.data).all()):
+            return self
+        blocks = (block for _, block in self._blocks(np.arange(self.X.shape[0]), dense=False))
+        n_missing = [sp.csr_array((np.isnan(b.data) * 1, b.indices, b.indptr), b.shape).sum(1) for b in blocks]
+        return replace(self, has_values=np.concatenate(n_missing) < self.X.shape[1])
 
     def gene(self, name: str) -> Array:
         (positions,) = np.nonzero(self.genes == name)

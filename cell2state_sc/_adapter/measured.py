@@ -13,7 +13,7 @@ from anndata import AnnData
 from .. import _log
 from .._core.compute.arrays import Array
 from .columns import in_memory, is_dask, listed, suggestion
-from .expression import COUNTS, LOGGED, SCALED, Expression, is_empty
+from .expression import COUNTS, LOGGED, Expression, is_empty
 
 MANY_FEATURES = 100  # Among fewer, a cell's total or its detected features follow single ones, and not its depth.
 SPARSE = 0.9  # Values of which a larger share is not zero are scores or levels, and no counts of a sparse assay.
@@ -24,7 +24,7 @@ def genes_if_any(adata: AnnData) -> Expression | None:
     if is_empty(adata.X) and adata.raw is None and not any(name is not None for name in adata.layers):
         return None
     found = Expression.unscaled(adata, None)
-    if found.scale == SCALED and len(found.genes) >= MANY_FEATURES:
+    if found.is_scaled and len(found.genes) >= MANY_FEATURES:
         _log.warn(
             f"{found.name} is scaled, so sequencing depth cannot be taken out, and may pass for a finding. Put the "
             "counts into `layers['counts']`."
@@ -44,7 +44,7 @@ def _detected(block: sp.csr_array) -> Array:
 
 def _is_like_genes(found: Expression) -> bool:
     is_sparse = np.count_nonzero(found.head.data) < SPARSE * np.prod(found.head.shape)
-    return found.scale != SCALED and len(found.genes) >= MANY_FEATURES and bool(is_sparse)
+    return not found.is_scaled and len(found.genes) >= MANY_FEATURES and bool(is_sparse)
 
 
 @dataclass(frozen=True)
@@ -60,18 +60,18 @@ class Measured:
     def read(cls, adata: AnnData, modality: Any, layer: str | None) -> "Measured":
         if modality is None:
             matrix, row = Expression.unscaled(adata, layer), np.arange(adata.n_obs)
-            if matrix.scale == SCALED:
+            if matrix.is_scaled:
                 raise ValueError(f"{matrix.name} holds scaled values. Pass the `layer` with counts or log expression.")
         elif isinstance(modality, str):
             matrix, row = _in_obsm(adata, modality, layer)
         else:
             matrix, row = _in_object(adata, modality, layer)
         matrix.require_unique_genes()
-        if isinstance(matrix.X, np.ndarray) and matrix.X.dtype.kind == "f" and modality is not None:
-            row = np.where((row >= 0) & np.isfinite(matrix.X).sum(1)[row].astype(bool), row, -1)
+        matrix = matrix if modality is None else matrix.with_gaps()
+        if matrix.has_values is not None:
+            row = np.where((row >= 0) & matrix.has_values[row], row, -1)
             if (row < 0).all():
                 raise ValueError(f"`modality`: {matrix.name} holds only missing values for the cells of adata.")
-            matrix, row = replace(matrix, X=matrix.X[row[row >= 0]]), np.where(row >= 0, np.cumsum(row >= 0) - 1, -1)
         is_logged = modality is None or _is_like_genes(matrix)
         if not is_logged and matrix.scale == COUNTS and matrix.head.max() > 1 and len(matrix.genes) > 1:
             _log.warn(
@@ -82,14 +82,24 @@ class Measured:
             matrix, row, is_logged, None if modality is None else genes_if_any(adata), matrix.genes.to_numpy(object)
         )
 
-    def in_sets(self, sets: dict[str, set[str]]) -> "Measured":
-        """With the mean of each set, whose members are in upper case."""
+    def in_sets(self, sets: dict[str, dict[str, float]]) -> "Measured":
+        """With the weighted mean of each set, whose members are in upper case. Weights keep their sign."""
         symbols = pd.Index(self.matrix.genes.astype(str).str.upper())
-        members = [symbols.get_indexer_for(sorted(chosen)) for chosen in sets.values()]
-        sizes = np.array([len(positions) for positions in members])
-        entries = (np.repeat(1 / sizes, sizes), np.concatenate(members), np.r_[0, np.cumsum(sizes)])
-        averaging = sp.csc_array(entries, shape=(len(symbols), len(sets))).tocsr()
+        members = [symbols.get_indexer_for(sorted(genes)) for genes in sets.values()]
+        weights = [
+            np.array([genes[name] for name in symbols[own]]) for genes, own in zip(sets.values(), members, strict=True)
+        ]
+        shares, ends = (
+            np.concatenate([each / np.abs(each).sum() for each in weights]),
+            np.cumsum([0, *map(len, members)]),
+        )
+        averaging = sp.csc_array((shares, np.concatenate(members), ends), shape=(len(symbols), len(sets))).tocsr()
         return replace(self, names=np.array(list(sets), dtype=object), averaging=averaging)
+
+    @property
+    def has_fold_changes(self) -> bool:
+        """A set with negative weights is a contrast, and no amount."""
+        return self.is_logged and (self.averaging is None or self.averaging.min() >= 0)
 
     def has(self, rows: Array) -> Array:
         """Which of these cells were measured. The log counts the others."""

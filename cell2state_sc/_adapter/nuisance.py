@@ -27,20 +27,23 @@ def names_of(covariates: str | Sequence[str] | None) -> list[str]:
 
 def check_times(futures: Futures, times: Labels, replicate_key: str | None) -> None:
     n_strata, n_times = futures.units.stratum.max() + 1, len(np.unique(times.codes[futures.units.rows]))
-    if n_strata * (n_times - 1) > MAX_TIME_COLUMNS:
+    n_targets = len(np.unique(times.codes[futures.late.rows])) if futures.cells else 1
+    if n_strata * (n_times + n_targets - 2) > MAX_TIME_COLUMNS:
         raise ValueError(
-            f"Each of the {n_strata:,} replicates of {replicate_key!r} gets its own effect of the {n_times} source "
-            f"times, and the limit is {MAX_TIME_COLUMNS:,} such effects. Choose fewer `source` times or, if these are "
-            "founders, pass them as `subject_key` alone."
+            f"Each of the {n_strata:,} replicates of {replicate_key!r} gets its own effect of the {n_times} source and "
+            f"{n_targets} target times, and the limit is {MAX_TIME_COLUMNS:,} such effects. Choose fewer times or, if "
+            "these are founders, pass them as `subject_key` alone."
         )
 
 
 def with_times(futures: Futures, times: Labels) -> Futures:
-    units = futures.units
-    codes = pd.factorize(times.codes[units.rows])[0]
-    if not codes.any():
-        return futures
-    return replace(futures, units=units.with_times(shares(codes, units.clone, units.n_clones).toarray().astype("f4")))
+    """Cells are compared with those of their own source time and their own target time."""
+    units, late = futures.units, futures.cells
+    if (codes := pd.factorize(times.codes[units.rows])[0]).any():
+        units = units.with_times(shares(codes, units.clone, units.n_clones).toarray().astype("f4"))
+    if late is not None and (codes := pd.factorize(times.codes[late.rows])[0]).any():
+        late = replace(late, time=codes)
+    return replace(futures, units=units, cells=late)
 
 
 def of_cells(values: pd.Series, which: str) -> tuple[Array, Array]:

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from .. import _log
@@ -33,18 +34,27 @@ def read_gmt(path: str | os.PathLike) -> dict[str, list[str]]:
     return sets
 
 
-def _from_table(table: pd.DataFrame) -> dict[str, list[str]]:
+def _from_table(table: pd.DataFrame) -> dict[str, Any]:
     table = table.rename(columns=lambda name: str(name).strip().lower())
     if not {"source", "target"} <= set(table.columns):
         raise ValueError(
             "A table of gene sets needs the columns 'source' (the set) and 'target' (the gene), not "
             f"{listed(table.columns)}."
         )
-    return {name: list(genes) for name, genes in table.groupby("source", observed=True, sort=False)["target"]}
+    weights = pd.to_numeric(table.filter(["weight", "mor"]).assign(plain=1.0).iloc[:, 0], errors="coerce")
+    if not np.isfinite(weights.to_numpy(float, na_value=np.nan)).all():
+        raise ValueError(f"The column {weights.name!r} of the gene sets must hold a number in every row.")
+    means = weights.groupby([table["source"].to_numpy(), table["target"].to_numpy()], sort=False).mean()
+    return {name: genes.droplevel(0).to_dict() for name, genes in means.groupby(level=0, sort=False)}
 
 
-def read(gene_sets: GeneSets) -> dict[str, set[str]]:
-    """Symbols in upper case."""
+def _weighted(genes: Any) -> dict[str, float]:
+    weights = genes if isinstance(genes, Mapping) else dict.fromkeys(as_list(genes), 1)
+    return {text(gene).upper(): float(weight) for gene, weight in weights.items() if pd.notna(gene) and weight}
+
+
+def read(gene_sets: GeneSets) -> dict[str, dict[str, float]]:
+    """For each set, its symbols in upper case and their weights."""
     if isinstance(gene_sets, str | os.PathLike):
         if not Path(gene_sets).expanduser().is_file():
             raise FileNotFoundError(
@@ -55,16 +65,14 @@ def read(gene_sets: GeneSets) -> dict[str, set[str]]:
         gene_sets = _from_table(gene_sets)
     elif not isinstance(gene_sets, Mapping):
         raise TypeError("`gene_sets` must be a dict of gene lists, the path of a GMT file, or a source/target table.")
-    return {
-        text(name): {text(gene).upper() for gene in as_list(genes) if pd.notna(gene)}
-        for name, genes in gene_sets.items()
-    }
+    return {text(name): _weighted(genes) for name, genes in gene_sets.items()}
 
 
-def matched(gene_sets: GeneSets, genes: Iterable[str], min_size: int) -> dict[str, set[str]]:
+def matched(gene_sets: GeneSets, genes: Iterable[str], min_size: int) -> dict[str, dict[str, float]]:
     """The sets that have enough of these genes, with those genes in upper case."""
     given, tested = read(gene_sets), {str(gene).upper() for gene in genes}
-    sets = {name: shared for name, members in given.items() if len(shared := members & tested) >= min_size}
+    shared = {name: {gene: own[gene] for gene in own.keys() & tested} for name, own in given.items()}
+    sets = {name: members for name, members in shared.items() if len(members) >= min_size}
     if not sets:
         examples = sorted(set().union(*given.values()))
         raise ValueError(

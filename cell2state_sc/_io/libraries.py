@@ -60,13 +60,19 @@ def cut_at(reads: Array) -> float:
     return float(least) if is_cut else 0
 
 
-def warn_of_filters(samples: pd.DataFrame, average: Array) -> None:
-    if (suspect := samples["cut_at"] > FILTER_SHARE * average).any():
-        _log.warn(
-            f"The samples {listed(samples.index[suspect])} seem to have lost all counts below "
-            f"{samples['cut_at'][suspect].min():g}. Such a filter removes small clones, so a state that grows slowly "
-            "can pass for resistant or biased. Pass the unfiltered counts."
+def filters(samples: pd.DataFrame, average: Array) -> Array:
+    """For each sample, the count below which a filter may have hidden clones that matter, or 0.
+
+    A pipeline treats all samples alike, though one with few survivors does not show its edge.
+    """
+    cut = np.minimum(samples["least"], samples["cut_at"].max()).to_numpy(float)
+    cut = np.where((cut > STRAY_READS) & (cut > FILTER_SHARE * average), cut, 0)
+    if cut.any():
+        _log.info(
+            f"the samples {listed(samples.index[cut > 0])} have lost all counts below {cut[cut > 0].min():g}, so "
+            "intervals span what may have been there. Unfiltered counts give narrower ones"
         )
+    return cut
 
 
 def warn_of_blanks(samples: pd.DataFrame) -> None:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .. import _log
-from .._adapter import detection, nuisance, representation
+from .._adapter import nuisance, representation, targets
 from .._adapter.bulk import Bulk
 from .._adapter.clones import PROJECTED, SOURCE_ROLES, Clones
 from .._adapter.columns import Labels, column, listed, loaded, refuse_mudata
-from .._adapter.experiment import with_empty_arms
+from .._adapter.experiment import with_exposure
+from .._adapter.missed import Unbarcoded
 from .._adapter.question import Question
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
@@ -99,6 +99,10 @@ class Stored:
             raise ValueError(f"adata has no source cells left (see obs[{self.keys('role')!r}]). Use the whole object.")
         return mask
 
+    @cached_property
+    def is_target(self) -> Array:
+        return self.roles.mask("descendant", "target")
+
     @property
     def is_familiar(self) -> Array:
         return self.is_source & (self.obs("support").to_numpy() >= MIN_SUPPORT)
@@ -156,7 +160,7 @@ class Stored:
 
     @cached_property
     def futures(self) -> Futures:
-        return self._with_times(with_empty_arms(self.as_sampled, self.params))
+        return self._with_times(with_exposure(self.as_sampled, self.clones, self.is_target, self.params))
 
     def adjusted(self, covariates: Sequence[str] = ()) -> Futures:
         """The futures with the covariates of the fit, and these further ones."""
@@ -168,29 +172,21 @@ class Stored:
 
     def observe(self, question: Question, futures: Futures) -> list[Target]:
         """The outcome in each arm of the question."""
-        observed = question.observe(self.adata, futures, self.record.arms)
-        if question.is_of_clones(self.adata) and self._uneven_detection:
-            _log.warn(self._uneven_detection)
-        return observed
-
-    @cached_property
-    def _uneven_detection(self) -> str:
-        if not self.has_representation:  # The embedding will not do: it places barcoded cells by other maps.
-            return ""
-        return detection.complaint(self.adata, self._representation, self.clones, self.is_source, self.params)
+        return question.observe(self.adata, futures, self.clones)
 
     def target(self, question: Question, futures: Futures, minimum: int = MIN_CLONES) -> Target:
         """What was observed in answer to the question, of at least `minimum` clones."""
-        observed = self.observe(question, futures)
-        return question.target(observed, futures, self.clones, self.proven, minimum)
+        # The embedding will not do for states: it places barcoded cells by other maps.
+        blocks = self._representation if self.has_representation else None
+        cells = Unbarcoded(self.adata, self.clones, self.params["time_key"], self.is_source, self.is_target, blocks)
+        return targets.target(question, self.observe(question, futures), futures, cells, self.proven, minimum)
 
     def _with_times(self, futures: Futures) -> Futures:
         time_key = self.params["time_key"]
-        if len(self.params["source"]) <= 1:
+        if max(len(self.params["source"]), len(self.params["target"])) <= 1:
             return futures
         if time_key not in self.adata.obs.columns:
-            _log.warn(f"adata.obs[{time_key!r}] is gone, so the source times are pooled and may pass for signal.")
-            return futures
+            raise self._missing("obs", time_key)
         return nuisance.with_times(futures, Labels.of(column(self.adata, time_key, "time_key")))
 
     @cached_property
@@ -233,7 +229,7 @@ class Stored:
     def blocks(self) -> Blocks:
         """The representation of the fit."""
         if self.representation_changed:
-            _log.warn(f"{self._representation.name} is no longer what the fit saw. Put it back or fit again.")
+            raise ValueError(f"{self._representation.name} is no longer what the fit saw. Put it back or fit again.")
         return self._representation
 
     def vertices(self) -> Labels:

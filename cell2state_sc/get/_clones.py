@@ -91,7 +91,7 @@ def _values(fit: Stored, question: Question, member: Array) -> tuple[Target, Arr
     found, futures = fit.clones, fit.futures
     if futures.cells and not question.is_of_clones(fit.adata):  # Clones without a source cell have descendants too.
         is_member = np.bincount(member, minlength=fit.adata.n_obs) > 0
-        futures = found.link(is_member, fit.roles.mask("descendant", "target"))
+        futures = found.link(is_member, fit.is_target)
     targets = fit.observe(question, futures)
     observed, position = [each.observed for each in targets], futures.units.of_clones(found.codes[futures.units.rows])
     values = np.full((len(observed), len(member), len(targets[0].columns)), np.nan, observed[0].values.dtype)

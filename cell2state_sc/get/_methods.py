@@ -5,7 +5,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._adapter.bulk import Bulk
-from .._adapter.experiment import empty_samples
+from .._adapter.empty_arms import in_words
 from .._adapter.question import Question
 from .._core.design.reads import LARGEST_SHARE, STRAY_READS, STRAY_SHARE
 from .._core.design.units import N_FOLDS
@@ -94,9 +94,16 @@ def _data(fit: Stored) -> Iterable[str]:
     if (arms := fit.record.arms) and len(arms.names) > 1:
         design_text = "Each clone was split over" if arms.paired else "Each clone belonged to one of"
         yield f"{design_text} the arms {_joined(arms.names)}, which were fitted together."
-    if fit.has_clones and (empty := empty_samples(fit.as_sampled, fit.clones)):
-        how = "counted as vanished" if params["empty_arms"] == "vanished" else "were left out there"
-        yield f"Where a replicate had no descendant ({empty}), its clones {how}."
+    if not fit.has_clones or fit.futures.cells is None:
+        return
+    futures, unseen = fit.futures, fit.as_sampled.unseen
+    for places, how in ((futures.exposed, "counted as vanished"), (~futures.exposed, "were left out there")):
+        if empty := in_words(unseen & places, futures, fit.clones):
+            yield f"Where a replicate had no descendant ({empty}), its clones {how}."
+    if futures.late.time is not None:
+        yield "Late cells were compared within their time."
+    if (fewest := futures.fewest_cells) > 1:
+        yield f"As smaller clones had been filtered out, survival and growth are of those with {fewest} early cells."
 
 
 def _bulk(fit: Stored) -> Iterable[str]:

@@ -38,7 +38,8 @@ def summary(adata: AnnData, *, key: str = "cell2state") -> pd.DataFrame:
         0 to 1: how much of the vertex is found again when a fold of the clones or subjects is left out (the Jaccard
         index of its cells, averaged over the folds). Below 0.5 the vertex is more the fit's than the data's.
     ``n_clones_{arm}``, ``survival_{arm}``
-        With arms: the clones that have a descendant in this arm, and their share of those that could have.
+        With arms: the clones that have a descendant in this arm, and their share of those that could have. The
+        share is missing where the fit needs ``empty_arms``.
 
     Examples
     --------
@@ -72,13 +73,14 @@ def _probes(fit: Stored) -> Array:
 
 
 def _by_arm(fit: Stored, arms: list[str], mask: Array) -> dict[str, float]:
-    futures = fit.futures
+    futures, at_risk = fit.futures, fit.futures.beyond_filter().exposed
     columns: dict[str, float] = {}
     parts = futures.units.clone_means(mask[futures.units.rows] * 1.0)
     for i, arm in enumerate(arms):
-        survived, total = futures.survived[:, i], parts @ futures.exposed[:, i]
+        survived, total = futures.survived[:, i], parts @ at_risk[:, i]
+        is_told = total and not (futures.undecided is not None and futures.undecided[:, i].any())
         columns[f"n_clones_{arm}"] = int(np.count_nonzero(parts * survived))
-        columns[f"survival_{arm}"] = parts @ survived / total if total else np.nan
+        columns[f"survival_{arm}"] = parts @ (survived & at_risk[:, i]) / total if is_told else np.nan
     return columns
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import get, tl
-from .._adapter.expression import SCALED, Expression
+from .._adapter.expression import Expression
 from .._adapter.question import Question
 from .._core.infer.estimate import SIGNIFICANT
 from .._docs import shared_docs
@@ -88,7 +88,7 @@ def overview(
         second += [("What their clones became", 1, became)]
         heights += [_forest.strips_height(fates) if by_arm else 0.85 * _vertex_fates.height(fates) + 0.2]
     else:
-        questions[0].observe(adata, fit.futures, fit.record.arms)  # A misspelt outcome is refused all the same.
+        questions[0].observe(adata, fit.futures, fit.clones)  # A misspelt outcome is refused all the same.
         reason = fit.evidence.weakness or "the fit has no vertices"
         first += [("No states", 1, partial(say, message=f"No states are drawn, as {reason}."))]
     if _has_expression(adata):
@@ -128,7 +128,7 @@ def _fates(fit: Stored, questions: list[Question]) -> pd.DataFrame:
 
 
 def _has_expression(adata: AnnData) -> bool:
-    return adata.X is not None and adata.n_vars > 0 and Expression.unscaled(adata, None).scale != SCALED
+    return adata.X is not None and adata.n_vars > 0 and not Expression.unscaled(adata, None).is_scaled
 
 
 def _markers(fit: Stored, questions: list[Question]) -> pd.DataFrame:

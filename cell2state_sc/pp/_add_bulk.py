@@ -70,7 +70,7 @@ def add_bulk(
         where the table lacks the barcode. They are NaN for a cell without a clone, for an entry that was left empty,
         and in the samples of other replicates.
     ``uns["bulk"]``
-        Each sample's arm, and its reads of the average clone.
+        Each sample's arm, its reads of the average clone, and the count at which a filter has cut it.
 
     Examples
     --------
@@ -130,13 +130,12 @@ def add_bulk(
             average[own] = reads.average_reads(block, sheet["depth"].to_numpy()[own]) if (block > 0).any() else 0
         of_cells[np.ix_(cells, own)] = of_clones[np.ix_(clones.codes[cells], own)]
 
-    if normalize and is_counted:
-        libraries.warn_of_filters(sheet, average)
+    cut_at = libraries.filters(sheet, average) if normalize and is_counted else np.zeros(len(sheet))
 
     # anndata keeps "_index" for itself.
     columns = np.array(["%5Findex" if name == "_index" else storable(name) for name in sheet.index], dtype=object)
     arms = sheet["arm"].to_numpy(object)
-    entry = Sheet(columns, arms, average, bool(normalize), is_counted, clone_key, replicate_key or "").entry()
+    entry = Sheet(columns, arms, average, cut_at, bool(normalize), is_counted, clone_key, replicate_key or "").entry()
     table = pd.DataFrame(of_cells, adata.obs_names, pd.Index(columns, dtype=object), copy=False)
     return Update(obsm={key_added: table}, uns={key_added: entry}).apply(adata, copy)
 
@@ -162,6 +161,7 @@ def _facts(numbers: pd.Series) -> dict[str, Any]:
         "depth": reads.depth(values),
         "solid_share": libraries.solid_share(values),
         "blanks_for_zeros": bool(numbers.isna().mean() > libraries.MANY_BLANKS and not (numbers == 0).any()),
+        "least": values[values > 0].min(initial=np.inf),
         "cut_at": libraries.cut_at(values),
         "is_whole": bool((values == np.floor(values)).all()),
     }

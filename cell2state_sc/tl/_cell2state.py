@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -7,10 +7,11 @@ from anndata import AnnData
 
 from .. import _log
 from .._adapter import nuisance, representation
+from .._adapter.batches import warn_of_batches
 from .._adapter.clones import roles
 from .._adapter.columns import listed, refuse_mudata
+from .._adapter.empty_arms import as_stored, in_words
 from .._adapter.experiment import Reading
-from .._checks import check_choice
 from .._core.embed.flavor import FLAVORS
 from .._core.embed.settings import Settings
 from .._core.predict.fit import fit
@@ -38,7 +39,7 @@ def cell2state(
     subject_key: str | None = None,
     covariates: str | Sequence[str] | None = None,
     condition_key: str | None = None,
-    empty_arms: Literal["vanished", "skip"] | None = None,
+    empty_arms: Literal["vanished", "skip"] | Mapping[Any, str] | None = None,
     use_rep: str | None = None,
     n_pcs: int | None = None,
     n_comps: int = 8,
@@ -88,7 +89,9 @@ def cell2state(
         arms. If they carry the arms' own labels, each clone belongs to one arm.
     empty_arms
         For a replicate whose clones have no descendant in some arm, or none at all. ``"vanished"`` counts its clones
-        as dead there, and ``"skip"`` says that the arm was not run. ``None`` skips, and warns.
+        as dead there, and ``"skip"`` says that the arm was not run. A mapping says it for each replicate,
+        or for pairs such as ``("donor 1", "drug")``. By default an arm was run if any of its cells was sequenced. If
+        none was, survival and growth there are refused.
     use_rep
         Key of ``obsm``, or ``"X"``. By default ``"X_pca"``, else ``"pca"``, else with at most 50 genes ``"X"``.
     n_pcs
@@ -157,10 +160,8 @@ def cell2state(
         raise TypeError("Pass `time_key`, the obs column that tells early from late cells, or `bulk_key` for counts.")
     if condition_key is not None and not FLAVORS[flavor].takes_arms:
         raise ValueError(f"flavor={flavor!r} knows no arms. Leave `flavor` out, or fit each arm's cells on their own.")
-    if empty_arms is not None:
-        check_choice("empty_arms", empty_arms, ("vanished", "skip"))
-        if replicate_key is None:
-            raise ValueError("`empty_arms` is about replicates. Pass the donors or samples as `replicate_key` too.")
+    if empty_arms is not None and replicate_key is None:
+        raise ValueError("`empty_arms` is about replicates. Pass the donors or samples as `replicate_key` too.")
     params: dict[str, Any] = {
         "clone_key": clone_key,
         "time_key": time_key,
@@ -171,7 +172,7 @@ def cell2state(
         "subject_key": subject_key,
         "covariates": nuisance.names_of(covariates) or None,
         "condition_key": condition_key,
-        "empty_arms": empty_arms,
+        "empty_arms": as_stored(empty_arms),
         "n_pcs": n_pcs,
         "rng": seed,
     }
@@ -200,6 +201,8 @@ def cell2state(
         probes=result.probes,
     )
     _report(record, int(is_source.sum() - familiar.sum()))
+    if record.vertex_names:
+        warn_of_batches(adata, blocks, futures, params)
 
     update = write.cell_fields(keys, cells, roles(futures, is_source, is_target))
     update |= write.vertex_fields(keys, record, cells.embedding, familiar)
@@ -256,6 +259,12 @@ def _log_design(reading: Reading, params: dict[str, Any]) -> None:
         f"    left out of the fit: {np.sum(clones.barcodes.codes < 0):,} cells without a barcode, "
         f"{np.sum(reading.times.codes < 0):,} without a time{no_replicate}{no_subject}"
     )
+    if futures.undecided is not None and (empty := in_words(futures.undecided, futures, clones)):
+        _log.info(f"    left out of growth, as they have no late cell (see `empty_arms`): {empty}")
+    if (fewest := futures.fewest_cells) > 1:
+        _log.info(
+            f"    clones under {fewest} cells were filtered out, so survival and growth take {fewest} early cells"
+        )
     if clones.arms is None or len(clones.arms.names) == 1:
         return
     if clones.arms.paired:

@@ -152,7 +152,8 @@ def _offspring(fit: Stored, question: Question, across: str | None) -> Offspring
         if not known.any():
             raise ValueError(f"`across`: no descendant has a value in {across!r}. Pass a column such as their well.")
         early_place, late_place = places[futures.units.rows], places[late.rows[known]]
-    cells = Descendants(late.rows[known], late.clone[known], np.zeros(known.sum(), "i1"))
+    time = None if late.time is None else late.time[known]
+    cells = Descendants(late.rows[known], late.clone[known], np.zeros(known.sum(), "i1"), time)
     amounts = np.bincount(cells.clone, minlength=futures.units.n_clones)[:, None]
     futures = Futures(replace(fit.as_sampled.units, arm=None), amounts, np.ones(amounts.shape, bool), cells)
     has_levels = late_place is not None and nuisance.holds_many_clones(late_place, cells.clone)

@@ -70,7 +70,8 @@ def fate_markers(
         that survive against those that vanish. For other numbers, and with ``control``, in clones one standard
         deviation above the mean against those one below.
     ``difference``
-        For a ``modality`` that is taken as it is: the same contrast in its own units. It has no fold change.
+        For a ``modality`` that is taken as it is, or sets with negative weights: the same contrast in its own units.
+        They have no fold change.
     ``correlation``
         Between the clones' expression and their outcome.
     ``effect``, ``low``, ``high``
@@ -110,7 +111,9 @@ def fate_markers(
     are_groups = is_few and bool(np.isin(values.matrix.head.data, (0, 1)).all())
     readings = tested.readings(X, solved=is_few, are_groups=are_groups)
     found, notes = concluded(tested, readings, notes, features.FIXED)
-    described = {"scores": Estimate.spanning(readings).z} | describe(target, X, depth, is_logged=values.is_logged)
+    described = {"scores": Estimate.spanning(readings).z} | describe(
+        target, X, depth, is_logged=values.has_fold_changes
+    )
     numbers = {name: np.where(np.isnan(found.effect), np.nan, each) for name, each in described.items()}
     numbers |= {"effect": found.effect, "low": found.low, "high": found.high, "pvals": found.pvalue}
 

@@ -195,7 +195,7 @@ class _Study:
         result = pd.DataFrame(numbers | {"scores": found.scores, "pvals": found.pvalues})
         result[notes != ""] = np.nan
         if units.lacks_subjects:
-            result["pvals"] = np.nan
+            result[["low", "high", "pvals"]] = np.nan
             notes[notes == ""] = ALONE
         result.insert(0, "names", np.array(names, dtype=object))
         return result.assign(**{"n_clones": units.n_clones} | replicates.count_columns(units), note=notes)

@@ -6,6 +6,7 @@ from anndata import AnnData
 from scipy.special import entr
 
 from .._adapter.question import Question
+from .._adapter.targets import warn_if_of_subjects
 from .._checks import check_count
 from .._core.assess.grouping import MAX_GROUPS, permutation_test, shares
 from .._core.compute.arrays import Array
@@ -72,9 +73,9 @@ def mutual_information(
         if futures.cells:
             (target,) = question.of_descendants(adata, futures.pooled(), [0])
         else:
-            (target,) = question.observe(adata, futures, fit.record.arms)
+            (target,) = question.observe(adata, futures, fit.clones)
         question.require_categories(target)
-        question.warn_if_of_subjects(target)
+        warn_if_of_subjects(outcome, target)
         is_fixed = target.observed.is_fixed
         states = target.observed.values.astype("f8")
     known = states.any(1)

@@ -19,6 +19,7 @@ from .._store.stored import Stored
 from .._store.write import Update, save
 from ._shared import group_table
 
+ENRICHED = "-enriched"  # for a fate that most of the descendants do not have
 RESERVED = ("center", "all")  # rows of `get.summary`
 
 
@@ -37,6 +38,7 @@ def rename_vertices(
         A mapping from present names to new ones. Or an obs column of fates: each vertex then takes the name of the
         fate for which its clones are most surely enriched, by the ``effect`` in
         :func:`~cell2state_sc.tl.vertex_fates`, and keeps its own if none is significant.
+        If that is not the fate of most of their descendants, the name reads as in ``"Meg-enriched"``.
         Equal names get a number. A fit with arms takes a mapping only, or its ``bulk_key``.
     {key}
     {copy}
@@ -75,6 +77,7 @@ def rename_vertices(
 def _colors(fit: Stored, names: list[str], of_fate: dict[str, str]) -> Array:
     """A vertex named after a fate has that fate's colour. The others keep theirs, unless it is now taken."""
     *old, center = vertex_palette(fit).values()
+    of_fate = {fate + ENRICHED: color for fate, color in of_fate.items() if fate not in names} | of_fate
     taken = {of_fate[name] for name in names if name in of_fate}
     spare = (color for color in vertex_colors(3 * len(names)) if color not in (*taken, *old))
     colors = [of_fate.get(name) or (next(spare) if own in taken else own) for name, own in zip(names, old, strict=True)]
@@ -117,7 +120,8 @@ def _by_fate(fit: Stored, outcome: str) -> dict[str, str]:
     if not table["group"].isin(fit.vertex_names).any():
         _log.warn(f"No vertex is significantly enriched for a fate in {outcome!r}, so all keep their names.")
     best = table.sort_values("enrichment").drop_duplicates("group", keep="last")
-    return dict(zip(best["group"], best["outcome"], strict=True))
+    names = best["outcome"].where(best["mean"] > 0.5, best["outcome"] + ENRICHED)
+    return dict(zip(best["group"], names, strict=True))
 
 
 def _numbered(names: list[str]) -> list[str]:

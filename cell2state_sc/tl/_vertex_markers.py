@@ -146,16 +146,13 @@ def vertex_markers(
 
 
 def _choose_method(method: str | None, expression: Expression) -> str:
-    if expression.scale == SCALED or (method == "deseq2" and expression.scale != COUNTS):
+    if expression.is_scaled or (method == "deseq2" and expression.scale != COUNTS):
         raise ValueError(
-            f"{expression.name} holds {expression.scale}, not integer counts. Pass the `layer` with the raw counts, "
-            "or use method='wilcoxon' on unscaled expression."
+            f"{expression.name} holds {SCALED if expression.is_scaled else expression.scale}, not integer counts. "
+            "Pass the `layer` with the raw counts, or use method='wilcoxon' on unscaled expression."
         )
     if method is None and expression.scale != COUNTS:
-        _log.warn(
-            f"{expression.name} holds {expression.scale}, and DESeq2 needs integer counts, so markers come from "
-            "method='wilcoxon' over clone means. Pass that method to silence this, or the `layer` with raw counts."
-        )
+        _log.info(f"{expression.name} holds {expression.scale} and no counts, so markers come from method='wilcoxon'")
     return method or ("deseq2" if expression.scale == COUNTS else "wilcoxon")
 
 

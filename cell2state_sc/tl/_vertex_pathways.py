@@ -68,7 +68,9 @@ def vertex_pathways(
     vertices, symbols = markers["group"].cat.categories, markers["names"].unique()
     passed = significant(markers, pval_cutoff)
     tested = {gene.upper() for gene in symbols}
-    sets = reader.matched(gene_sets, symbols, min_size)
+    # Markers are raised genes, so only the targets that a source activates speak for it.
+    raising = {name: [gene for gene in own if own[gene] > 0] for name, own in reader.read(gene_sets).items()}
+    sets = reader.matched(raising, symbols, min_size)
 
     tables, sizes = [], np.array([len(genes) for genes in sets.values()])
     for vertex in vertices:

@@ -106,9 +106,12 @@ def _spread(offspring: Offspring, weights: Array) -> Spread:
     units, late = offspring.futures.units, offspring.futures.late
     values, counts = offspring.values.toarray(), np.bincount(late.clone)
     values = values - np.average(values, axis=0, weights=(weights / counts)[late.clone])
-    of_levels = np.zeros(units.n_clones)  # how much of its own value each clone gives to its wells' means
-    if offspring.has_levels and offspring.late_place is not None:
-        level = pd.factorize(units.stratum[late.clone] * (offspring.late_place.max() + 1) + offspring.late_place)[0]
+    of_levels = np.zeros(
+        units.n_clones
+    )  # how much of its own value each clone gives to the means of its wells and target times
+    apart = [each for each in (offspring.late_place if offspring.has_levels else None, late.time) if each is not None]
+    if apart:
+        level = pd.MultiIndex.from_arrays([units.stratum[late.clone], *apart]).factorize()[0]
         values = values - group_means(values, level, (weights / counts)[late.clone])[level]
         n_clones = pd.Series(late.clone).groupby(level).transform("nunique").to_numpy()
         of_levels = np.bincount(late.clone, 1 / n_clones.clip(2)) / counts

@@ -18,6 +18,7 @@ from ..design.observed import Observed
 from ..design.units import Units
 from .mates import Mates, squares, with_entries
 
+SOME_SIGN = 1.645  # standard deviations, for a one-sided p-value of 0.05
 N_GROUPS = 64  # of clones. Their spread gives a standard error to within a tenth.
 BATCH_ENTRIES = 2**20  # A batch and its products then take some 30 MB.
 CELLS_PER_CLASS = 25  # on average. Each class costs a degree of freedom.
@@ -207,16 +208,19 @@ def inherited(
         return shared.sum(1, keepdims=True), total, np.array([n_clones.sum() - n_clones.max()])
 
     shared, total, n_clones = in_common(mates)
-    tested = np.minimum(shared, np.sort(shared, axis=0)[-2]).sum(0)  # No one clone decides: the top counts as the next.
-    tested[np.isnan(total[0])] = np.nan
-    whole = total.sum(0).clip(1e-300)
+    whole = np.where(total.sum(0) > 0, total.sum(0), np.nan)
     share = shared.sum(0) / whole
 
     deviations, skewnesses = _null(mates, in_class, moments, table.is_categorical)
     if mates.in_one_place.n_mates.any():
         local, of_local, _ = in_common(mates.in_one_place)
-        deviations = deviations * np.sqrt(mates.inflation((local.sum(0) / of_local.sum(0).clip(1e-300)).clip(0, 1)))
-    deviation, shapes = deviations.max(0), 4 / np.square(skewnesses.clip(1e-3))
+        of_local = of_local.sum(0).clip(1e-300)
+        deviations = deviations * np.sqrt(mates.inflation(local.sum(0).clip(0, of_local) / of_local))
+    deviation, shapes = deviations.max(0), 4 / np.square(skewnesses.clip(1e-3, 1e6))
+    # No one clone makes a finding: with the top one counted as the next, there must still be a sign of it.
+    trimmed = np.minimum(shared, np.sort(shared, axis=0)[-2]).sum(0)
+    is_plain = (trimmed > SOME_SIGN * deviation) & ~mates.in_one_place.n_mates.any()  # Wells lengthen the null's tail.
+    tested = np.where(is_plain, share * whole, np.minimum(trimmed, share * whole))
     scores = tested / deviation
     pvalues = gammaincc(shapes, (shapes + tested / deviations * np.sqrt(shapes)).clip(0)).max(0)
 

@@ -9,15 +9,17 @@ import scipy.sparse as sp
 
 from ..compute.arrays import Array, group_means
 from .observed import Observed, spline
-from .units import Units
+from .units import MIN_CLONES, Units
 
-GIANT_FOLD = 2  # times the third largest clone, which is the most that one counts for
+GIANT_FOLD = 2  # times the third largest clone, beyond which one is a giant
+MISSING_CLONES = 7  # That so many expected clones are all missing has a chance of one in a thousand.
 
 
 def capped(amounts: Array, known: Array) -> Array:
-    """The one rule for a clone that took over, or a jackpot of PCR."""
+    """The one rule for a clone that took over, or a jackpot of PCR: it counts as the third largest."""
     seen = amounts[known & (amounts > 0)]
-    return amounts.clip(max=GIANT_FOLD * np.sort(seen)[-3:][0]) if len(seen) else amounts
+    third = np.sort(seen)[-3:][0] if len(seen) else 0
+    return np.where(amounts > GIANT_FOLD * third, third, amounts)
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,17 @@ class Descendants:
     rows: Array  # ascending
     clone: Array
     arm: Array
+    time: Array | None = None  # where there are several target times
+    weight: Array | None = None  # for how many cells each stands, where barcodes were missed
 
     def select(self, clones: Array) -> "Descendants":
         kept, number = clones[self.clone], (np.cumsum(clones) - 1).astype("i4")
-        return Descendants(self.rows[kept], number[self.clone[kept]], self.arm[kept])
+        time, weight = (None if each is None else each[kept] for each in (self.time, self.weight))
+        return Descendants(self.rows[kept], number[self.clone[kept]], self.arm[kept], time, weight)
+
+    @property
+    def weights(self) -> Array:
+        return np.ones(len(self.rows), "f4") if self.weight is None else self.weight
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,8 @@ class Futures:
     exposed: Array  # clones x arms: whether descendants could have been sampled there
     cells: Descendants | None  # None where the clones were counted in bulk
     above_line: Array | None = None  # clones x arms: in bulk, which amounts are survival
+    undecided: Array | None = None  # clones x arms: where nothing tells whether descendants could have been sampled
+    fewest_cells: int = 1  # Clones with fewer were filtered out.
 
     @classmethod
     def link(cls, units: Units, clone: Array, arm: Array, n_arms: int) -> "Futures":
@@ -103,18 +114,41 @@ class Futures:
         belongs = True if self.units.arm is None else self.units.arm[:, None] == np.arange(self.n_arms)
         return belongs & ~self.exposed & self.exposed.any(0)  # An arm that is empty for all was subset away.
 
-    def with_unseen_as_vanished(self) -> "Futures":
-        return replace(self, exposed=self.exposed | self.unseen)
+    @property
+    def weighted_amounts(self) -> Array:
+        late, shape = self.late, self.amounts.shape
+        return np.bincount(late.clone * self.n_arms + late.arm, late.weights, np.prod(shape)).reshape(shape)
+
+    def with_filter(self, n_cells: Array, fewest: int) -> "Futures":
+        """From each clone's cells at all times, and the fewest that any clone has.
+
+        If larger clones often show nothing but their early cells, smaller ones would too. That none is left of those
+        gives away a filter.
+        """
+        is_large = self.units.n_cells >= fewest
+        if min(np.sum(is_large & self.linked), np.sum(~is_large)) < 2 * MIN_CLONES:
+            return self
+        expected = np.sum(~is_large) * np.mean(n_cells[is_large] == self.units.n_cells[is_large])
+        return replace(self, fewest_cells=fewest) if expected >= MISSING_CLONES else self
+
+    def beyond_filter(self) -> "Futures":
+        """Where a clone could have vanished and still be known: its early cells alone pass the filter."""
+        if self.fewest_cells == 1:
+            return self
+        return replace(self, exposed=self.exposed & (self.units.n_cells >= self.fewest_cells)[:, None])
 
     def select(self, clones: Array) -> "Futures":
-        cells = self.cells and self.cells.select(clones)
-        above_line = None if self.above_line is None else self.above_line[clones]
-        return Futures(self.units.select(clones), self.amounts[clones], self.exposed[clones], cells, above_line)
+        above_line, undecided = (None if each is None else each[clones] for each in (self.above_line, self.undecided))
+        units, cells = self.units.select(clones), self.cells and self.cells.select(clones)
+        return Futures(
+            units, self.amounts[clones], self.exposed[clones], cells, above_line, undecided, self.fewest_cells
+        )
 
     def pooled(self) -> "Futures":
         """With all arms as one."""
         cells = self.cells and replace(self.cells, arm=np.zeros_like(self.cells.arm))
-        return Futures(self.units, self.totals[:, None], self.exposed.max(1, keepdims=True), cells)
+        exposed = self.exposed.max(1, keepdims=True)
+        return Futures(self.units, self.totals[:, None], exposed, cells, fewest_cells=self.fewest_cells)
 
     def growth(self, arm: int) -> Observed:
         return self._of_clones(self.amounts[:, arm], arm, np.log1p)
@@ -132,28 +166,36 @@ class Futures:
     def _sized_units(self) -> Units:
         return self.units.with_covariates(spline(np.log(self.units.n_cells)))
 
-    def of_descendants(self, means: Array, counts: Array) -> Observed:
-        """Each clone's mean over `counts` descendants. One descendant is worth half as much as very many."""
-        return Observed(means, self.units.worth * counts / (counts + 1), self.units)
+    def of_descendants(self, means: Array, known: Array) -> Observed:
+        """Each clone's mean over its `known` descendants, which are compared with those of their own target time."""
+        late, units = self.late, self.units
+        clone = late.clone[known]
+        counts, weights = (np.bincount(clone, each, units.n_clones) for each in (None, late.weights[known]))
+        if late.time is not None:
+            shape = units.n_clones, late.time.max(initial=0) + 1
+            at_times = sp.coo_array((late.weights[known], (clone, late.time[known])), shape).toarray()
+            units = units.with_shares(at_times / weights.clip(1e-30)[:, None])
+        # One descendant is worth half as much as very many.
+        return Observed(means, self.units.worth * weights / (counts + 1), units)
 
     def means(self, numbers: Array, arm: int) -> Observed:
         """From a number for each late cell, which may be missing."""
         known = np.isfinite(numbers) & (self.late.arm == arm)
         numbers, clone, n_clones = numbers[known], self.late.clone[known], self.units.n_clones
         counts = np.bincount(clone, minlength=n_clones)
-        means = group_means(numbers[:, None], clone, np.ones(len(clone)), n_clones)
+        means = group_means(numbers[:, None], clone, self.late.weights[known], n_clones)
         squares = np.bincount(clone, np.square(numbers - means[clone, 0]), n_clones)
-        return replace(self.of_descendants(means, counts), noise=_noise_of_means(counts, squares))
+        return replace(self.of_descendants(means, known), noise=_noise_of_means(counts, squares))
 
     def shares(self, fate: Array, n_fates: int, arm: int) -> Observed:
         """From a fate for each late cell, or -1."""
         known = (fate >= 0) & (self.late.arm == arm)
-        entries = (np.ones(known.sum(), "f4"), (self.late.clone[known], fate[known]))
+        entries = (self.late.weights[known], (self.late.clone[known], fate[known]))
         shares = sp.coo_array(entries, shape=(self.units.n_clones, n_fates)).toarray()
-        counts = shares.sum(1)
-        shares /= counts.clip(1)[:, None]
+        counts = np.bincount(self.late.clone[known], minlength=self.units.n_clones)
+        shares /= shares.sum(1, keepdims=True).clip(1e-30)
         squares = counts * (1 - np.square(shares).sum(1))
-        return replace(self.of_descendants(shares, counts.astype(int)), noise=_noise_of_means(counts, squares))
+        return replace(self.of_descendants(shares, known), noise=_noise_of_means(counts, squares))
 
     def shares_of_arms(self, arms: Array) -> Observed:
         """Each clone's shares over these arms, unless it lacks a count that others of its stratum have."""
@@ -163,7 +205,7 @@ class Futures:
         totals = amounts.sum(1) * is_whole
         shares = amounts * is_whole[:, None] / np.where(totals > 0, totals, 1)[:, None]
         one_descendant = totals[totals > 0].min(initial=np.inf)  # The least that shows stands for it.
-        return self.of_descendants(shares.astype("f4"), totals / one_descendant)
+        return Observed(shares.astype("f4"), self.units.worth * totals / (totals + one_descendant), self.units)
 
 
 def _noise_of_means(counts: Array, squares: Array) -> float:

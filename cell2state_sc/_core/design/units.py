@@ -159,11 +159,15 @@ class Units:
     def with_covariates(self, columns: Array) -> "Units":
         return replace(self, covariates=np.column_stack([self.covariates, columns]))
 
-    def with_times(self, shares: Array) -> "Units":
-        """From the share of each clone's early cells at each time. Each sample may have an effect of its own."""
+    def with_shares(self, shares: Array) -> "Units":
+        """From the share of each clone's cells at each time. Each sample may have an effect of its own."""
         by_sample = np.zeros((self.n_clones, self.stratum.max() + 1, shares.shape[1] - 1), "f4")
         by_sample[np.arange(self.n_clones), self.stratum] = shares[:, 1:]
-        return replace(self, time=shares.argmax(1)).with_covariates(by_sample.reshape(self.n_clones, -1))
+        return self.with_covariates(by_sample.reshape(self.n_clones, -1))
+
+    def with_times(self, shares: Array) -> "Units":
+        """The same for the source times."""
+        return replace(self.with_shares(shares), time=shares.argmax(1))
 
     def unstratified(self) -> "Units":
         return replace(self, stratum=np.zeros_like(self.stratum))

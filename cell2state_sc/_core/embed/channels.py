@@ -73,11 +73,15 @@ def states(blocks: Blocks, futures: Futures, n_basis: int, ridge: float, rng: np
     sums = blocks.fetch(descendant_sums(blocks, futures, describe, shifts)).reshape(
         futures.units.n_clones, futures.n_arms, -1
     )
-    return [futures.of_descendants(sums[:, arm] / n.clip(1)[:, None], n) for arm, n in enumerate(futures.amounts.T)]
+    return [
+        futures.of_descendants(sums[:, arm] / n.clip(1)[:, None], futures.late.arm == arm)
+        for arm, n in enumerate(futures.amounts.T)
+    ]
 
 
 def growth(futures: Futures, factor: Array) -> list[Observed]:
     """log(1 + descendants) in each arm, on a scale that does not depend on how deeply the arm was sampled."""
+    futures = futures.beyond_filter()
     counts = [futures.growth(arm) for arm in range(futures.n_arms)]
     channels = [_with_spread(replace(each, values=np.log1p(each.values)), factor, GROWTH_SD) for each in counts]
     if futures.cells is None and (futures.exposed == futures.exposed[:, :1]).all():  # One regression serves all.

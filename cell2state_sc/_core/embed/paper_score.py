@@ -7,6 +7,7 @@ import numpy as np
 from ..compute.arrays import Array, slices
 from ..compute.blocks import Blocks, Held
 from ..design.futures import Futures
+from ..design.observed import Observed
 from ..design.units import N_FOLDS
 from .heldout import Agreement, Test
 from .kernel import KernelMap, by_fold
@@ -31,7 +32,7 @@ def score(
     """The test and the spectrum. Each fold has a frame of its own, so the nuisance is fitted within it."""
     values, total = blocks.fetch(blocks.derive(_observe, targets, futures.units.n_cells, fold, directions))
     predicted = blocks.stack(by_fold(maps), futures.units.rows, fold[futures.units.clone]).astype("f8")
-    observed = replace(futures.of_descendants(values, futures.totals), weights=futures.units.n_cells.astype("f8"))
+    observed = Observed(values, futures.units.n_cells.astype("f8"), futures.units)
 
     means = observed.units.clone_means(predicted)
     within = observed.units.clone_means(np.square(predicted - means[futures.units.clone]))

@@ -26,7 +26,6 @@ class Missed:
     doubt: str
     amounts: Array  # clones x arms, with those
     early: Array  # for each clone, the factor by which it had more early cells
-    late: Array | None = None  # for each descendant, the cells that it stands for
 
 
 def ratio(counts: Array, reference: Array, weights: Array, units: Units) -> Observed:
@@ -73,16 +72,16 @@ def _per_cell(futures: Futures, amounts: Array, arm: int) -> Array:
 
 def _between_arms(futures: Futures, amounts: Array, first: int, second: int) -> Observed:
     """The same clones' amounts in two arms. Their size cancels, and only a very large one is weighted down."""
-    is_known = futures.exposed[:, [first, second]].all(1)
+    is_known = futures.exposed[:, first] & futures.exposed[:, second]
     counts, reference = (capped(amounts[:, arm], is_known) for arm in (first, second))
     return ratio(counts, reference, is_known * (FULL_SIZE / futures.units.n_cells).clip(max=1), futures.units)
 
 
-def growth(futures: Futures, arms: list[int], missed: Missed | None, *, paired: bool) -> list[Model]:
+def growth(futures: Futures, arms: list[int], missed: list[Missed], *, paired: bool) -> list[Model]:
     """The ratio of a clone's amount to that in the control or, if it has none there, to its early cells."""
     if paired and len(arms) == 2:
-        readings = {"": futures.amounts} | ({missed.doubt: missed.amounts} if missed else {})
-        return [Model((_between_arms(futures, each, *arms),), glm.LOGIT, doubt) for doubt, each in readings.items()]
+        readings = [("", futures.amounts), *((each.doubt, each.amounts) for each in missed)]
+        return [Model((_between_arms(futures, amounts, *arms),), glm.LOGIT, doubt) for doubt, amounts in readings]
 
     def model(doubt: str, amounts: Array, sizes: list[Array]) -> Model:
         units = futures.units
@@ -96,12 +95,10 @@ def growth(futures: Futures, arms: list[int], missed: Missed | None, *, paired: 
     models = [replace(model(AS_SAMPLE, futures.amounts, sizes), caveat=_caveat(futures, arms))]
     if any(size_is_told(futures, arm) for arm in arms):
         models.append(model(AS_COUNTED, futures.amounts, [np.ones(futures.units.n_clones)] * len(arms)))
-    if missed:
-        models.append(model(missed.doubt, missed.amounts, [size * missed.early for size in sizes]))
-    return models
+    return models + [model(each.doubt, each.amounts, [size * each.early for size in sizes]) for each in missed]
 
 
-def survival(futures: Futures, arms: list[int], missed: Missed | None, *, paired: bool) -> list[Model]:
+def survival(futures: Futures, arms: list[int], missed: list[Missed], *, paired: bool) -> list[Model]:
     """Between two arms, a difference must show in the amounts and in the hazards of being sampled again.
 
     Slow growth cancels in the former, and more chances to survive cancel in the latter.
@@ -119,7 +116,7 @@ def _shows_hazard(seen: Observed) -> bool:
     return bool(vanished.sum() ** 2 >= MIN_CLONES * len(vanished))
 
 
-def _at_true_size(futures: Futures, arm: int, missed: Missed | None) -> list[Model]:
+def _at_true_size(futures: Futures, arm: int, missed: list[Missed]) -> list[Model]:
     """Survival in one arm, less what each clone owes to being larger than its early cells suggest.
 
     Where the hazard h follows size, survival rises by h exp(-h) for each unit of log size.
@@ -133,11 +130,8 @@ def _at_true_size(futures: Futures, arm: int, missed: Missed | None) -> list[Mod
     hazard = -np.log1p(-(seen.values - seen.residuals).clip(0, 1 - 1e-9))
     rise = plain.stratum_means(hazard * np.exp(-hazard))
     suggested, sizes = relative(counts - seen.adjust(counts[:, None])[:, 0]), _true_sizes(futures, arm)
-    excess = {AS_SAMPLE: relative(sizes) - suggested} if size_is_told(futures, arm) else {}
-    if missed:
-        unseen = relative(_per_cell(futures, missed.amounts, arm)) - relative(counts)
-        excess[missed.doubt] = relative(sizes * missed.early) - suggested - unseen
-    return [
-        Model((replace(plain, values=seen.residuals - rise * each[:, None]),), doubt=doubt)
-        for doubt, each in excess.items()
-    ]
+    excess = [(AS_SAMPLE, relative(sizes) - suggested)] if size_is_told(futures, arm) else []
+    for each in missed:
+        unseen = relative(_per_cell(futures, each.amounts, arm)) - relative(counts)
+        excess.append((each.doubt, relative(sizes * each.early) - suggested - unseen))
+    return [Model((replace(plain, values=seen.residuals - rise * own[:, None]),), doubt=doubt) for doubt, own in excess]

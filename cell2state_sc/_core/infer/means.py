@@ -67,10 +67,10 @@ def difference(first: Mean, second: Mean, scale: Scale) -> Estimate:
 def of_groups(arms: Sequence[Observed], scale: Scale, shares: sp.csr_array, factor: Array) -> Array:
     """(Mean, low, high) x columns x groups, from each clone's share in each group. Of two arms, their difference.
 
-    Each clone counts as much as its `factor`, whatever its size.
+    Each clone's weight is multiplied by its `factor`.
     """
     units, by_group = arms[0].units, shares.tocsc()
-    counts = [arm.is_known * factor for arm in arms]
+    counts = [arm.weights * factor for arm in arms]
     found = np.full((3, arms[0].values.shape[1], shares.shape[1]), np.nan)
     for group in range(shares.shape[1]):
         own = slice(*by_group.indptr[group : group + 2])

@@ -123,7 +123,7 @@ def fit(blocks: Blocks, futures: Futures, settings: Settings, rng: np.random.Gen
     rows, crossed = held_out_rows(blocks, futures, maps)
     heldout[rows] = crossed
 
-    target = replace(Target.of(futures.pooled().growth(0), GROWTH), n_parents=futures.units.n_cells)
+    target = replace(Target.of(futures.pooled().beyond_filter().growth(0), GROWTH), n_parents=futures.units.n_cells)
     growth, _ = cross_fit(target.balanced(), None, heldout, maps.evidence.n_proven, fold, rng.spawn(1)[0])
     cells = Cells(embedding, heldout, supports, _growth(growth, heldout, fold), fold)
 

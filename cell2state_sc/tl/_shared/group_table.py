@@ -146,5 +146,9 @@ def _in_one_arm(comparison: Target, arm: int) -> Target:
     """Its effects stay on the scale on which the arms are compared."""
     own = comparison.arms[arm]
     models = tuple(replace(model, arms=(model.arms[arm],)) for model in comparison.models)
-    seen = (own.observed,) if own.family.is_probability else (comparison.means[0][arm],)
+    seen = (
+        (replace(own.observed, weights=own.observed.is_known * 1.0),)
+        if own.family.is_probability
+        else (comparison.means[0][arm],)
+    )
     return replace(Target.of(own.observed, own.family, own.columns), models=models, means=(seen,))

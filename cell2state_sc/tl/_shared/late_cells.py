@@ -23,7 +23,7 @@ def late_cells(fit: Stored, blocks: Blocks | None, question: Question, target: T
     if target.observed.is_known.sum() > PRIOR_CLONES:
         return None
     clones = fit.clones
-    usable = fit.roles.mask("descendant", "target") & (clones.replicates.codes >= 0)
+    usable = fit.is_target & (clones.replicates.codes >= 0)
     if clones.subjects is not None:
         usable &= clones.subjects.codes >= 0
     if clones.arm_labels is not None:

@@ -5,14 +5,14 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ... import _log
-from ..._adapter import detection
+from ..._adapter import targets
 from ..._adapter.columns import Labels, as_list, listed, text
 from ..._adapter.experiment import Reading
+from ..._adapter.missed import Unbarcoded
 from ..._adapter.outcomes import values_of
 from ..._adapter.question import Question
 from ..._core.assess.scores import LOWEST, constant, held_out_metrics, resampled_metrics
 from ..._core.compute.arrays import Array
-from ..._core.compute.blocks import Blocks
 from ..._core.design.units import Units
 from ..._store import predictions
 from ..._store.record import Prediction
@@ -85,15 +85,12 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
         late = np.isin(reading.futures.late.arm, asked.arm_numbers(reading.clones.arms))
         present = Labels.of(values_of(adata, asked.outcome, "outcome").iloc[reading.futures.late.rows[late]]).names
         _check_fates(prediction, list(present), all_fates=question.categories is None)
-    outcomes = asked.observe(adata, reading.futures, reading.clones.arms, all_occur=False)
-    if asked.is_of_clones(adata):  # One map placed all of these cells, so the embedding can stand for their state.
-        uneven = detection.complaint(adata, Blocks(fit.embedding), reading.clones, reading.is_source, fit.params)
-        if uneven:
-            _log.warn(uneven)
+    outcomes = asked.observe(adata, reading.futures, reading.clones, all_occur=False)
     if outcomes[0].family.is_categorical and not prediction.categories:
         raise ValueError(f"{prediction.outcome!r} held numbers in the reference. Convert it with `pd.to_numeric`.")
 
-    whole = asked.target(outcomes, reading.futures, reading.clones, fit.proven)
+    cells = Unbarcoded(adata, reading.clones, fit.params["time_key"], reading.is_source, reading.is_target, None)
+    whole = targets.target(asked, outcomes, reading.futures, cells, fit.proven)
     target, _ = whole.sample(SCORED_CELLS, rng, purpose="for the scores")
     table = predictions.read(fit, prediction.name)
     predicted = table.to_numpy("f8")[(np.cumsum(fit.is_source) - 1)[target.units.rows]]
