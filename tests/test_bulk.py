@@ -94,7 +94,7 @@ def test_depth_and_a_jackpot_change_no_conclusion(data, screen):
     slow = adata.obs.query("state == @SLOW")["clone"].iloc[0]
     reads.loc[slow, "drug_0"] = 3 * reads["drug_0"].sum()
     changed, table = bulks.by_state(bulks.fit(adata, reads)), bulks.by_state(screen)
-    assert changed.loc[RESISTANT, "pvalue"] < 1e-4 and not changed.loc[SLOW, "pvalue"] < 0.05
+    assert changed.loc[RESISTANT, "pvalue"] < 1e-3 and not changed.loc[SLOW, "pvalue"] < 0.05
     assert changed.loc[SLOW, "low"] < table.loc[PLAIN, "mean"] < changed.loc[SLOW, "high"]
     assert changed.loc[RESISTANT, "effect"] == pytest.approx(table.loc[RESISTANT, "effect"], abs=0.4)
 

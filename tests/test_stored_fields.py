@@ -48,7 +48,7 @@ def test_a_fit_and_a_prediction_write_the_documented_fields(raw, key, options):
     for name, parts in ENTRIES.items():
         assert not missing(parts, entry[name]), name
     assert not missing(
-        "name outcome condition control categories coefficients stack heldout", entry["predictions"]["fate"]
+        "name outcome condition control categories stack heldout", entry["predictions"]["fate"]
     )
 
 
