@@ -47,9 +47,7 @@ def test_a_fit_and_a_prediction_write_the_documented_fields(raw, key, options):
     assert not missing(" ".join(ENTRIES), entry)
     for name, parts in ENTRIES.items():
         assert not missing(parts, entry[name]), name
-    assert not missing(
-        "name outcome condition control categories stack heldout", entry["predictions"]["fate"]
-    )
+    assert not missing("name outcome condition control categories stack heldout", entry["predictions"]["fate"])
 
 
 def test_later_tools_write_the_documented_fields(simulated):

@@ -82,6 +82,8 @@ def _of_means(observed: list[Target], question: Question, futures: Futures, cell
             readings[doubt] = [each.observed for each in again.observe(cells.adata, other, clones, all_occur=False)]
     models = [Model((differences(*arms),) if paired else tuple(arms), doubt=doubt) for doubt, arms in readings.items()]
     means = [_counted_once(arms, readings[""], paired=paired) for arms in readings.values()]
+    if first.observed.offset is not None:  # As a covariate, the time would take along what else it says of a clone.
+        first = replace(first, observed=replace(first.observed, units=futures.units))
     return replace(first, models=tuple(models), means=tuple(means))
 
 

@@ -90,7 +90,7 @@ class Split:
     def plain(self, name: str, X: Array, new: Array, rng: np.random.Generator) -> Array:
         """A baseline's prediction for `new`. It knows no nuisance, so that is taken out of what it learns from."""
         observed, clone, family = self.observed, self.observed.units.clone, self.target.family
-        nuisance = effects(self.fitted, observed.units.clone_means(X.astype("f8")))[clone]
+        nuisance = effects(self.fitted, observed.units.clone_means(X.astype("f8")), of_outcome=False)[clone]
         Y = family.exhaustive(observed.values - effects(self.fitted, observed.values))
         if family.is_probability:
             Y = Y.clip(0) / Y.clip(0).sum(1, keepdims=True)

@@ -10,9 +10,10 @@ from ..predict.target import Target
 LOWEST = {"accuracy": 0, "auroc": 0, "r": -1}  # R² has no floor.
 
 
-def effects(observed: Observed, values: Array) -> Array:
+def effects(observed: Observed, values: Array, *, of_outcome: bool = True) -> Array:
     """What the nuisance adds to each clone's values, against the average clone."""
-    return values - observed.shares @ values - observed.adjust(values)
+    offset = 0 if observed.offset is None or not of_outcome else observed.offset
+    return values - observed.shares @ values - observed.adjust(values - offset)
 
 
 def _restored(fitted: Observed, predicted: Array) -> Array:

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from ..compute.arrays import Array, group_means
+from ..compute.arrays import Array, group_means, indicator
 from .observed import Observed, spline
+from .target_times import effect_within_clones
 from .units import MIN_CLONES, Units
 
 GIANT_FOLD = 2  # times the third largest clone, beyond which one is a giant
@@ -166,17 +167,23 @@ class Futures:
     def _sized_units(self) -> Units:
         return self.units.with_covariates(spline(np.log(self.units.n_cells)))
 
-    def of_descendants(self, means: Array, known: Array) -> Observed:
-        """Each clone's mean over its `known` descendants, which are compared with those of their own target time."""
-        late, units = self.late, self.units
+    def of_descendants(self, means: Array, known: Array, values: sp.sparray | None = None) -> Observed:
+        """Each clone's mean over its `known` descendants, which are compared with those of their own target time.
+
+        With a row of `values` for each of those cells, the clones' own cells tell the effect of that time too.
+        """
+        late, units, offset = self.late, self.units, None
         clone = late.clone[known]
         counts, weights = (np.bincount(clone, each, units.n_clones) for each in (None, late.weights[known]))
         if late.time is not None:
             shape = units.n_clones, late.time.max(initial=0) + 1
             at_times = sp.coo_array((late.weights[known], (clone, late.time[known])), shape).toarray()
-            units = units.with_shares(at_times / weights.clip(1e-30)[:, None])
+            at_times /= weights.clip(1e-30)[:, None]
+            units = units.with_shares(at_times)
+            if values is not None and late.weight is None:
+                offset = effect_within_clones(values.tocsr(), clone, late.time[known], at_times)
         # One descendant is worth half as much as very many.
-        return Observed(means, self.units.worth * weights / (counts + 1), units)
+        return Observed(means, self.units.worth * weights / (counts + 1), units, offset=offset)
 
     def means(self, numbers: Array, arm: int) -> Observed:
         """From a number for each late cell, which may be missing."""
@@ -185,7 +192,8 @@ class Futures:
         counts = np.bincount(clone, minlength=n_clones)
         means = group_means(numbers[:, None], clone, self.late.weights[known], n_clones)
         squares = np.bincount(clone, np.square(numbers - means[clone, 0]), n_clones)
-        return replace(self.of_descendants(means, known), noise=_noise_of_means(counts, squares))
+        observed = self.of_descendants(means, known, sp.coo_array(numbers[:, None]))
+        return replace(observed, noise=_noise_of_means(counts, squares))
 
     def shares(self, fate: Array, n_fates: int, arm: int) -> Observed:
         """From a fate for each late cell, or -1."""
@@ -195,7 +203,8 @@ class Futures:
         counts = np.bincount(self.late.clone[known], minlength=self.units.n_clones)
         shares /= shares.sum(1, keepdims=True).clip(1e-30)
         squares = counts * (1 - np.square(shares).sum(1))
-        return replace(self.of_descendants(shares, known), noise=_noise_of_means(counts, squares))
+        observed = self.of_descendants(shares, known, indicator(fate[known], n_fates, entries[0]).T)
+        return replace(observed, noise=_noise_of_means(counts, squares))
 
     def shares_of_arms(self, arms: Array) -> Observed:
         """Each clone's shares over these arms, unless it lacks a count that others of its stratum have."""

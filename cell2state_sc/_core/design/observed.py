@@ -41,9 +41,11 @@ class Observed:
     weights: Array  # of each clone; 0 where the values are unknown
     units: Units
     noise: float = np.nan  # the variance that sampling descendants gives a clone, on the scale where it is regressed
+    offset: Array | None = None  # clones x columns: a part of the nuisance that is known already
 
     def select(self, clones: Array) -> "Observed":
-        return Observed(self.values[clones], self.weights[clones], self.units.select(clones))
+        offset = None if self.offset is None else self.offset[clones]
+        return Observed(self.values[clones], self.weights[clones], self.units.select(clones), offset=offset)
 
     def weighted(self, factor: Array | float) -> "Observed":
         return replace(self, weights=self.weights * factor)
@@ -54,7 +56,7 @@ class Observed:
     def thinned(self, cells: Array) -> "Observed":
         """With only these cells, among them one of every clone. The clones weigh what those are worth."""
         fewer = self.units.thinned(cells)
-        return Observed(self.values, self.weights * (fewer.worth / self.units.worth), fewer)
+        return Observed(self.values, self.weights * (fewer.worth / self.units.worth), fewer, offset=self.offset)
 
     @property
     def is_known(self) -> Array:
@@ -110,7 +112,7 @@ class Observed:
 
     @cached_property
     def residuals(self) -> Array:
-        return self.adjust(self.values.astype("f8"))
+        return self.adjust(self.values.astype("f8") - (0 if self.offset is None else self.offset))
 
     @cached_property
     def leverage(self) -> Array:

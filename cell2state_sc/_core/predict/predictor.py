@@ -187,8 +187,10 @@ def cross_fit(
 
 def _test(target: Target, held_out: Array) -> Test:
     """Survival, growth and a comparison of arms are tested by their models, with the prediction as the feature."""
+    if target.models and not target.family.of_clones and len(target.arms) == 1:
+        return Agreement.of(target.weighted_models[0].arms[0], held_out).test(over_replicates=True)
     test = Agreement.of(target.working, held_out).test(over_replicates=True)
-    if not target.models or not (target.family.of_clones or len(target.arms) > 1):
+    if not target.models:
         return test
     X = sp.csc_array(target.units.clone_means(held_out))
 
