@@ -72,7 +72,8 @@ def test_blanks_in_place_of_zeros_get_a_warning():
 
 def test_a_filter_is_recorded_and_joined_barcodes_and_misplaced_samples_get_a_warning():
     reads = pd.DataFrame({"D": np.random.default_rng(0).lognormal(3, 1, 60).astype(int)}, TAGS)
-    assert 10 <= added(reads.where(reads >= 10, 0)).uns["bulk"]["cut_at"].item() < 12
+    added(reads.where(reads >= 10, 0), adata := cells(TAGS[:40]))
+    assert 10 <= adata.uns["bulk"]["cut_at"].item() < 12
     with pytest.warns(UserWarning, match="join barcodes of the table"):
         added(TABLE, cells([*TAGS[:20], f"{TAGS[20]};{TAGS[21]}"]))
     tables = {"D": TABLE["D"], "T": TABLE["D"][20:]}
@@ -143,7 +144,7 @@ def test_a_failed_library_and_swapped_repeats_are_named():
         (TABLE - 50, {}, "negative"),
         (TABLE, {"samples": {"D": "DMSO", "T9": "drug"}}, "'T9', which the table lacks"),
         (TABLE.astype(object).assign(T="1,200"), {}, "thousands"),
-        (pd.concat([TABLE, TABLE[:1]]), {}, "several rows"),
+        (pd.concat([TABLE.assign(week=1), TABLE.assign(week=2)]).rename(columns={"D": "reads"}), {}, "week"),
         (TABLE.T.rename_axis("barcode"), {}, "transpose"),
         (TABLE.assign(Total=1), {}, "would pass for an arm"),
         (TABLE, {"samples": {"DMSO": ["D"]}}, "each sample to one arm"),
@@ -161,7 +162,7 @@ def test_bad_input_is_refused_and_changes_nothing(counts, options, message):
 
 
 def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("cell2state_sc._io.count_file.MAX_COUNT_ENTRIES", 100)
+    monkeypatch.setattr("cell2state_sc._io.count_table.MAX_COUNT_ENTRIES", 100)
     TABLE.to_csv(tmp_path / "counts.csv")
     for counts in (TABLE, tmp_path / "counts.csv"):
         with pytest.raises(ValueError, match="which is the limit"):

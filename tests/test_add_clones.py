@@ -11,7 +11,6 @@ from hypothesis.extra.numpy import arrays
 from scipy.io import mmwrite
 
 import cell2state_sc as c2s
-from cell2state_sc._io import text_table
 
 CLEAN = "cell_id,clone_id\nAAAC-1,007\nCCCG-1,7\nCCCG-1,7\nGGGT-1,NA\nACGT-1,9\nTTTA-1,007\n"
 EXPECTED = ["007", "7", None, "007", None]
@@ -227,9 +226,9 @@ def test_matrices_with_names(tmp_path, text):
 def test_a_matrix_past_the_limit_is_refused(tmp_path, monkeypatch):
     path = tmp_path / "matrix.csv"
     pd.DataFrame(np.eye(10, dtype=int), list("abcdefghij")).add_prefix("tag").to_csv(path)
-    monkeypatch.setattr(text_table, "MAX_MATRIX_ENTRIES", 100)
+    monkeypatch.setattr(named_matrix, "MAX_MATRIX_ENTRIES", 100)
     assert added(cells("ba"), path) == ["tag1", "tag0"]
-    monkeypatch.setattr(text_table, "MAX_MATRIX_ENTRIES", 99)
+    monkeypatch.setattr(named_matrix, "MAX_MATRIX_ENTRIES", 99)
     with pytest.raises(ValueError, match="limit for text is 99 entries"):
         added(cells("ba"), path)
 

@@ -178,7 +178,7 @@ def test_every_form_of_the_counts_gives_the_same_table(cells, form, tmp_path, mo
         adata = ad.read_h5ad(tmp_path / "a.h5ad", backed="r")
     elif form == "on disk":
         monkeypatch.setattr(spool, "SPOOLED_BYTES", 100)
-        monkeypatch.setattr("cell2state_sc._core.clonal.heritability.BATCH_ENTRIES", 500)
+        monkeypatch.setattr("cell2state_sc._core.clonal.values.BATCH_ENTRIES", 500)
     else:
         dense = adata.X.toarray()
         adata.X = {"dense": dense, "csc": adata.X.tocsc(), "dask": da.from_array(dense, chunks=(200, -1))}[form]

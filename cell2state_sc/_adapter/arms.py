@@ -30,7 +30,7 @@ class Arms:
                 f"`condition_key`: the barcoded target cells must lie in 2 to {MAX_ARMS} arms, and {key!r} gives them "
                 f"{len(late):,}: {listed(late)}."
             )
-        paired = len(early) < 2 or not set(early) & set(late)
+        paired = cls.are_paired(early, late)
         if not paired and set(early) != set(late):
             raise ValueError(
                 f"`condition_key`: in {key!r} the source cells have {listed(early)}, and the target cells "
@@ -38,6 +38,11 @@ class Arms:
                 "its own source cells, give both times the same labels."
             )
         return cls(list(late), paired)
+
+    @staticmethod
+    def are_paired(early: Array, late: Array) -> bool:
+        """From the labels that the source cells and the target cells have."""
+        return len(early) < 2 or not set(early) & set(late)
 
     def index(self, name: Any, argument: str) -> int:
         if isinstance(name, list | tuple):

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import _log
-from .._core.compute.arrays import Array
+from .._core.compute.arrays import Array, count_pairs
 from .._core.design.futures import Futures
 from .._core.design.units import MIN_CLONES, Units
 from .arms import Arms
@@ -74,6 +74,11 @@ class Clones:
     @property
     def strata(self) -> Array:
         return self.replicates.codes if self.own_arms is None else _within(self.replicates.codes, self.own_arms)
+
+    def units(self, rows: Array) -> Units:
+        """Of these ascending rows, which all have a clone."""
+        units = Units.find(self.codes, self.replicates.codes, np.bincount(rows, minlength=len(self.codes)) > 0)
+        return units if self.subjects is None else units.with_subjects(self.subjects.codes)
 
     def link(self, is_source: Array, is_target: Array) -> Futures:
         units = Units.find(self.codes, self.strata, is_source)
@@ -177,5 +182,4 @@ def roles(futures: Futures, is_source: Array, is_target: Array) -> pd.Categorica
 def cells_by_time(clones: Clones, times: Labels) -> Array:
     """Clones x times: the number of cells."""
     known, shape = (clones.codes >= 0) & (times.codes >= 0), (clones.codes.max(initial=-1) + 1, len(times.names))
-    cells = clones.codes[known].astype("i8") * shape[1] + times.codes[known]
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    return count_pairs(clones.codes[known], times.codes[known], shape).toarray()

@@ -8,8 +8,9 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .._core.compute.arrays import Array
+from .clone_table import CloneCounts
 from .clones import Clones
-from .columns import column
+from .columns import Labels, column
 from .outcomes import MAX_CATEGORIES, as_fates, as_floats, is_numeric
 from .placeholders import warn_of_odd
 
@@ -41,15 +42,14 @@ class FateCounts:
                 + " Bin numbers with `pd.cut`."
                 * (len(fates.names) > MAX_CATEGORIES)
             )
-        cells, fate = cells[fates.codes >= 0], fates.codes[fates.codes >= 0]
-        _, first, clone = np.unique(found.codes[cells], return_index=True, return_inverse=True)
-        counts = sp.csr_array((np.ones(len(cells), int), (clone, fate)), shape=(len(first), len(fates.names)))
-
-        member, replicates = cells[first], found.replicates
+        codes = np.full(adata.n_obs, -1)
+        codes[cells] = fates.codes
+        counted = CloneCounts.of(found, [Labels(codes, fates.names)])
+        member, replicates = counted.clone_rows, found.replicates
         table = pd.DataFrame({"clone": found.barcodes.names[found.barcodes.codes[member]]})
         if replicate_key is not None:
             table.insert(0, "replicate", replicates.names[replicates.codes[member]])
-        return cls(counts, fates.names, table, pd.factorize(replicates.codes[member])[0])
+        return cls(counted.counts, fates.names, table, pd.factorize(replicates.codes[member])[0])
 
 
 def _is_score(values: pd.Series) -> bool:

@@ -10,25 +10,42 @@ from .._checks import check_count
 from .._core.compute.blocks import Blocks
 from .columns import is_dask, listed, suggestion
 from .expression import is_empty
+from .obs_state import Encoding
 
 MAX_COLUMNS = 5000
 MAX_GENES_WITHOUT_PCA = 50  # as in scanpy
 PCA_KEYS = ("X_pca", "pca", "PCA", "X_PCA")  # scanpy's, then those of its 2.0 preset and of converters from R
 
 
-def choose(adata: AnnData, use_rep: str | None, n_pcs: int | None) -> str:
+def obs_columns(adata: AnnData, use_rep: Any) -> list[str]:
+    """Those that `use_rep` names. A key of obsm comes first."""
+    if pd.api.types.is_list_like(use_rep):
+        if not len(use_rep):
+            raise ValueError("`use_rep` is empty. List columns of adata.obs, or name a key of obsm.")
+        return list(dict.fromkeys(use_rep))
+    is_matrix = use_rep in adata.obsm or (use_rep == "X" and adata.X is not None)
+    return [use_rep] if use_rep in adata.obs.columns and not is_matrix else []
+
+
+def of_obs(adata: AnnData, encoding: Encoding) -> Blocks:
+    return Blocks(encoding.matrix(adata), f"The state in {listed(encoding.names)}")
+
+
+def choose(adata: AnnData, use_rep: Any, n_pcs: int | None) -> Any:
     """The name of the representation, with the default filled in."""
     if n_pcs is not None and n_pcs != 0:
         check_count("n_pcs", n_pcs, 2)
     if use_rep is not None:
-        return use_rep
+        if n_pcs is not None and obs_columns(adata, use_rep):
+            raise ValueError("`n_pcs` counts columns of obsm, and `use_rep` names columns of obs. Leave `n_pcs` out.")
+        return use_rep if isinstance(use_rep, str) else obs_columns(adata, use_rep)
     pca = next((key for key in PCA_KEYS if key in adata.obsm), None)
     if n_pcs == 0 or (pca is None and adata.n_vars <= MAX_GENES_WITHOUT_PCA and not is_empty(adata.X)):
         return "X"
     if pca is None:
         raise KeyError(
             "adata.obsm has no 'X_pca'. Run `sc.pp.pca(adata)` first, or pass as `use_rep` one of its keys: "
-            f"{listed(adata.obsm)}."
+            f"{listed(adata.obsm)}. Without expression, pass the obs columns that describe the state."
         )
     return pca
 
@@ -43,7 +60,7 @@ def read(adata: AnnData, use_rep: str, n_columns: int | None) -> Blocks:
     else:
         raise KeyError(
             f"`use_rep`: adata.obsm has no {use_rep!r}.{suggestion(use_rep, adata.obsm)} Its keys are "
-            f"{listed(adata.obsm)}."
+            f"{listed(adata.obsm)}. It is no column of obs either.{suggestion(use_rep, adata.obs.columns)}"
         )
     if isinstance(X, pd.DataFrame):
         numeric = all(dtype.kind in "iufb" for dtype in X.dtypes)

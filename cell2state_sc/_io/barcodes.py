@@ -13,7 +13,7 @@ from .. import _log
 from .._adapter.columns import NO_BARCODE, Labels, is_dask, text
 from .._adapter.placeholders import warn_of_odd
 from .._core.compute.arrays import Array
-from . import fields
+from . import fields, programs
 
 ROWS_PER_BARCODE = 1.2  # in a cell, on average. Fewer repeats are accidents, and no UMIs.
 CROWDED = 0.15  # of a matrix's entries. Barcodes are each in few cells, and a recorder's sites are edited in many.
@@ -47,6 +47,7 @@ class Barcodes:
     carried: sp.csr_array  # cells x barcodes, without stored zeros: counts, or True where there are none
     names: Array
     columns: dict[str, slice] = field(default_factory=dict)  # which barcodes each column gave
+    chains: Array = field(default_factory=lambda: np.zeros(0, object))  # of each barcode, where they are receptors
 
     @classmethod
     def from_columns(
@@ -60,6 +61,7 @@ class Barcodes:
         blanks: tuple[str, ...] = NO_BARCODE,
         rows_may_count: bool = False,
         may_list: bool = True,
+        chains: pd.Series | None = None,
     ) -> "Barcodes":
         """Row i of each column is about cell `cells[i]`. The same label in two columns is two barcodes.
 
@@ -75,7 +77,7 @@ class Barcodes:
             )
         if len(found) > 1:
             fields.warn_if_shared([pieces.labels for pieces in found])
-        parts, spans = [], {}
+        parts, spans, of_barcodes = [], {}, []
         names: list[str] = []
         for values, pieces in zip(columns, found, strict=True):
             labels = pieces.labels
@@ -88,13 +90,16 @@ class Barcodes:
             warn_of_odd(
                 labels.names, np.bincount(parts[-1].indices, minlength=len(labels.names)), values.name, has_option=True
             )
+            of_barcodes.append(np.full(len(labels.names), programs.chain_in(values.name), object))
+            if chains is not None:
+                of_barcodes[-1][labels.codes[known]] = chains.to_numpy()[pieces.rows[known]]
             spans[str(values.name)] = slice(len(names), len(names) + len(labels.names))
             names += [f"{values.name}:{name}" if len(columns) > 1 else name for name in labels.names]
         carried = sp.hstack(parts, format="csr")
         carried.eliminate_zeros()
         if counts is None and not (rows_may_count and carried.sum() > ROWS_PER_BARCODE * carried.nnz):
             carried = carried.astype(bool)
-        return cls(carried, np.array(names, dtype=object), spans)
+        return cls(carried, np.array(names, dtype=object), spans, np.concatenate(of_barcodes))
 
     @classmethod
     def from_matrix(cls, matrix: Any, n_cells: int) -> "Barcodes":

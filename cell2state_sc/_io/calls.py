@@ -19,6 +19,7 @@ class Request:
     clone_column: str | Sequence[str] | None
     count_column: str | None
     split: str | None
+    chain: str | None
 
     # The table of every sample needs these, and they take a pass over all cells.
     @cached_property
@@ -44,6 +45,7 @@ class Calls:
     samples: pd.Series | None = None
     rows_may_count: bool = False  # The table has no numbers that could be counts.
     listed_cells: bool = False  # `split` has served for the cells, and so not for the barcodes.
+    chains: pd.Series | None = None  # where the barcodes are receptor sequences
 
     @classmethod
     def joined(cls, by_sample: dict[str, "Calls"]) -> "Calls":
@@ -53,6 +55,7 @@ class Calls:
         columns = zip(*(part.barcodes for part in parts), strict=True)
         barcodes = [_stacked([_without_decimal(values) for values in column]) for column in columns]
         counts = [part.counts for part in parts if part.counts is not None]
+        chains = [part.chains for part in parts if part.chains is not None]
         cells = _stacked([part.cells for part in parts])
         return cls(
             cells,
@@ -61,6 +64,7 @@ class Calls:
             samples,
             all(part.rows_may_count for part in parts),
             any(part.listed_cells for part in parts),
+            _stacked(chains) if len(chains) == len(parts) else None,
         )
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from .. import _log
 from .._adapter.columns import Labels, as_list, listed
+from . import programs
 from .barcodes import EDITS
 from .calls import Calls, Request
 from .cell_names import BASES, match, parts_of, sample_advice
@@ -103,6 +104,13 @@ def _clone_column(columns: list[pd.Series], has_samples: bool) -> pd.Series:
     advice = "Pass `clone_column`, or a list of them (a matrix needs its names first, then only plain numbers)"
     if len(columns) >= MANY_COLUMNS and all(_has_numbers(values) for values in columns):
         advice = f"The table may be a matrix with few zeros. {EDITS} If they are counts, pass it as an array. {advice}"
+    if ranks := list(filter(programs.is_rank, columns)):
+        columns = programs.first_of(columns, [*programs.AMINO_ACIDS, *programs.NUCLEOTIDES])[:1]
+        if not columns:
+            raise ValueError(
+                f"{ranks[0].name!r} is a rank within one file, so equal numbers in two runs are unrelated. Pass the "
+                "sequences as `clone_column`. If all cells are from one run, you may pass that column itself."
+            )
     known = among(columns, CLONE_HEADERS)
     if has_samples:
         known = [values for values in known if not _is_numbered_per_run(values)] or known
@@ -138,9 +146,11 @@ def _warn_if_cells_recur(cells: pd.Series, others: list[pd.Series]) -> None:
 
 def calls(table: pd.DataFrame, request: Request) -> Calls:
     columns = columns_of(table)
-    if len(columns) < 2 or table.empty:
+    if not len(table):
+        raise ValueError("The clone table has no rows below its header.")
+    if len(columns) < 2:
         raise ValueError(
-            f"A clone table needs rows, a column of cells and one of clones. This has {len(table)} rows and "
+            f"A clone table needs a column of cells and one of clones. This has "
             f"{listed(c.name for c in columns)}. If a file was not split into its columns, pass `sep`."
         )
     _check_header(columns, request)
@@ -160,13 +170,25 @@ def calls(table: pd.DataFrame, request: Request) -> Calls:
     others = without(others, cells, samples)
     if samples is None:
         _warn_if_cells_recur(cells, others)
+    chains = programs.chains(others)
+    if request.chain is not None and not barcodes:
+        named_after = [values for values in others if programs.chain_in(values.name) == request.chain]
+        barcodes = programs.first_of(others, programs.AMINO_ACIDS)[:1] or named_after * (len(named_after) == 1)
     if not barcodes:
         is_joint = samples is None and request.sample_column is not None  # The cells' names then hold the samples.
         has_runs = request.samples is not None and len(request.samples.names) > 1 and not is_joint
         if request.samples is None and not _n_hits(_probe(cells), request.names) and not _n_hits(cells, request.names):
             match(cells, request.names)  # It refuses, and names that do not match are the first thing to mend.
         barcodes = [_clone_column(others, has_runs)]
+    if chains is None:
+        barcodes = programs.of_chain(barcodes, request.chain)
+    elif request.chain is not None:
+        if not (chains == request.chain).any():
+            raise ValueError(f"`chain`: the table has no {request.chain!r}, but {listed(set(chains) - {''})}.")
+        is_kept = (chains == request.chain).to_numpy() & programs.is_productive(columns)
+        barcodes = [values.astype(object).where(is_kept) for values in barcodes]
     _log.info(f"clones from the table's {listed(values.name for values in barcodes)}")
     unused = [each for each in without(others, *barcodes) if each.name not in UNNAMED]
     has_numbers = any(_has_numbers(each) for each in unused)
-    return Calls(cells, barcodes, counts, samples, rows_may_count=not has_numbers and len(barcodes) == 1)
+    chains = chains if among(barcodes, programs.JUNCTIONS) else None
+    return Calls(cells, barcodes, counts, samples, not has_numbers and len(barcodes) == 1, chains=chains)

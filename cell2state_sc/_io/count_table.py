@@ -3,180 +3,52 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .. import _log
 from .._adapter.columns import BLANKS, NO_BARCODE, Labels, listed, text
-from . import count_file
+from .._core.compute.arrays import Array
+from . import count_columns, programs
 from .cell_names import BASES
+from .count_columns import SHAPES, Choice, is_numeric
 from .fields import THOUSANDS
-from .headers import (
-    BARCODE_HEADERS,
-    COUNT_HEADERS,
-    ROW_NAMES,
-    SAMPLE_HEADERS,
-    UNNAMED,
-    among,
-    columns_of,
-    has_row_names,
-    without,
-)
+from .headers import BARCODE_HEADERS, COUNT_HEADERS, SAMPLE_HEADERS, UNNAMED, among, bare, without
+from .reader import File
 
-_SHAPES = (
-    "A table needs a header, and either its barcodes and then a column for each sample, or the columns 'barcode', "
-    "'sample' and 'count'."
-)
+MAX_COUNT_ENTRIES = 50_000_000  # rows x columns: twice a million barcodes in 24 samples
+_LIKE_A_NUMBER = r"[-+]?\d[-+\d.,'\seE]*"
 
 
-def _is_numeric(values: pd.Series) -> bool:
-    return values.dtype.kind in "iuf"
+@dataclass(frozen=True)
+class Counts:
+    """One sample. Its values are checked on demand, since those of an unlisted column need not be counts."""
+
+    index: pd.Index  # the distinct barcodes
+    codes: Array  # of each row's barcode, or -1
+    values: pd.Series
+
+    def numbers(self, sample: str) -> pd.Series:
+        """The sum of each barcode's rows, and NaN if all are empty."""
+        values, codes = self.values[self.codes >= 0], self.codes[self.codes >= 0]
+        found = values.to_numpy("f8", na_value=np.nan) if is_numeric(values) else _from_text(values, sample)
+        for kind, is_wrong in (("negative", found < 0), ("infinite", np.isinf(found))):
+            if is_wrong.any():
+                row = is_wrong.argmax()
+                raise ValueError(
+                    f"The sample {sample!r} has {kind} numbers, such as {found[row]:g} for "
+                    f"{self.index[codes[row]]!r}. Pass the counts themselves, not fold changes or logarithms."
+                )
+        is_known = np.bincount(codes[~np.isnan(found)], minlength=len(self.index)) > 0
+        sums = np.bincount(codes, np.nan_to_num(found), len(self.index))
+        return pd.Series(np.where(is_known, sums, np.nan), self.index, copy=False)
 
 
-def _table(source: Any, *, is_one_sample: bool) -> pd.DataFrame:
-    if isinstance(source, str | os.PathLike):
-        if not (path := Path(source).expanduser()).is_file():
-            raise FileNotFoundError(f"`counts`: {str(source)!r} is no file.")
-        return count_file.read(path, is_one_sample=is_one_sample)
-    if isinstance(source, pd.Series):
-        source = source.to_frame().rename_axis("barcode" if source.index.nlevels == 1 else source.index.names)
-    if not isinstance(source, pd.DataFrame):
-        raise TypeError(
-            f"`counts` must be a DataFrame, a path, or a dict from samples to those, not a {type(source).__name__}."
-        )
-    if source.size > count_file.MAX_COUNT_ENTRIES:
-        raise count_file.too_large("The table")
-    return source
-
-
-def _barcodes_and_others(table: pd.DataFrame) -> tuple[pd.Series, list[pd.Series]]:
-    table = table.copy(deep=False)
-    table.columns = pd.Index([text(name) for name in table.columns])
-    columns = columns_of(table)
-    index = pd.Series(table.index.to_flat_index(), name=str(table.index.name or ROW_NAMES))
-    if table.index.name and not has_row_names(table):  # Barcodes can be 0, 1, 2 and so on.
-        columns.insert(0, index)
-    if not columns:
-        raise ValueError(f"The table has no columns. {_SHAPES}")
-    barcodes = [*among(columns, BARCODE_HEADERS), *without(columns, *among(columns, SAMPLE_HEADERS)), *columns][0]
-    is_in_doubt = barcodes.name not in (index.name, "0") and not among([barcodes], BARCODE_HEADERS)
-    if is_in_doubt and _is_numeric(barcodes):
-        if barcodes.is_unique:
-            raise ValueError(
-                f"The barcodes could be the numbers in the table's index, or those in {barcodes.name!r}. Name the "
-                "right one 'barcode', as with `table.rename_axis('barcode')`."
-            )
-        barcodes = index
-    return barcodes, [values for values in without(columns, barcodes) if values.name not in UNNAMED]
-
-
-def _rows_with_barcode(labels: Labels, rows: Any, advice: str) -> tuple[Any, pd.Index]:
-    rows = rows[labels.codes[rows] >= 0]
-    barcodes = pd.Index(labels.names[labels.codes[rows]], dtype=object)
-    if not barcodes.is_unique:
-        raise ValueError(
-            f"Barcodes stand in several rows ({listed(barcodes[barcodes.duplicated()].unique()[:4], 3)}). If those "
-            f"are parts of one library, such as lanes, add them up with `groupby(...).sum()`. {advice}"
-        )
-    return rows, barcodes
-
-
-def _wide(barcodes: pd.Series, columns: list[pd.Series]) -> dict[str, pd.Series]:
-    names = pd.Index([values.name for values in columns])
-    if not names.is_unique:
-        raise ValueError(f"The table has several columns {listed(names[names.duplicated()])}. Rename them.")
-    rows, index = _rows_with_barcode(Labels.of(barcodes, NO_BARCODE), np.arange(len(barcodes)), _SHAPES)
-    kept = slice(len(rows)) if len(rows) and rows[-1] == len(rows) - 1 else rows  # A slice copies nothing.
-    return {str(values.name): pd.Series(values.array[kept], index, copy=False) for values in columns}
-
-
-def _long(barcodes: pd.Series, samples: pd.Series, counts: pd.Series) -> dict[str, pd.Series]:
-    labels, of_rows = Labels.of(barcodes, NO_BARCODE), Labels.of(samples)
-    if len(lost := np.flatnonzero((of_rows.codes < 0) & (labels.codes >= 0))):
-        raise ValueError(f"A row of the barcode {text(barcodes.iloc[lost[0]])!r} has no sample in {samples.name!r}.")
-    rows_of = pd.Series(of_rows.codes).groupby(of_rows.codes).indices
-    by_sample = {}
-    for code, name in enumerate(of_rows.names):
-        advice = f"Otherwise give each library its own name in {samples.name!r}, in place of {name!r}."
-        rows, index = _rows_with_barcode(labels, rows_of[code], advice)
-        by_sample[name] = pd.Series(counts.array[rows], index)
-    return by_sample
-
-
-def _count_column(columns: list[pd.Series]) -> pd.Series:
-    for found in (
-        among(columns, {"count"}),
-        among(columns, COUNT_HEADERS),
-        columns,
-        list(filter(_is_numeric, columns)),
-    ):
-        if len(found) == 1:
-            return found[0]
-    raise ValueError(f"The counts are not evident among {listed(c.name for c in columns)}. Name their column 'count'.")
-
-
-def _sample_column(barcodes: pd.Series, columns: list[pd.Series]) -> pd.Series | None:
-    """That of a long table. A wide one can have a sample that is called "day" or "batch"."""
-    for headers in ({"sample", "sampleid", "samplename"}, SAMPLE_HEADERS):
-        found = among(columns, headers)
-        if len(columns) < 2 or len(found) != 1:
-            continue
-        holds_labels = not (barcodes.dropna().is_unique and pd.to_numeric(found[0], errors="coerce").notna().any())
-        if among(columns, COUNT_HEADERS) or (len(columns) == 2 and holds_labels):
-            return found[0]
-    is_text = len(columns) == 2 and not _is_numeric(columns[0]) and not columns[0].dropna().is_unique
-    return columns[0] if is_text and (among(columns[1:], COUNT_HEADERS) or columns[1].name == "value") else None
-
-
-def _all_samples(source: Any) -> dict[str, pd.Series]:
-    barcodes, columns = _barcodes_and_others(_table(source, is_one_sample=False))
-    if re.fullmatch(BASES, str(barcodes.name)):
-        raise ValueError(
-            f"The table's first line holds the barcode {barcodes.name!r}. {_SHAPES} Pass files of one sample each as "
-            "{'sample': path}."
-        )
-    if not columns or barcodes.empty:
-        raise ValueError(f"The table has {len(barcodes):,} rows and {len(columns)} columns of counts. {_SHAPES}")
-    if (samples := _sample_column(barcodes, columns)) is not None:
-        return _long(barcodes, samples, _count_column(without(columns, samples)))
-    if any(str(values.name).startswith("Unnamed: ") and _is_numeric(values) for values in columns):
-        raise ValueError(
-            "A column of counts has no header. Remove any title. If the header has slipped to the left, as R's does in "
-            "a spreadsheet, put 'barcode' before it."
-        )
-    return _wide(barcodes, columns)
-
-
-def _one_sample(source: Any) -> pd.Series:
-    barcodes, columns = _barcodes_and_others(_table(source, is_one_sample=True))
-    counts = columns[0] if barcodes.name == "0" and columns else _count_column(columns)  # without a header, the second
-    rows, index = _rows_with_barcode(Labels.of(barcodes, NO_BARCODE), np.arange(len(barcodes)), "")
-    return pd.Series(counts.array[rows], index)
-
-
-def read(counts: Any, wanted: list[str] | None) -> dict[str, pd.Series]:
-    """The values are not yet checked, since those of an unlisted column need not be counts."""
-    if not isinstance(counts, Mapping):
-        return _all_samples(counts)
-    sources = {text(sample): source for sample, source in counts.items()}
-    if not counts or len(sources) < len(counts) or "" in sources:
-        raise ValueError(f"`counts` must map each sample to its table, under its own name. It has {listed(counts)}.")
-    by_sample, n_entries = {}, 0
-    for sample, source in sources.items():
-        try:
-            is_read = wanted is None or sample in wanted
-            by_sample[sample] = _one_sample(source) if is_read else pd.Series([], dtype="f8")
-        except ValueError as error:
-            raise ValueError(f"Sample {sample!r}: {error}") from None
-        n_entries += 2 * len(by_sample[sample])
-        if n_entries > count_file.MAX_COUNT_ENTRIES:
-            raise count_file.too_large("The set of tables")
-    return by_sample
-
-
-def _from_text(values: pd.Series, sample: str) -> pd.Series:
+def _from_text(values: pd.Series, sample: str) -> Array:
     labels = Labels.of(values, BLANKS)
     spelled = pd.Series(labels.names, dtype=object)
     parsed = pd.to_numeric(spelled, errors="coerce").to_numpy("f8")
@@ -189,17 +61,166 @@ def _from_text(values: pd.Series, sample: str) -> pd.Series:
             "separator or a decimal comma, and remove any title. If the column is no sample, list the others in "
             "`samples`."
         )
-    return pd.Series(np.r_[parsed, np.nan][labels.codes], values.index)
+    return np.r_[parsed, np.nan][labels.codes]
 
 
-def numbers(values: pd.Series, sample: str) -> pd.Series:
-    """One sample's counts as floats, with NaN for an empty entry."""
-    found = (values if _is_numeric(values) else _from_text(values, sample)).to_numpy("f8", na_value=np.nan)
-    for kind, is_wrong in (("negative", found < 0), ("infinite", np.isinf(found))):
-        if is_wrong.any():
-            row = is_wrong.argmax()
+def _too_large(what: str) -> ValueError:
+    return ValueError(
+        f"{what} has over {MAX_COUNT_ENTRIES:,} entries (rows x columns), which is the limit. Leave out the barcodes "
+        "with a read or two, or the samples that you do not need."
+    )
+
+
+def _is_row(fields: list[str]) -> bool:
+    """A barcode and its count, where a header could have been."""
+    if len(fields) < 2 or bare(fields[0]) in {"", *BARCODE_HEADERS}:
+        return False
+    return fields[1].lower() in BLANKS or bool(re.fullmatch(_LIKE_A_NUMBER, fields[1]))
+
+
+def _may_be_thousands(values: pd.Series) -> bool:
+    """Whether 1.234 may have stood for 1234. Then no count is below 1, or has four digits."""
+    if values.dtype.kind != "f" or values.max() >= 1000 or values.between(0, 1, inclusive="neither").any():
+        return False
+    return bool((values % 1 > 0).any())
+
+
+def _from_file(path: Path, choice: Choice, is_one_sample: bool) -> pd.DataFrame:
+    """Only the file of one sample may lack a header."""
+    file = File.open(path, BARCODE_HEADERS | programs.JUNCTIONS)
+    if not file.rows:
+        return pd.DataFrame(columns=[0, 1])
+    has_header = not (is_one_sample and _is_row(file.rows[0]))
+    names = file.names(has_header)
+    columns = choice.needed(names)
+    if file.is_longer(has_header + MAX_COUNT_ENTRIES // len(columns or names)):
+        raise _too_large(str(path))
+    labels = {*BARCODE_HEADERS, *SAMPLE_HEADERS, *map(bare, (*UNNAMED, choice.clone_column))}
+    numbers = {name for name in names[columns is None :] if bare(name) not in labels}
+    table = file.table(has_header=has_header, columns=columns, numbers=numbers)
+    doubtful = {name for name, values in table.items() if _may_be_thousands(values)}
+    return file.table(has_header=has_header, columns=columns, numbers=numbers - doubtful) if doubtful else table
+
+
+def _table(source: Any, choice: Choice, is_one_sample: bool) -> pd.DataFrame:
+    if isinstance(source, str | os.PathLike):
+        if not (path := Path(source).expanduser()).is_file():
+            raise FileNotFoundError(f"`counts`: {str(source)!r} is no file.")
+        source = _from_file(path, choice, is_one_sample)
+    if isinstance(source, pd.Series):
+        source = source.to_frame().rename_axis("barcode" if source.index.nlevels == 1 else source.index.names)
+    if not isinstance(source, pd.DataFrame):
+        raise TypeError(
+            f"`counts` must be a DataFrame, a path, or a dict from samples to those, not a {type(source).__name__}."
+        )
+    if needed := choice.needed(list(source.columns)):
+        source = source.loc[:, source.columns.isin(needed)]
+    if source.size > MAX_COUNT_ENTRIES:
+        raise _too_large("The table")
+    return source
+
+
+def _barcodes(values: pd.Series, others: list[pd.Series]) -> tuple[pd.Index, Array]:
+    if bare(values.name) in programs.JUNCTIONS:
+        values = values.astype(object).str.upper() if bare(values.name) in programs.NUCLEOTIDES else values
+        is_blank = values.isna().to_numpy() & others[0].isna().to_numpy()
+        values = values.astype(object).where(
+            programs.is_productive([values, *others]) | is_blank, programs.UNPRODUCTIVE
+        )
+    labels = Labels.of(values, NO_BARCODE)
+    return pd.Index(labels.names, dtype=object), labels.codes
+
+
+def _refuse_mixed(codes: Array, unused: list[pd.Series], in_export: bool) -> None:
+    """Rows of one barcode are summed, but not if another column keeps them apart, as a day or a mouse would."""
+    is_barcode = codes >= 0
+    if pd.Index(codes[is_barcode]).is_unique:
+        return
+    for values in among(unused, SAMPLE_HEADERS) if in_export else without(unused, *among(unused, {"lane"})):
+        labels = Labels.of(values)
+        pairs = pd.Index((codes.astype("i8") * (len(labels.names) + 1) + labels.codes)[is_barcode])
+        is_design = among([values], SAMPLE_HEADERS) or (pairs.is_unique and 2 * len(labels.names) <= len(pairs))
+        if is_design and pairs.nunique() > len(np.unique(codes[is_barcode])):
             raise ValueError(
-                f"The sample {sample!r} has {kind} numbers, such as {found[row]:g} for {values.index[row]!r}. Pass the "
-                "counts themselves, not fold changes or logarithms."
+                f"Barcodes stand in several rows, which differ in {values.name!r}. If those are samples, name each "
+                "one in a single column 'sample'. If they are parts of one library, drop that column to sum them."
             )
-    return pd.Series(found, values.index, copy=False)
+
+
+def _long(index: pd.Index, codes: Array, samples: pd.Series, counts: pd.Series) -> dict[str, Counts]:
+    of_rows = Labels.of(samples)
+    if len(lost := np.flatnonzero((of_rows.codes < 0) & (codes >= 0))):
+        raise ValueError(f"A row of the barcode {index[codes[lost[0]]]!r} has no sample in {samples.name!r}.")
+    rows_of = pd.Series(of_rows.codes).groupby(of_rows.codes).indices
+    by_sample = {}
+    for code, name in enumerate(of_rows.names):
+        rows = rows_of[code][codes[rows_of[code]] >= 0]
+        own_codes, own = pd.factorize(codes[rows])
+        by_sample[name] = Counts(index[own], own_codes, counts.iloc[rows])
+    return by_sample
+
+
+def _wide(index: pd.Index, codes: Array, columns: list[pd.Series]) -> dict[str, Counts]:
+    names = pd.Index([values.name for values in columns])
+    if not names.is_unique:
+        raise ValueError(f"The table has {listed(names[names.duplicated()])} more than once. Rename those columns.")
+    if any(str(values.name).startswith("Unnamed: ") and is_numeric(values) for values in columns):
+        raise ValueError(
+            "A column of counts has no header. Remove any title. If the header has slipped to the left, as R's does in "
+            "a spreadsheet, put 'barcode' before it."
+        )
+    if counts := among(columns, COUNT_HEADERS):
+        _refuse_mixed(codes, without(columns, *counts), in_export=False)
+    return {str(values.name): Counts(index, codes, values) for values in columns}
+
+
+def _samples(source: Any, choice: Choice, sample: str | None) -> dict[str, Counts]:
+    """Those of one table, which is that `sample` alone if one is given."""
+    table = _table(source, choice, is_one_sample=sample is not None)
+    barcodes, columns = count_columns.barcodes_and_others(table, choice)
+    if sample is None and re.fullmatch(BASES, str(barcodes.name)):
+        raise ValueError(
+            f"The table's first line holds the barcode {barcodes.name!r}. {SHAPES} Pass files of one sample each as "
+            "{'sample': path}."
+        )
+    if not columns or (sample is None and barcodes.empty):
+        raise ValueError(f"The table has {len(barcodes):,} rows and {len(columns)} columns of counts. {SHAPES}")
+    index, codes = _barcodes(barcodes, columns)
+    in_export = count_columns.is_export([barcodes.name, *table.columns])
+    has_counts = in_export or choice.count_column is not None
+    columns = without(columns, *among(columns, programs.JUNCTIONS))
+    samples = None if sample else count_columns.sample_column(barcodes, columns, has_counts)
+    if sample is None and samples is None and not has_counts:
+        return _wide(index, codes, columns)
+
+    has_header = barcodes.name != "0" or choice.count_column is not None
+    counts = count_columns.count_column(without(columns, samples), choice, in_export) if has_header else columns[0]
+    if in_export:
+        _log.info(f"barcodes from {barcodes.name!r}, and counts from {counts.name!r}")
+    libraries = (
+        codes
+        if samples is None
+        else np.where(codes < 0, -1, codes + len(index) * Labels.of(samples).codes.astype("i8"))
+    )
+    _refuse_mixed(libraries, without(columns, samples, counts), in_export)
+    if samples is None:
+        return {sample or str(counts.name): Counts(index, codes, counts)}
+    return _long(index, codes, samples, counts)
+
+
+def read(counts: Any, wanted: list[str] | None, choice: Choice) -> dict[str, Counts]:
+    if not isinstance(counts, Mapping):
+        return _samples(counts, choice, None)
+    sources = {text(sample): source for sample, source in counts.items()}
+    if not counts or len(sources) < len(counts) or "" in sources:
+        raise ValueError(f"`counts` must map each sample to its table, under its own name. It has {listed(counts)}.")
+    unread = Counts(pd.Index([], dtype=object), np.zeros(0, int), pd.Series([], dtype="f8"))
+    by_sample = dict.fromkeys(sources, unread)
+    for sample, source in sources.items():
+        try:
+            by_sample |= _samples(source, choice, sample) if wanted is None or sample in wanted else {}
+        except (KeyError, ValueError) as error:
+            raise type(error)(f"Sample {sample!r}: {error.args[0]}") from None
+        if sum(2 * len(each.codes) for each in by_sample.values()) > MAX_COUNT_ENTRIES:
+            raise _too_large("The set of tables")
+    return by_sample

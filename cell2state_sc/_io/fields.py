@@ -75,7 +75,7 @@ def warn_if_joined(labels: Labels, name: object) -> None:
         if any(uses[piece.strip()] > 1 for label in joined for piece in label.split(mark)):
             _log.warn(
                 f"{name!r} has fields such as {joined[0]!r}, and each was taken for one barcode. If they list several, "
-                f"pass split={mark!r}."
+                f"pass split={mark!r}, and if not, split=False."
             )
             return
 

@@ -10,16 +10,14 @@ import pandas as pd
 
 from .. import _log
 from .._adapter.columns import as_list, listed, text
+from .reader import File
 
 GeneSets: TypeAlias = Mapping[str, Iterable[str]] | pd.DataFrame | str | os.PathLike
 
 
 def read_gmt(path: str | os.PathLike) -> dict[str, list[str]]:
     """A line is a set's name, a description and its genes, between tabs."""
-    try:
-        lines = Path(path).expanduser().read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Unpack it, or save it with the UTF-8 encoding.") from None
+    lines = File.open(Path(path).expanduser()).lines()
     sets: dict[str, list[str]] = {}
     for number, line in enumerate(lines, 1):
         fields = [field.strip().strip('"') for field in line.split("\t")]
@@ -60,7 +58,9 @@ def read(gene_sets: GeneSets) -> dict[str, dict[str, float]]:
             raise FileNotFoundError(
                 f"There is no GMT file {str(gene_sets)!r}. For public sets, pass `c2s.datasets.gene_sets(name)`."
             )
-        gene_sets = read_gmt(gene_sets)
+        file = File.open(Path(gene_sets).expanduser(), {"source"})
+        is_table = file.rows and {"source", "target"} <= {name.lower() for name in file.rows[0]}
+        gene_sets = _from_table(file.table()) if is_table else read_gmt(gene_sets)
     elif isinstance(gene_sets, pd.DataFrame):
         gene_sets = _from_table(gene_sets)
     elif not isinstance(gene_sets, Mapping):

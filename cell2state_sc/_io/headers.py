@@ -10,11 +10,33 @@ from .._adapter.columns import listed
 ROW_NAMES = "row names"
 UNNAMED = (ROW_NAMES, "Unnamed: 0")
 # Headers in lower case and without punctuation, from CoSpar, CellTagR, TREX, Cell Ranger, Cassiopeia and the like.
-CELL_HEADERS = {"cell", "cellid", "cellname", "cellbarcode", "cellbc", "cellindex", "cb", "barcode"}
+CELL_HEADERS = {"cell", "cellid", "cellname", "cellbarcode", "cellbc", "cellindex", "cb", "barcode", "tagvaluecell"}
 CLONE_HEADERS = {"clone", "cloneid", "clonenr", "clonotype", "clonotypeid", "rawclonotypeid", "lineage", "lineagegrp"}
-SAMPLE_HEADERS = {"sample", "sampleid", "samplename", "origident", "library", "libraryid", "batch", "timepoint", "day"}
+SAMPLE_HEADERS = {
+    "sample",
+    "sampleid",
+    "samplename",
+    "origident",
+    "library",
+    "libraryid",
+    "batch",
+    "timepoint",
+    "day",
+    "repertoireid",
+}
 COUNT_HEADERS = {"umi", "umis", "umicount", "numi", "count", "counts", "reads", "readcount"}
-BARCODE_HEADERS = {"barcode", "barcodes", "barcodeseq", "barcodeid", "bc", "sequence", "seq", "tag", *CLONE_HEADERS}
+BARCODE_HEADERS = {
+    "barcode",
+    "barcodes",
+    "barcodeseq",
+    "barcodeid",
+    "bc",
+    "sequence",
+    "seq",
+    "tag",
+    "center",
+    *CLONE_HEADERS,
+}
 TITLE_HINT = "If a file has a title above its header, remove that. If it was split at the wrong mark, pass `sep`."
 
 

@@ -1,6 +1,5 @@
 """Files with a cell x clone matrix that has no names."""
 
-import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from . import text_table
 from .barcodes import are_entries
+from .reader import File, explained
 
 MAX_BARE_ENTRIES = 1_000_000_000  # LARRY's matrix has 770 million.
 PARSED_ENTRIES = 2**22  # Only this many are dense at a time.
@@ -28,8 +27,8 @@ def read(path: Path, sep: str | None) -> Any | None:
     except (ValueError, EOFError) as error:
         kind = "Matrix Market" if ".mtx" in path.suffixes else path.suffix
         raise ValueError(f"{path} is not a valid {kind} file: {error}") from None
-    with text_table.explained(path, "Give every row a number for each clone."):
-        return _bare_numbers(path, sep)
+    with explained(path):
+        return _bare_numbers(File.open(path, sep=sep))
 
 
 def _matrix_market(path: Path) -> Any:
@@ -40,27 +39,24 @@ def _matrix_market(path: Path) -> Any:
         return mmread(path)
 
 
-def _bare_numbers(path: Path, sep: str | None) -> sp.csr_array | None:
+def _bare_numbers(file: File) -> sp.csr_array | None:
     """A first line of numbers is a row, and no header, if most are zeros."""
-    lines = text_table.first_lines(path, set())
-    if lines.empty:
+    path, rows = file.path, file.rows
+    if not rows:
         return None
-    mark = sep or text_table.layout(lines)[0]
-    rows = [re.split(f" *{re.escape(mark)} *", line.replace('"', "").strip(" ")) for line in lines]
     void = {len(rows[0]) - 1: 0} if all(row[-1] == "" for row in rows) else {}  # a separator at the end of each line
     first = pd.to_numeric(pd.Series(rows[0]).drop(index=list(void)), errors="coerce")
     if first.iloc[1:].isna().any() or not are_entries(first.to_numpy()):
         return None
-    if text_table.is_longer(path, lines.index[0] + MAX_BARE_ENTRIES // len(first)):
+    if file.is_longer(MAX_BARE_ENTRIES // len(first)):
         raise ValueError(f"{path} has over {MAX_BARE_ENTRIES:,} entries, the limit. Save it as a Matrix Market file.")
-    options = text_table.parser_options(mark) | {"skiprows": lines.index[0], "header": None, "keep_default_na": True}
+    options = {"header": None, "keep_default_na": True}
     may_have_names = len({row[0] for row in rows}) == len(rows) > 2  # Two entries differ too easily.
-    if may_have_names and pd.read_csv(path, usecols=[0], **options)[0].dropna().is_unique:
+    if may_have_names and file.parse(usecols=[0], **options)[0].dropna().is_unique:
         raise ValueError(
             f"{path} has no header, and its first column seems to name or number the rows. Remove that, or add one."
         )
-    options["dtype"] = "f4"
-    with pd.read_csv(path, chunksize=1 + PARSED_ENTRIES // len(first), **options) as chunks:
+    with file.parse(dtype="f4", chunksize=1 + PARSED_ENTRIES // len(first), **options) as chunks:
         try:
             blocks = [sp.csr_array(chunk.dropna(how="all").fillna(void).to_numpy()) for chunk in chunks]
         except ValueError as error:

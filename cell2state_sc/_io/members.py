@@ -1,8 +1,8 @@
 """The barcodes that a clone's name stands for, and their counts. `Barcodes.clones` makes such names."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,49 @@ from .. import _log
 from .._adapter.columns import listed
 from .._core.compute.arrays import Array
 from .cell_names import BASES
+from .count_table import Counts
+from .programs import JUNCTION
 
 N_INSPECTED = 50
+STRAY_CHAIN = 0.1  # of the commonest chain's matches. A chain with fewer was not sequenced.
 _JOINT = re.compile(r"\s*[;,|/_ -]\s*")
 _UNNAMED_MEMBERS = re.compile(r"\+\d+ more$")
-_COLUMN_PREFIX = re.compile(rf"^.+:(?={BASES}$)")  # A sequence is itself in any column, but a number or name is not.
+_COLUMN_PREFIX = re.compile(rf"^.+:(?=({BASES}|{JUNCTION})$)")  # Only a sequence is itself in any column.
 
 
-def is_listed(barcodes: Array, tables: Collection[pd.Series]) -> Array:
+def is_listed(barcodes: Array, tables: Collection[Counts]) -> Array:
     """Whether any sample has a row for each."""
     indexes = {id(counts.index): counts.index for counts in tables}  # The samples of a wide table share theirs.
     return np.any([index.get_indexer(pd.Index(barcodes, dtype=object)) >= 0 for index in indexes.values()], axis=0)
+
+
+def spellings(clones: Array) -> pd.Index:
+    """Whatever a table could call these clones or their barcodes."""
+    barcodes = [_COLUMN_PREFIX.sub("", piece) for name in clones for piece in name.split("+")]
+    return pd.Index(
+        [*barcodes, *filter(None, map(_trimmed, barcodes)), *(name for name in clones if name.isalnum())], dtype=object
+    ).unique()
+
+
+def _trimmed(barcode: str) -> str:
+    """A junction without its first and last amino acid, as iRepertoire writes it."""
+    if re.fullmatch(JUNCTION, barcode):
+        return barcode[1:-1]
+    return barcode[3:-3] if re.fullmatch("TG[TC]([ACGT]{3}){4,}(TT[TC]|TGG)", barcode) else ""
+
+
+def untrimmed(tables: dict[str, Counts], barcodes: pd.Index) -> dict[str, Counts]:
+    """A table that has more of the cells' junctions trimmed than whole gets them whole."""
+    pairs = {_trimmed(name): name for name in barcodes if _trimmed(name)}
+    short, whole = np.array(list(pairs), object), np.array(list(pairs.values()), object)
+    found = {}
+    for sample, counts in tables.items():
+        rows, has_whole = counts.index.get_indexer(pd.Index(short, dtype=object)), is_listed(whole, [counts])
+        if np.sum(rows >= 0) > has_whole.sum():
+            names, is_renamed = counts.index.to_numpy().copy(), (rows >= 0) & ~has_whole
+            names[rows[is_renamed]] = whole[is_renamed]
+            found[sample] = replace(counts, index=pd.Index(names, dtype=object))
+    return tables | found
 
 
 @dataclass(frozen=True)
@@ -30,9 +62,10 @@ class Members:
     clone: Array  # of each barcode
     in_table: Array  # for each barcode
     n_clones: int
+    chains: Array  # of each barcode, or ""
 
     @classmethod
-    def of(cls, clones: Array, tables: Collection[pd.Series]) -> "Members":
+    def of(cls, clones: Array, tables: Collection[Counts], chains_of: Callable[[Array, bool], Array]) -> "Members":
         """A name that the table has is taken as it stands, and only the others are taken apart."""
         is_whole = is_listed(clones, tables)
         pieces = [
@@ -40,6 +73,7 @@ class Members:
             for name, whole in zip(clones, is_whole, strict=True)
         ]
         barcodes = np.array([piece for some in pieces for piece in some], dtype=object)
+        chains = chains_of(barcodes, len(barcodes) > len(clones))
         is_absent = ~is_listed(barcodes, tables)
         barcodes[is_absent] = [_COLUMN_PREFIX.sub("", barcode) for barcode in barcodes[is_absent]]
         if cut := [name for name in clones[~is_whole] if _UNNAMED_MEMBERS.search(name)]:
@@ -55,17 +89,40 @@ class Members:
                 "barcodes, or make the clones with `c2s.pp.add_clones(..., split=..., multiple='combine')`."
             )
         clone = np.repeat(np.arange(len(clones)), list(map(len, pieces)))
-        return cls(barcodes, clone, is_listed(barcodes, tables), len(clones))
+        return cls(barcodes, clone, is_listed(barcodes, tables), len(clones), chains)
+
+    def _is_measured(self, sample: pd.Series) -> Array:
+        """For each barcode, whether the sample could have held it. A repertoire is of one chain, or of a few."""
+        is_found = sample.index.get_indexer(pd.Index(self.barcodes)) >= 0
+        matches = pd.Series(self.chains[is_found if is_found.any() else self.in_table]).value_counts()
+        unmeasured = set(self.chains) - {"", *matches.index[matches >= STRAY_CHAIN * matches.max()]}
+        return ~np.isin(self.chains, list(unmeasured)) if len(matches) else np.ones(len(self.chains), bool)
+
+    def refuse_shared(self, is_chosen: Array) -> None:
+        """A receptor's reads count once, and nothing tells how they divide between the chosen clones that share it."""
+        own = self.in_table & (self.chains != "") & is_chosen[self.clone]
+        uses = pd.DataFrame({"barcode": self.barcodes, "clone": self.clone, "chain": self.chains})[
+            own
+        ].drop_duplicates()
+        if len(shared := uses[uses["barcode"].duplicated()]):
+            raise ValueError(
+                f"Several clones share a sequence of the table, such as {shared['barcode'].iloc[0]!r}, and each would "
+                f"get all its reads. Make the clones from the sequenced chain alone: pass "
+                f"chain={shared['chain'].mode()[0]!r} to `c2s.pp.add_clones`, without multiple='combine'."
+            )
 
     def counts(self, sample: pd.Series) -> Array:
-        """Each clone's mean over the barcodes that the table has: 0 if it has none, and NaN if all are left empty."""
-        clone = self.clone[self.in_table]
-        values = np.r_[sample.to_numpy(), 0][sample.index.get_indexer(pd.Index(self.barcodes[self.in_table]))]
+        """Each clone's mean over the barcodes that the table has: 0 if it has none, and NaN if none was measured."""
+        is_measured = self._is_measured(sample) if self.chains.any() else np.ones(len(self.clone), bool)
+        used = self.in_table & is_measured
+        clone = self.clone[used]
+        values = np.r_[sample.to_numpy(), 0][sample.index.get_indexer(pd.Index(self.barcodes[used]))]
         is_known = ~np.isnan(values)
         total = np.bincount(clone[is_known], values[is_known], self.n_clones)
         n_known = np.bincount(clone[is_known], minlength=self.n_clones)
         has_row = np.bincount(clone, minlength=self.n_clones) > 0
-        return np.where(has_row, total / np.where(n_known > 0, n_known, np.nan), 0)
+        if_absent = np.where(np.bincount(self.clone[is_measured], minlength=self.n_clones) > 0, 0, np.nan)
+        return np.where(has_row, total / np.where(n_known > 0, n_known, np.nan), if_absent)
 
     def reads(self, sample: pd.Series, is_chosen: Array) -> float:
         """Those of the chosen clones' barcodes, each counted once though clones may share it."""

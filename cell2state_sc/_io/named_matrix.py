@@ -11,12 +11,26 @@ from .barcodes import are_entries, check_entries
 from .calls import Calls, Request
 from .cell_names import as_index, parts_of
 from .headers import CELL_HEADERS, CLONE_HEADERS, UNNAMED, bare, has_row_names, is_void
+from .reader import File
 
+MAX_MATRIX_ENTRIES = 100_000_000  # Text spells out every zero, and this many take up to 3 GB to read.
+MATRIX_ZEROS = 0.8  # A row of a large matrix has more zeros than this share, and one of a long table fewer.
 BLOCK_ENTRIES = 2**22  # Only this many are dense at a time.
 HEAD_ROWS = 20  # A long table shows in these that it is no matrix.
 MAX_ROUNDS = 10  # Experiments have fewer rounds of tags than this, and more barcodes.
 MIN_ROUND_LABELS = 20  # A round numbers at least this many clones.
 _WORDS = {"false": "0", "true": "1", "": "nan", "na": "nan", "<na>": "nan", "none": "nan"}
+
+
+def check_size(file: File) -> None:
+    fields = file.rows[-1] if file.rows else [""]
+    n_columns = max(len(fields) - 1, 1)
+    max_rows = MAX_MATRIX_ENTRIES // n_columns
+    if sum(field in ("0", "0.0") for field in fields) >= MATRIX_ZEROS * len(fields) and file.is_longer(1 + max_rows):
+        raise ValueError(
+            f"{file.path} is a matrix of {n_columns:,} columns and over {max_rows:,} rows, and the limit for text is "
+            f"{MAX_MATRIX_ENTRIES:,} entries. Save it as a Matrix Market file, or with a row for each cell and barcode."
+        )
 
 
 def _numbers(block: pd.DataFrame) -> Array | None:

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .. import _log
 from .._adapter.columns import NO_BARCODE, Labels, as_list, column, listed, suggestion, text
 from .._core.compute.arrays import Array
-from . import cell_lists, cell_names, clone_table, matrix_files, named_matrix, text_table
+from . import cell_lists, cell_names, clone_table, matrix_files, named_matrix, programs
 from .barcodes import Barcodes
 from .calls import Calls, Request
-from .headers import bare
+from .headers import CELL_HEADERS, bare
+from .reader import File
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Options:
     sep: str | None
     split: str | None
     missing: Any
+    chain: str | None
+    may_list: bool  # A field may hold several barcodes.
 
     @property
     def blanks(self) -> tuple[str, ...]:
@@ -55,10 +59,11 @@ def read(adata: AnnData, clones: Any, options: Options) -> tuple[Barcodes, Array
             raise TypeError("`clones` lists files. Pass a dict from each sample to its file, with `sample_key`.")
         options.refuse("obs columns", *for_tables)
         columns = [column(adata, name, "clones") for name in dict.fromkeys(clones)]
-        rows = np.arange(adata.n_obs)
-        return Barcodes.from_columns(columns, rows, adata.n_obs, split=options.split, blanks=options.blanks), everyone
+        columns = programs.of_chain(columns, options.chain)
+        reading: dict[str, Any] = {"split": options.split, "blanks": options.blanks, "may_list": options.may_list}
+        return Barcodes.from_columns(columns, np.arange(adata.n_obs), adata.n_obs, **reading), everyone
     options = options if clones is given else replace(options, sep=None)  # A file has used it.
-    options.refuse("a matrix that is matched by position", *for_tables, "split", "missing")
+    options.refuse("a matrix that is matched by position", *for_tables, "split", "missing", "chain")
     matrix = adata.obsm[clones] if isinstance(clones, str) else clones
     return Barcodes.from_matrix(matrix, adata.n_obs), everyone
 
@@ -99,11 +104,18 @@ def _request(adata: AnnData, options: Options, is_mapping: bool) -> Request:
         )
     sample_column = None if is_mapping else options.sample_key
     columns = (options.cell_column, options.clone_column, options.count_column)
-    return Request(names, samples, sample_column, *columns, options.split)
+    return Request(names, samples, sample_column, *columns, options.split, options.chain)
 
 
-def _calls(source: Path | pd.DataFrame | pd.Series, request: Request, sep: str | None) -> Calls:
-    table = text_table.read(source, sep) if isinstance(source, Path) else pd.DataFrame(source)
+def _table(source: Path | pd.DataFrame | pd.Series, sep: str | None) -> pd.DataFrame:
+    if not isinstance(source, Path):
+        return pd.DataFrame(source)
+    file = File.open(source, CELL_HEADERS, sep)
+    named_matrix.check_size(file)
+    return file.table()
+
+
+def _calls(table: pd.DataFrame, request: Request) -> Calls:
     if found := named_matrix.calls(table, request):
         return found
     by_cell = cell_lists.exploded(table, request)
@@ -126,10 +138,15 @@ def _calls_by_sample(adata: AnnData, tables: Mapping, request: Request, sep: str
         if not isinstance(source, Path | pd.DataFrame | pd.Series):
             raise TypeError(f"`clones[{sample!r}]` must be a table with cell names: a DataFrame or a text file.")
         try:
-            by_sample[text(sample)] = _calls(source, request, sep)
+            if len(table := _table(source, sep)):
+                by_sample[text(sample)] = _calls(table, request)
         except (KeyError, ValueError) as error:
             error.args = (f"Sample {sample!r}: {error.args[0]}",)
             raise
+    if not by_sample:
+        raise ValueError("The tables in `clones` have no rows.")
+    if empty := [sample for sample in tables if text(sample) not in by_sample]:
+        _log.warn(f"The tables of the samples {listed(empty)} have no rows, so their cells get no clones.")
     return Calls.joined(by_sample)
 
 
@@ -139,7 +156,7 @@ def _from_tables(adata: AnnData, tables: Any, options: Options) -> tuple[Barcode
     if is_mapping:
         calls = _calls_by_sample(adata, tables, request, options.sep)
     else:
-        calls = _calls(tables, request, options.sep)
+        calls = _calls(_table(tables, options.sep), request)
     if request.samples is None:
         position = cell_names.match(calls.cells, request.names)
     else:
@@ -162,6 +179,7 @@ def _from_tables(adata: AnnData, tables: Any, options: Options) -> tuple[Barcode
         split=None if calls.listed_cells else options.split,
         blanks=options.blanks + ("0", "0.0") * (bare(columns[0].name) == "lineagegrp"),  # Cassiopeia's "none"
         rows_may_count=calls.rows_may_count,
-        may_list=not calls.listed_cells,
+        may_list=options.may_list and not calls.listed_cells,
+        chains=None if calls.chains is None else calls.chains.iloc[rows],
     )
     return barcodes, np.bincount(position[rows], minlength=adata.n_obs) > 0

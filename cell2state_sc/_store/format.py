@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._adapter.arms import Arms
 from .._adapter.columns import loaded
+from .._adapter.obs_state import Encoding
 from .._core.compute.arrays import Array
 from .._core.embed.evidence import Evidence
 from .._core.embed.heldout import Test
@@ -52,6 +53,7 @@ LAYOUT: dict[type, dict[str, str]] = {
     Polytope: {"positions": "positions", "cutoffs": "cutoffs", "gaps": "gaps"},
     Lens: {"outcome": "outcome", "readouts": "readouts", "pvalue": "pvalue", "n_vertices": "n_supported"},
     Geometry: {"center": "center", "axes": "axes", "landmarks": "landmarks"},
+    Encoding: {"columns": "columns", "categories": "categories", "means": "means", "deviations": "deviations"},
     Curve: {"knots": "knots", "values": "values", "log": "log"},
     Shares: {"power": "power", "factors": "factors", "softness": "softness", "floor": "floor"},
     Test: {
@@ -158,7 +160,8 @@ def write(record: Record, key: str, fields: set[Field]) -> Entry:
     arms = record.arms
     written = sorted(fields)
     lens = {"asked": _pack(record.lens)} if record.lens else {}
-    return {
+    encoding = {"encoding": _pack(record.encoding)} if record.encoding else {}
+    return encoding | {
         "format_version": VERSION,
         "params": record.params | {"ridge": np.array(record.params["ridge"], "f8")},
         "given": _texts(record.given),
@@ -187,6 +190,8 @@ def read(stored: Any, key: str) -> Record:
         entry = MIGRATIONS[version](entry)
 
     arms, params = entry["arms"], dict.fromkeys(OPTIONAL_PARAMS) | entry["params"]
+    if not isinstance(params["use_rep"], str):
+        params["use_rep"] = list(params["use_rep"])
     growth = _read_predictor(entry["growth_stack"])
     predictions = [_read_prediction(part) for part in entry.get("predictions", {}).values()]  # `ad.concat` drops {}
     tests = {"fit": _unpack(Test, entry["heldout"])} | _read_tests(entry["evidence"])
@@ -202,6 +207,7 @@ def read(stored: Any, key: str) -> Record:
         probes=entry["probes"],
         polytope=_unpack(Polytope, entry["vertices"]),
         lens=_unpack(Lens, entry["vertices"]["asked"]) if "asked" in entry["vertices"] else None,
+        encoding=_unpack(Encoding, entry["encoding"]) if "encoding" in entry else None,
         predictions={prediction.name: prediction for prediction in predictions},
     )
 

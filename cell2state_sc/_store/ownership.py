@@ -134,7 +134,7 @@ def require_free(adata: AnnData, key: str, fields: Iterable[Field], own: set[Fie
         )
 
 
-def check_key(adata: AnnData, key: str, use_rep: str | None) -> None:
+def check_key(adata: AnnData, key: str, use_rep: object) -> None:
     """Before the work starts, refuse a key that cannot be saved or whose fields are taken."""
     check_name("key_added", key)
     own = owned(adata, key) - {("obsm", str(use_rep))}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._adapter.arms import Arms
+from .._adapter.obs_state import Encoding
 from .._core.compute.arrays import Array
 from .._core.embed.evidence import Evidence
 from .._core.embed.heldout import Test
@@ -42,6 +43,7 @@ class Record:
     names: Sequence[str] = ()  # of the vertices, if the user gave any
     predictions: dict[str, Prediction] = field(default_factory=dict)
     lens: Lens | None = None  # where the vertices are those of one outcome
+    encoding: Encoding | None = None  # where columns of obs are the state
 
     @property
     def settings(self) -> Settings:

@@ -205,6 +205,10 @@ class Stored:
     @cached_property
     def _representation(self) -> Blocks:
         use_rep = self.params["use_rep"]
+        if encoding := self.record.encoding:
+            if gone := [name for name in encoding.names if name not in self.adata.obs.columns]:
+                raise self._missing("obs", gone[0])
+            return representation.of_obs(self.adata, encoding)
         if not self.has_representation:
             raise self._missing("obsm", use_rep)
         return representation.read(self.adata, use_rep, self.params["n_pcs"])
@@ -222,6 +226,8 @@ class Stored:
 
     @property
     def has_representation(self) -> bool:
+        if self.record.encoding:
+            return set(self.record.encoding.names) <= set(self.adata.obs.columns)
         use_rep = self.params["use_rep"]
         return use_rep in self.adata.obsm or (use_rep == "X" and self.adata.X is not None)
 

@@ -1,5 +1,6 @@
 """Results as labelled tables. Nothing here writes to `adata`."""
 
+from ._clone_table import clone_table
 from ._clones import clones
 from ._evidence import evidence
 from ._markers import markers
@@ -7,4 +8,4 @@ from ._methods import methods
 from ._prediction import prediction
 from ._summary import summary
 
-__all__ = ["clones", "evidence", "markers", "methods", "prediction", "summary"]
+__all__ = ["clone_table", "clones", "evidence", "markers", "methods", "prediction", "summary"]

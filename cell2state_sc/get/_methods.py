@@ -5,6 +5,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._adapter.bulk import Bulk
+from .._adapter.columns import as_list
 from .._adapter.empty_arms import in_words
 from .._adapter.question import Question
 from .._core.design.reads import LARGEST_SHARE, STRAY_READS, STRAY_SHARE
@@ -178,7 +179,8 @@ def _units_of_arms(fit: Stored, arms: list[str]) -> str:
 def _method(fit: Stored) -> Iterable[str]:
     params = fit.params
     width = len(fit.model.map.center)
-    start = f"Cells were embedded from {width:,} dimensions of {params['use_rep']} into {params['n_comps']}"
+    state = _joined(as_list(params["use_rep"]))
+    start = f"Cells were embedded from {width:,} dimensions of {state} into {params['n_comps']}"
     kernel = f"{params['n_features']:,} {FEATURES[params['features']]} features"
     if fit.flavor.in_sample:
         ridges = ", ".join(f"{ridge:g}" for ridge in params["ridge"])

@@ -1,6 +1,8 @@
 """Plots. None of them writes to `adata`."""
 
+from ._change import change
 from ._clone_fates import clone_fates
+from ._clone_sizes import clone_sizes
 from ._clones import clones
 from ._commitment import commitment
 from ._descendants import descendants
@@ -17,10 +19,13 @@ from ._polytope import polytope
 from ._power import power
 from ._prediction import prediction
 from ._spectrum import spectrum
+from ._trends import trends
 from ._vertex_fates import vertex_fates
 
 __all__ = [
+    "change",
     "clone_fates",
+    "clone_sizes",
     "clones",
     "commitment",
     "descendants",
@@ -37,5 +42,6 @@ __all__ = [
     "power",
     "prediction",
     "spectrum",
+    "trends",
     "vertex_fates",
 ]

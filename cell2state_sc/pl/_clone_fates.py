@@ -3,7 +3,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .._adapter.fates import FateCounts
-from .._core.compute.arrays import Array, indicator
+from .._core.compute.arrays import Array, count_pairs
 from .._docs import shared_docs
 from ._figure import COLUMN, Axes, Plot, Title, finish, panels
 from ._guides import color_bar, name_rows
@@ -28,8 +28,9 @@ def clone_fates(
 ) -> Plot:
     """Draw the share of each clone's cells in each fate. It needs no fit.
 
-    Clones are sorted by their main fate, then by their second. Of more than 500, neighbours in that order are
-    averaged. All cells count, so pass those of one time.
+    Clones are sorted by their main fate, then by their second. A clone's stripe is as wide as the root of its number of
+    cells, so that a single cell does not look like a committed clone. Stripes too thin to print are averaged.
+    All cells count, so pass those of one time.
 
     Parameters
     ----------
@@ -51,25 +52,26 @@ def clone_fates(
     """
     fates = FateCounts.read(adata, clone_key, fate_key, replicate_key)
     shares = sp.csr_array(fates.counts.multiply(1 / fates.counts.sum(1)[:, None]))
-    n_clones, n_columns = shares.shape[0], min(shares.shape[0], MAX_STRIPES)
-    column = _ranks(shares) * n_columns // n_clones
-    image = (indicator(column, n_columns, 1 / np.bincount(column)[column]) @ shares).toarray().T
+    order = _order(shares)
+    edges = np.r_[0, np.cumsum(np.sqrt(fates.counts.sum(1))[order])]
+    n_clones, cuts = len(order), np.linspace(0, edges[-1], MAX_STRIPES + 1)
+    points = np.union1d(edges, cuts)  # Each piece lies in one clone and one printed stripe.
+    clone, stripe = (np.searchsorted(each, points[:-1], side="right") - 1 for each in (edges, cuts))
+    image = (count_pairs(stripe, order[clone], (MAX_STRIPES, n_clones), np.diff(points) / cuts[1]) @ shares).toarray().T
 
-    (ax,) = panels(ax, 1, (COLUMN, max(1.6, 0.6 + 0.18 * len(image))))
-    extent, scale = (0, n_clones, len(image) - 0.5, -0.5), limits(image, vmin, vmax, (0, 1))
+    (ax,) = panels(ax, 1, (COLUMN, max(1.7, 0.7 + 0.18 * len(image))))
+    extent, scale = (0, edges[-1], len(image) - 0.5, -0.5), limits(image, vmin, vmax, (0, 1))
     tiles = ax.imshow(image, aspect="auto", interpolation="nearest", extent=extent, cmap="Blues", **scale)
     name_rows(ax, list(fates.names), height=0.78)
-    ax.locator_params(axis="x", nbins=3, integer=True)
-    ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.set_xlabel(f"{n_clones:,} clones, by main fate")
+    ax.set_xticks([])
+    ax.set_xlabel(f"{n_clones:,} clones, by main fate\nwidth: root of the clone's cells")
     color_bar(ax, tiles, "share of the clone's cells")
     return finish("clone_fates", [ax], title, show, return_fig)
 
 
-def _ranks(shares: sp.csr_array) -> Array:
-    """Each clone's place: by its main fate, the pure ones first, then by its second fate and by falling purity."""
+def _order(shares: sp.csr_array) -> Array:
+    """The clones by their main fate, the pure ones first, then by their second fate and by falling purity."""
     sizes, first = np.diff(shares.indptr), shares.indptr[:-1]
     falling = np.lexsort((-shares.data, np.repeat(np.arange(len(sizes)), sizes)))
     main, second = falling[first], falling[first + (sizes > 1)]
-    order = np.lexsort((-shares.data[main], shares.indices[second], sizes > 1, shares.indices[main]))
-    return np.argsort(order)
+    return np.lexsort((-shares.data[main], shares.indices[second], sizes > 1, shares.indices[main]))

@@ -15,7 +15,8 @@ from ._text import p_equals
 EFFECT_COLUMNS = ["effect", "effect_low", "effect_high"]
 NUMBER_ROWS = {"n_clones": "clones", "n_subjects": "subjects", "pvalue_adj": "adjusted p"}  # above each forest
 MAX_NAMED = 40  # subjects in a panel. With more rows it would take over half a page.
-ROW_PITCH = 0.115  # inches, for one line of small type
+ROW_PITCH, CAPTION = 0.115, 0.35  # inches, for one line of small type and for the caption
+COLUMN_GROUPS, PAGE_GROUPS = 5, 11  # So many can be read side by side.
 
 
 def has_own_arms(table: pd.DataFrame) -> bool:
@@ -62,14 +63,29 @@ def forests(ax: Axes | None, table: pd.DataFrame, colors: dict[str, str]) -> lis
         axes = panels(ax, 1, (COLUMN, strips_height(table)))
         strips(axes[0], table, colors)
         return axes
-    ncols = 3 if len(parts) not in (1, 2, 4) and table["group"].nunique() <= 3 else 2
-    size = min(COLUMN, PAGE / ncols), _margin(table) + 0.2 + ROW_PITCH * (n_rows + len(NUMBER_ROWS))
-    axes = panels(ax, len(parts), size, ncols=ncols)
-    for each, (measure, part) in zip(axes, parts.items(), strict=True):
+    groups = arranged["group"].unique()
+    blocks = np.array_split(np.arange(len(groups)), -(-len(groups) // PAGE_GROUPS))
+    shown = [(measure, part, list(groups[block])) for measure, part in parts.items() for block in blocks]
+    ncols = 1 if len(groups) > COLUMN_GROUPS else 3 if len(parts) not in (1, 2, 4) and len(groups) <= 3 else 2
+    size = (
+        PAGE if ncols == 1 else min(COLUMN, PAGE / ncols),
+        _margin(table) + 0.2 + ROW_PITCH * (n_rows + len(NUMBER_ROWS)),
+    )
+    captioned = (len(shown) - 1) // ncols * ncols  # the first of the last row
+    if len(shown) > ncols:
+        size = size[0], size[1] - CAPTION * (1 - ncols / (captioned + ncols))
+    axes = panels(ax, len(shown), size, ncols=ncols)
+    for i, (each, (measure, part, own)) in enumerate(zip(axes, shown, strict=True)):
         y, names, headings = _subject_rows(part)
-        numbers = _numbers(each, part, pd.Index(arranged["group"].unique()))
-        _effects(each, part, y + len(numbers), arranged, colors, in_rows=True)
-        name_rows(each, numbers + names, share=0.3, height=1 - _margin(table) / size[1])
+        y, part = y[part["group"].isin(own)], part[part["group"].isin(own)]
+        numbers = _numbers(each, part, pd.Index(own))
+        _effects(each, part, y + len(numbers), arranged, colors, groups=pd.Index(own), has_caption=i == captioned)
+        name_rows(
+            each,
+            numbers + names,
+            share=0.3 if ncols > 1 else 0.15,
+            height=ROW_PITCH * (n_rows + len(NUMBER_ROWS)) / size[1] + 0.05,
+        )
         for row in headings:
             each.get_yticklabels()[len(numbers) + row].set_fontweight("bold")
         each.axhline(len(numbers + names) - 1.5, color="white", linewidth=1.2, zorder=1)
@@ -92,7 +108,9 @@ def _numbers(ax: Axes, table: pd.DataFrame, groups: pd.Index) -> list[str]:
 def _margin(table: pd.DataFrame) -> float:
     """The inches above and below the rows. Long or many names of groups stand upright."""
     names = table["group"].astype(str)
-    return 1.05 + 0.7 * (names.str.len().max() * names.nunique() > 30)
+    return 1.05 + 0.7 * (
+        names.str.len().max() * min(names.nunique(), PAGE_GROUPS) > (30 if names.nunique() <= COLUMN_GROUPS else 110)
+    )
 
 
 def strips_height(table: pd.DataFrame) -> float:
@@ -105,19 +123,27 @@ def strips(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
     row, names = pd.factorize(table["measure"])
     place = _subject_rows(table)[0]
     y = row + np.where(table["subject"].isna(), 0.27, -0.38 + 0.45 * place / max(place.max(), 1))
-    _effects(ax, table, y, table, colors, in_rows=False)
+    _effects(ax, table, y, table, colors)
     name_rows(ax, list(names), share=0.25, height=0.5)
     ax.hlines(np.arange(1, len(names)) - 0.5, *ax.get_xlim(), color="white", linewidth=1.2, zorder=1)
     ax.set_ylabel(measure_names(table)[1])
 
 
 def _effects(
-    ax: Axes, table: pd.DataFrame, y: Array, whole: pd.DataFrame, colors: dict[str, str], *, in_rows: bool
+    ax: Axes,
+    table: pd.DataFrame,
+    y: Array,
+    whole: pd.DataFrame,
+    colors: dict[str, str],
+    *,
+    groups: pd.Index | None = None,
+    has_caption: bool = True,
 ) -> None:
-    """A column for each group. The `whole` table sets the columns and the scale, so that all panels have the same."""
+    """A column for each group. The `whole` table sets the scale. With its own `groups`, it is a panel of a forest."""
     from matplotlib.colors import to_rgba_array
 
-    groups, size = pd.Index(whole["group"].unique()), type_size(ax)
+    in_rows, size = groups is not None, type_size(ax)
+    groups = pd.Index(whole["group"].unique()) if groups is None else groups
     x, width = groups.get_indexer(table["group"]), 72 * room(ax)[0] / len(groups) / size
     start, end = _span(whole, in_rows)
 
@@ -162,7 +188,7 @@ def _effects(
     ticks = np.array([0, _round_below(end if end >= -start / 2 else start)])
     n_labelled = len(groups) if width > 6 else 1
     labels = [number(tick) * (column < n_labelled) for column in range(len(groups)) for tick in ticks]
-    below = caption(ax, _key(table, whole, in_rows, missing.any()))
+    below = caption(ax, _key(whole, in_rows) if has_caption else [])
     below.set_xticks(place(columns[:, None], ticks).ravel(), labels, fontsize=0.9 * size)
     if n_labelled == 1:  # Centred, the number could run into the 0.
         below.get_xticklabels()[1].set_horizontalalignment("left" if ticks[1] > 0 else "right")
@@ -185,7 +211,8 @@ def _round_below(value: float) -> float:
     return float(np.trunc(value / unit) * unit)
 
 
-def _key(table: pd.DataFrame, whole: pd.DataFrame, in_rows: bool, has_missing: bool) -> list[str]:
+def _key(table: pd.DataFrame, in_rows: bool) -> list[str]:
+    has_missing = table["pvalue_adj"].where(table["subject"].isna(), table["effect"] if in_rows else 0).isna().any()
     dots = "dot size: clones" if in_rows else "dots: subjects"
     if (table["arm"] != "").any():
         dots = "dots: within one arm" + "".join(f", open in {arm}" for arm in table["arm"][table["is_control"]][:1])
@@ -194,9 +221,9 @@ def _key(table: pd.DataFrame, whole: pd.DataFrame, in_rows: bool, has_missing: b
     ):  # A founder's few subclones have much the same state.
         dots = "no subject has an effect of its own"
     marks = "95% intervals; " + dots + "; ×: no test" * bool(has_missing)
-    is_tested = whole["pvalue_adj"].notna().any()
+    is_tested = table["pvalue_adj"].notna().any()
     return [
-        quantity(whole, of_effect=True),
+        quantity(table, of_effect=True),
         marks,
         f"solid diamond: {SOLID}" if is_tested else "for these subjects alone",
     ]

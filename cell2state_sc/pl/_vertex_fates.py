@@ -37,7 +37,8 @@ def vertex_fates(
     A table made with ``per_subject=True`` is drawn as a forest plot of its ``effect``, with a panel for each fate or
     arm. Each subject has a row, and the diamond stands for all together. An arrow ends an interval that is cut.
     Subjects that lie in one arm are listed by arm, and the diamond is then the difference between the arms. More than
-    40 subjects are drawn as unnamed dots, in one panel.
+    40 subjects are drawn as unnamed dots, in one panel. More than five groups take the width of a page, and more than
+    eleven are spread over several panels.
 
     Parameters
     ----------

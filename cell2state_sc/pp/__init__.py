@@ -2,5 +2,6 @@
 
 from ._add_bulk import add_bulk
 from ._add_clones import add_clones
+from ._read_bulk import read_bulk
 
-__all__ = ["add_bulk", "add_clones"]
+__all__ = ["add_bulk", "add_clones", "read_bulk"]

@@ -11,7 +11,7 @@ from .. import _log
 from .._adapter.columns import column, refuse_mudata
 from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array
-from .._io import sources
+from .._io import chains, programs, sources
 from .._io.barcodes import Barcodes
 from .._io.nesting import founder_column, overlapping_share, rivalling_share
 from .._store.keys import check_name
@@ -33,7 +33,8 @@ def add_clones(
     count_column: str | None = None,
     min_count: float | None = None,
     sep: str | None = None,
-    split: str | None = None,
+    split: str | Literal[False] | None = None,
+    chain: str | None = None,
     missing: Any = None,
     multiple: Literal["drop", "combine", "merge", "largest"] = "drop",
     key_added: str = "clone",
@@ -65,7 +66,11 @@ def add_clones(
         The character between a file's columns, where it is not evident. ``" "`` stands for any run of spaces.
     split
         The mark between several barcodes in one field, such as ``";"``. It splits their counts too. Or the mark
-        between several cells, where a row lists those of one clone.
+        between several cells, where a row lists those of one clone. ``False`` says that each field is one barcode,
+        whatever marks it holds, as CARLIN's alleles are.
+    chain
+        A receptor chain, such as ``"TRB"``. Only its productive rows, or the columns that are named after it, make the
+        clone. The barcode is the junction's amino acids unless you pass ``clone_column``. See :doc:`/receptors`.
     missing
         Further labels that mean no barcode, such as ``["NC", 0]``. Case plays no part.
     multiple
@@ -80,11 +85,13 @@ def add_clones(
 
     Returns
     -------
-    ``None``, or the copy. This field is written:
+    ``None``, or the copy. These fields are written:
 
     ``obs["clone"]``
         Categories of text, and missing for cells without a clone. Barcodes from several columns are named
         ``column:label``, and combined or merged ones are joined by ``+``.
+    ``uns["clone_chains"]``
+        The chain of each barcode, if they are receptor sequences.
 
     Examples
     --------
@@ -102,10 +109,13 @@ def add_clones(
     sep = " " if sep == r"\s+" else sep  # as pandas spells it
     if sep is not None and not (isinstance(sep, str) and len(sep) == 1):
         raise ValueError(f"`sep` must be one character, such as ',' or '\\t', not {sep!r}.")
-    if split is not None and not (isinstance(split, str) and split):
+    if split is not None and split is not False and not (isinstance(split, str) and split):
         raise ValueError(f"`split` must be the mark between barcodes, such as ';', not {split!r}.")
+    if chain is not None and not programs.chain_in(chain):
+        raise ValueError(f"`chain` must be a receptor chain, such as 'TRB', 'TRA' or 'IGH', not {chain!r}.")
 
-    options = sources.Options(sample_key, cell_column, clone_column, count_column, sep, split, missing)
+    columns, chain = (cell_column, clone_column, count_column), chain and programs.chain_in(chain)
+    options = sources.Options(sample_key, *columns, sep, split or None, missing, chain, may_list=split is not False)
     found, is_listed = sources.read(adata, clones, options)
     if not found.carried.nnz:
         raise ValueError("No cell of adata has a barcode in `clones`: all its values are blank. Check `clone_column`.")
@@ -129,7 +139,11 @@ def add_clones(
             "the extra barcodes are ambient, drop them with `min_count`."
         )
     _warn_if_erasing(adata, key_added, is_listed)
-    return Update(obs={key_added: result}, uns={f"{key_added}_colors": None}).apply(adata, copy)
+    uns: dict[str, Any] = {f"{key_added}_colors": None}
+    record = chains.entry(found.names, found.chains)
+    if record or chains.is_entry(adata.uns.get(chains.key(key_added))):
+        uns[chains.key(key_added)] = record
+    return Update(obs={key_added: result}, uns=uns).apply(adata, copy)
 
 
 def _report(found: Barcodes, result: pd.Categorical, multiple: str) -> None:

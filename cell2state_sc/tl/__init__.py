@@ -1,11 +1,13 @@
 """Tools: fit, read and score the embedding."""
 
 from ._cell2state import cell2state
+from ._change import change
 from ._clone_bias import clone_bias
 from ._clusters import clusters
 from ._commitment import commitment
 from ._descendant_inertia import descendant_inertia
 from ._evaluate import evaluate
+from ._expansion import expansion
 from ._fate_coupling import fate_coupling
 from ._fate_markers import fate_markers
 from ._heritability import heritability
@@ -22,11 +24,13 @@ from ._vertices import vertices
 
 __all__ = [
     "cell2state",
+    "change",
     "clone_bias",
     "clusters",
     "commitment",
     "descendant_inertia",
     "evaluate",
+    "expansion",
     "fate_coupling",
     "fate_markers",
     "heritability",

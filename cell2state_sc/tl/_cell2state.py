@@ -12,6 +12,7 @@ from .._adapter.clones import roles
 from .._adapter.columns import listed, refuse_mudata
 from .._adapter.empty_arms import as_stored, in_words
 from .._adapter.experiment import Reading
+from .._adapter.obs_state import Encoding
 from .._core.embed.flavor import FLAVORS
 from .._core.embed.settings import Settings
 from .._core.predict.fit import fit
@@ -40,7 +41,7 @@ def cell2state(
     covariates: str | Sequence[str] | None = None,
     condition_key: str | None = None,
     empty_arms: Literal["vanished", "skip"] | Mapping[Any, str] | None = None,
-    use_rep: str | None = None,
+    use_rep: str | Sequence[str] | None = None,
     n_pcs: int | None = None,
     n_comps: int = 8,
     flavor: Literal["auto", "paper"] = "auto",
@@ -94,6 +95,8 @@ def cell2state(
         none was, survival and growth there are refused.
     use_rep
         Key of ``obsm``, or ``"X"``. By default ``"X_pca"``, else ``"pca"``, else with at most 50 genes ``"X"``.
+        Or one or more columns of ``obs``, such as cell types or the measurements of an index sort. Numbers are
+        standardised. A column that only the early or only the late cells have describes that time alone.
     n_pcs
         Use this many columns of the representation. 0 means ``use_rep="X"``.
     n_comps
@@ -177,10 +180,15 @@ def cell2state(
         "rng": seed,
     }
     reading = Reading.of(adata, params)
-    use_rep = representation.choose(adata, use_rep, n_pcs)
-    params |= {"source": reading.source, "target": reading.target, "use_rep": use_rep}
-    ownership.check_key(adata, key_added, use_rep)
-    blocks, futures = representation.read(adata, use_rep, n_pcs), reading.futures
+    params |= {"source": reading.source, "target": reading.target}
+    params["use_rep"] = representation.choose(adata, use_rep, n_pcs)
+    ownership.check_key(adata, key_added, params["use_rep"])
+    encoding, futures = None, reading.futures
+    if columns := representation.obs_columns(adata, params["use_rep"]):
+        encoding = Encoding.learn(adata, columns, reading.is_source)
+    blocks = (
+        representation.of_obs(adata, encoding) if encoding else representation.read(adata, params["use_rep"], n_pcs)
+    )
     is_source, is_target, arms = reading.is_source, reading.is_target, reading.clones.arms
     _log_design(reading, params)
     replicates.warn_if_alone(futures.units, "the fit")
@@ -199,9 +207,10 @@ def cell2state(
         model=result.model,
         polytope=Polytope.supported(cells.embedding[familiar], weights, maps.evidence, result.probes),
         probes=result.probes,
+        encoding=encoding,
     )
     _report(record, int(is_source.sum() - familiar.sum()))
-    if record.vertex_names:
+    if record.vertex_names and not encoding:
         warn_of_batches(adata, blocks, futures, params)
 
     update = write.cell_fields(keys, cells, roles(futures, is_source, is_target))

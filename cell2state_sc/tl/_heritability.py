@@ -3,19 +3,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
-from .._adapter import measured, nuisance
+from .._adapter import nuisance
 from .._adapter.clones import Clones
-from .._adapter.columns import Labels, as_list, column
-from .._adapter.outcomes import MAX_CATEGORIES, as_fates, as_floats, is_numeric
+from .._adapter.columns import Labels, column
+from .._adapter.outcomes import as_floats, is_numeric
 from .._adapter.placeholders import warn_of_odd
-from .._core.clonal.heritability import Values, crossed, inherited, refined
+from .._core.clonal.heritability import crossed, inherited, refined
 from .._core.clonal.mates import Mates
-from .._core.compute.arrays import Array, indicator, sample_within
-from .._core.compute.spool import spooled
+from .._core.clonal.values import Values
+from .._core.compute.arrays import Array, sample_within
 from .._core.design.units import MIN_CLONES, Units
 from .._core.infer.estimate import MIN_TESTED
 from .._core.infer.multiple import adjusted
@@ -102,12 +101,8 @@ def heritability(
         _log.info(f"    left out {np.sum(places[barcoded] < 0):,} barcoded cells without a value in {across!r}")
         barcoded = barcoded[places[barcoded] >= 0]
 
-    if keys is None:
-        table = _of_features(study, features.read(adata, gene_sets, modality, layer), barcoded)
-    elif gene_sets is not None or modality is not None or layer is not None:
-        raise ValueError("`keys` are columns of obs, and take no `gene_sets`, `modality` or `layer`. Make two calls.")
-    else:
-        table = _of_keys(study, adata, [column(adata, name, "keys") for name in dict.fromkeys(as_list(keys))], barcoded)
+    tables = features.Choice(keys, gene_sets, modality, layer).tables(adata, barcoded, study.paired)
+    table = pd.concat([study.test(*each) for each in tables], ignore_index=True)
     if (
         subject_key is not None
         and replicate_key is None
@@ -118,7 +113,7 @@ def heritability(
             f"patients or animals, pass `replicate_key={subject_key!r}` too."
         )
     if (table["note"] == ALONE).any():
-        _log.warn("A test takes three subjects. The estimates count clones, and hold for these subjects alone.")
+        _log.warn(replicates.TOO_FEW)
     table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", adjusted(table["pvals"].to_numpy()))
     return table.sort_values(["pvals", "scores"], ascending=[True, False], kind="stable", ignore_index=True)
 
@@ -180,10 +175,7 @@ class _Study:
 
     def test(self, table: Values, rows: Array, detected: Array, names: Sequence[str] | Array) -> pd.DataFrame:
         """The rows of the `table` and of `detected` are these cells."""
-        is_chosen = np.bincount(rows, minlength=len(self.clones.codes)) > 0
-        units = Units.find(self.clones.codes, self.clones.replicates.codes, is_chosen)
-        if self.clones.subjects is not None:
-            units = units.with_subjects(self.clones.subjects.codes)
+        units = self.clones.units(rows)
         classes, covariates = self._nuisance(units, detected, table.n_features)
         found = inherited(table, units, self._mates(rows), classes, covariates, self.rng)
 
@@ -197,7 +189,7 @@ class _Study:
         if units.lacks_subjects:
             result[["low", "high", "pvals"]] = np.nan
             notes[notes == ""] = ALONE
-        result.insert(0, "names", np.array(names, dtype=object))
+        result.insert(0, "names", np.array([table.column] if table.column else names, dtype=object))
         return result.assign(**{"n_clones": units.n_clones} | replicates.count_columns(units), note=notes)
 
 
@@ -207,39 +199,3 @@ def _numbers_categories(values: pd.Series) -> bool:
         return False
     distinct = np.unique(as_floats(values))
     return len(distinct) <= min(nuisance.MAX_LEVELS, len(values) / 10) and bool(np.all(distinct % 1 == 0))
-
-
-def _of_features(study: _Study, values: measured.Measured, rows: Array) -> pd.DataFrame:
-    rows = study.paired(rows[values.has(rows)], f"values in {values.matrix.name}")
-    detected = np.zeros((len(rows), 2))
-    with spooled(values.chunks(rows, detected), (len(rows), len(values.names))) as spool:
-        table = Values(spool.take, spool.n_columns, float(spool.lengths.mean()))
-        return study.test(table, rows, detected, values.names)
-
-
-def _of_keys(study: _Study, adata: AnnData, columns: list[pd.Series], barcoded: Array) -> pd.DataFrame:
-    if not columns:
-        raise ValueError("`keys` is empty. Name columns of adata.obs, or leave it out to test genes.")
-    depths = np.zeros(adata.n_obs)
-    if any(map(is_numeric, columns)) and len(barcoded) and (genes := measured.genes_if_any(adata)):
-        depths[barcoded] = measured.detected_in(genes, barcoded)
-    tables = []
-    for values in columns:
-        what = f"a value in {values.name!r}"
-        if is_numeric(values):
-            numbers = as_floats(values)
-            rows = study.paired(barcoded[np.isfinite(numbers[barcoded])], what)
-            Y, detected = sp.csr_array(numbers[rows, None] - np.median(numbers[rows])), depths[rows, None]
-        else:
-            codes = as_fates(values).codes
-            rows = study.paired(barcoded[codes[barcoded] >= 0], what)
-            codes, found = pd.factorize(codes[rows])
-            if len(found) > MAX_CATEGORIES:
-                raise ValueError(
-                    f"`keys`: {values.name!r} has {len(found):,} categories, and the limit is {MAX_CATEGORIES}. "
-                    "Convert numbers with `pd.to_numeric`."
-                )
-            Y, detected = indicator(codes, len(found), np.ones(len(rows))).T.tocsr(), np.zeros((len(rows), 1))
-        table = Values(Y.__getitem__, Y.shape[1], 1, is_categorical=not is_numeric(values))
-        tables.append(study.test(table, rows, detected, [str(values.name)]))
-    return pd.concat(tables, ignore_index=True)

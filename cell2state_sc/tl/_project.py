@@ -7,7 +7,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter import representation
 from .._adapter.clones import PROJECTED
-from .._adapter.columns import Labels, column, refuse_mudata
+from .._adapter.columns import Labels, as_list, column, refuse_mudata
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
 from .._core.predict.predictor import predict
@@ -38,7 +38,8 @@ def project(
         own is not that space. By default it starts from ``adata.X``, preprocessed as the reference was: genes are
         matched by name, and the reference's PCA is applied with the reference's mean. So is its ``sc.pp.scale``;
         ``sc.pp.regress_out`` cannot be repeated. It warns of missing genes, and refuses if half
-        are missing or the preprocessing plainly differs.
+        are missing or the preprocessing plainly differs. A reference that was fitted on columns of ``obs`` takes the
+        same columns of the new cells.
     key
         The fit in the reference, and the name of the fields written.
     {copy}
@@ -66,7 +67,12 @@ def project(
     if adata is reference or not adata.n_obs:
         raise ValueError("`adata` must hold new cells, in another object than `reference`.")
     ownership.check_key(adata, key, use_rep)
-    if use_rep is None:
+    if encoding := fit.record.encoding:
+        if use_rep is not None and as_list(use_rep) != as_list(fit.params["use_rep"]):
+            raise ValueError(f"The reference's state is in the obs columns {encoding.names}. Leave `use_rep` out.")
+        encoding.require_values(adata[_early(adata, fit)])
+        blocks = representation.of_obs(adata, encoding)
+    elif use_rep is None:
         blocks = Blocks(projection.from_expression(adata, fit), "The projected expression")
     else:
         width = len(fit.model.map.center)

@@ -4,7 +4,6 @@ The nuisance is a mean for each class of like cells, and slopes on covariates. R
 are dense: the statistic r' A r comes from sparse products, in one pass for the nuisance and one for the pairs.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,29 +16,12 @@ from ..compute.threads import thread_map
 from ..design.observed import Observed
 from ..design.units import Units
 from .mates import Mates, squares, with_entries
+from .values import Values
 
 SOME_SIGN = 1.645  # standard deviations, for a one-sided p-value of 0.05
 N_GROUPS = 64  # of clones. Their spread gives a standard error to within a tenth.
-BATCH_ENTRIES = 2**20  # A batch and its products then take some 30 MB.
 CELLS_PER_CLASS = 25  # on average. Each class costs a degree of freedom.
 MAX_CLASSES, CLASS_VALUES = 200, 2**22  # the second for classes x features, of which a few tables are held
-
-
-@dataclass(frozen=True)
-class Values:
-    """Cells x features."""
-
-    take: Callable[[Array], sp.csr_array]
-    n_features: int
-    entries_per_cell: float
-    is_categorical: bool = False  # The features are then the categories of one column, and have one result.
-
-    def batches(self, order: Array, keys: Array, whole: Array) -> Iterator[tuple[Array, sp.csr_array]]:
-        """Runs of the cells in this order, cut where their `keys` change and never where `whole` stays the same."""
-        starts = np.flatnonzero(np.diff(whole[order], prepend=-1))
-        step = max(1, int(BATCH_ENTRIES / max(self.entries_per_cell, 100)))
-        is_cut = (np.diff(starts // step) != 0) | (np.diff(keys[order[starts]]) != 0)
-        return ((cells, self.take(cells)) for cells in np.split(order, starts[1:][is_cut]))
 
 
 @dataclass(frozen=True)
@@ -202,7 +184,7 @@ def inherited(
         lost = pairs.within(classes) / np.bincount(classes)[classes] + np.sum(pairs.times(basis) * basis, axis=1)
         regained = indicator(group, len(shared), lost) @ in_class @ moments.variances
         shared, total = shared + regained, total + regained
-        if not table.is_categorical:
+        if not table.column:
             return shared, np.where(moments.varies, total, np.nan), n_clones
         total = total.sum(1, keepdims=True) * (1 if moments.varies.any() else np.nan)
         return shared.sum(1, keepdims=True), total, np.array([n_clones.sum() - n_clones.max()])
@@ -211,7 +193,7 @@ def inherited(
     whole = np.where(total.sum(0) > 0, total.sum(0), np.nan)
     share = shared.sum(0) / whole
 
-    deviations, skewnesses = _null(mates, in_class, moments, table.is_categorical)
+    deviations, skewnesses = _null(mates, in_class, moments, bool(table.column))
     if mates.in_one_place.n_mates.any():
         local, of_local, _ = in_common(mates.in_one_place)
         of_local = of_local.sum(0).clip(1e-300)

@@ -20,6 +20,11 @@ def indicator(groups: Array, n_groups: int, weights: Array) -> sp.csc_array:
     return sp.csc_array((weights, groups, np.arange(len(groups) + 1)), shape=(n_groups, len(groups)))
 
 
+def count_pairs(rows: Array, columns: Array, shape: tuple[int, int], weights: Array | None = None) -> sp.csr_array:
+    """How often each pair occurs. Every table of clones x samples is counted here."""
+    return sp.csr_array((np.ones(len(rows), int) if weights is None else weights, (rows, columns)), shape=shape)
+
+
 def group_sums(values: Array, groups: Array, n_groups: int) -> Array:
     return indicator(groups, n_groups, np.ones(len(groups), values.dtype)) @ values
 

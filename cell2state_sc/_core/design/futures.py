@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from ..compute.arrays import Array, group_means, indicator
+from ..compute.arrays import Array, count_pairs, group_means, indicator
 from .observed import Observed, spline
 from .target_times import effect_within_clones
 from .units import MIN_CLONES, Units
@@ -65,7 +65,7 @@ class Futures:
         number[clone[units.rows]] = units.clone
         rows = np.flatnonzero((arm >= 0) & (number[clone] >= 0))
         late = Descendants(rows, number[clone[rows]], arm[rows].astype("i1"))
-        amounts = np.bincount(late.clone * n_arms + late.arm, minlength=units.n_clones * n_arms).reshape(-1, n_arms)
+        amounts = count_pairs(late.clone, late.arm, (units.n_clones, n_arms)).toarray()
         sampled = np.zeros((units.stratum.max(initial=0) + 1, n_arms), bool)
         sampled[units.stratum[late.clone], late.arm] = True
         return cls(units, amounts, sampled[units.stratum], late)
@@ -117,8 +117,7 @@ class Futures:
 
     @property
     def weighted_amounts(self) -> Array:
-        late, shape = self.late, self.amounts.shape
-        return np.bincount(late.clone * self.n_arms + late.arm, late.weights, np.prod(shape)).reshape(shape)
+        return count_pairs(self.late.clone, self.late.arm, self.amounts.shape, self.late.weights).toarray()
 
     def with_filter(self, n_cells: Array, fewest: int) -> "Futures":
         """From each clone's cells at all times, and the fewest that any clone has.
@@ -177,7 +176,7 @@ class Futures:
         counts, weights = (np.bincount(clone, each, units.n_clones) for each in (None, late.weights[known]))
         if late.time is not None:
             shape = units.n_clones, late.time.max(initial=0) + 1
-            at_times = sp.coo_array((late.weights[known], (clone, late.time[known])), shape).toarray()
+            at_times = count_pairs(clone, late.time[known], shape, late.weights[known]).toarray()
             at_times /= weights.clip(1e-30)[:, None]
             units = units.with_shares(at_times)
             if values is not None and late.weight is None:
@@ -198,12 +197,12 @@ class Futures:
     def shares(self, fate: Array, n_fates: int, arm: int) -> Observed:
         """From a fate for each late cell, or -1."""
         known = (fate >= 0) & (self.late.arm == arm)
-        entries = (self.late.weights[known], (self.late.clone[known], fate[known]))
-        shares = sp.coo_array(entries, shape=(self.units.n_clones, n_fates)).toarray()
-        counts = np.bincount(self.late.clone[known], minlength=self.units.n_clones)
+        clone, weights = self.late.clone[known], self.late.weights[known]
+        shares = count_pairs(clone, fate[known], (self.units.n_clones, n_fates), weights).toarray()
+        counts = np.bincount(clone, minlength=self.units.n_clones)
         shares /= shares.sum(1, keepdims=True).clip(1e-30)
         squares = counts * (1 - np.square(shares).sum(1))
-        observed = self.of_descendants(shares, known, indicator(fate[known], n_fates, entries[0]).T)
+        observed = self.of_descendants(shares, known, indicator(fate[known], n_fates, weights).T)
         return replace(observed, noise=_noise_of_means(counts, squares))
 
     def shares_of_arms(self, arms: Array) -> Observed:

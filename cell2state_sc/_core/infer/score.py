@@ -11,12 +11,12 @@ from operator import sub
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import gammaincc, gammainccinv, ndtri
 
 from ..compute.arrays import Array, indicator
 from ..design.observed import Observed
-from .estimate import CRITICAL, SIGNIFICANT, Estimate
+from .estimate import Estimate
 from .sandwich import Sandwich, has_replicates
+from .tails import skewed
 
 
 @dataclass(frozen=True)
@@ -138,30 +138,6 @@ class ScoreTest:
             room = 1 / (quantile**2 * per_square) - information
             return np.where(room <= 0, np.inf, np.sqrt(left / room.clip(1e-300)))
 
-        score = np.abs(effect) / np.sqrt(per_square * (left + information * effect**2))
-        above, below = (_gamma_shape(side * skewness, kurtosis) for side in (1, -1))
-        z = np.sign(effect) * _normal_score(score, np.where(effect > 0, above, below))
-        estimate = Estimate(effect, effect - reach(_critical(above)), effect + reach(_critical(below)), z)
+        z, above, below = skewed(effect / np.sqrt(per_square * (left + information * effect**2)), skewness, kurtosis)
+        estimate = Estimate(effect, effect - reach(above), effect + reach(below), z)
         return estimate, variance * left / squares
-
-
-def _gamma_shape(skewness: Array, kurtosis: Array) -> Array:
-    """Of the gamma distribution (Pearson's type III) that stands for an upper tail.
-
-    Sparse genes times rare fates have a long tail on one side. The short side gets a normal tail, and kurtosis beyond a
-    gamma's own lengthens both.
-    """
-    toward, unexplained = skewness.clip(0), (kurtosis / 1.5 - np.square(skewness)).clip(0)
-    # Four standard deviations out, a little kurtosis moves a tail as far as so much skewness does (Edgeworth).
-    equal = np.minimum(np.sqrt(np.square(toward) + unexplained), toward + 1.5 * unexplained)
-    return 4 / np.square(equal).clip(1e-6)
-
-
-def _normal_score(score: Array, shape: Array) -> Array:
-    """That which has the same tail, and is no surer than the score itself."""
-    return (-ndtri(gammaincc(shape, shape + score * np.sqrt(shape)))).clip(0, score)
-
-
-def _critical(shape: Array) -> Array:
-    """The score that has p = 0.05."""
-    return ((gammainccinv(shape, SIGNIFICANT / 2) - shape) / np.sqrt(shape)).clip(CRITICAL)

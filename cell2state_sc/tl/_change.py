@@ -1,0 +1,143 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import _log
+from .._adapter.clone_table import two_sides
+from .._adapter.clones import Clones
+from .._adapter.columns import Labels, column, only_clones, text
+from .._core.clonal import change as core
+from .._core.clonal.values import Values
+from .._core.compute.arrays import Array
+from .._core.design.units import MIN_CLONES
+from .._core.infer.estimate import MIN_TESTED, Estimate
+from .._core.infer.multiple import adjusted
+from .._docs import shared_docs
+from .._io.gene_sets import GeneSets
+from ._shared import features, replicates
+from ._shared.notes import ALONE, ONE_SUBJECT
+
+
+@shared_docs
+def change(
+    adata: AnnData,
+    clone_key: str,
+    groupby: str,
+    *,
+    condition: Any,
+    control: Any,
+    keys: str | Sequence[str] | None = None,
+    replicate_key: str | None = None,
+    subject_key: str | None = None,
+    gene_sets: GeneSets | None = None,
+    modality: str | AnnData | None = None,
+    layer: str | None = None,
+) -> pd.DataFrame:
+    """Did the clones change, or did other clones take over? It needs no fit, and nothing is written.
+
+    The ``overall`` change is that of all barcoded cells, each counting once. The change ``within`` compares each clone
+    with itself, so it speaks for the clones that were seen on both sides. ``selection`` is the first less the second.
+    Genes are compared as log expression, with the number of detected genes taken out. See :doc:`/clones`.
+
+    Parameters
+    ----------
+    adata
+        Barcoded cells.
+    clone_key
+        Column of ``obs`` with the clones.
+    groupby
+        Column of ``obs`` with the times, arms or tissues.
+    condition, control
+        Two of its values. A positive effect is a rise in ``condition``.
+    keys
+        Columns of ``obs`` to test in place of genes: scores, or categories such as cell types, which get a row for the
+        share of each. Depth is taken out of numbers, and not of categories. Cells without a value are left out.
+    replicate_key
+        Column of ``obs`` with separately barcoded experiments. Cells are compared within them, and one without a clone
+        on both sides is left out.
+    subject_key
+        Column of ``obs`` with the patients, animals or founders that hold the clones. Tests and intervals then count
+        them. Pass patients as ``replicate_key`` too.
+    {features}
+
+    Returns
+    -------
+    A row for each ``part`` and gene, set, feature or key. In each part the smallest p-value comes first.
+
+    ``names``, ``effect``, ``low``, ``high``
+        The difference in mean natural log expression, or in the key's own units, and its 95% interval.
+    ``pvals``, ``pvals_adj``
+        Two-sided, and adjusted by Benjamini–Hochberg within the part.
+    ``n_clones``, ``n_subjects``, ``note``
+        All clones for ``overall``, and else those that were seen on both sides. Their subjects if those are counted,
+        and why values are missing.
+    ``condition``, ``control``
+        As given.
+
+    Examples
+    --------
+    >>> table = c2s.tl.change(adata, "clone", "day", condition=6, control=2, keys="cell_type")
+    >>> list(table["part"].unique())
+    ['overall', 'within', 'selection']
+    """
+    clones = Clones.read(adata, clone_key, replicate_key, subject_key)
+    side = two_sides(Labels.sorted_of(column(adata, groupby, "groupby")), groupby, condition, control)
+    study = _Sides(clones, side, f"both {condition!r} and {control!r} of {groupby!r}")
+    rows = np.flatnonzero((clones.codes >= 0) & (side >= 0))
+    chosen = features.Choice(keys, gene_sets, modality, layer)
+    table = pd.concat([study.test(*each) for each in chosen.tables(adata, rows, study.paired)], ignore_index=True)
+    if (table["note"] == ALONE).any():
+        _log.warn(replicates.TOO_FEW)
+    table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", table["pvals"])
+    table["pvals_adj"] = table.groupby("part", observed=True)["pvals"].transform(lambda own: adjusted(own.to_numpy()))
+    table = table.sort_values(["part", "pvals"], kind="stable", ignore_index=True)
+    return table.assign(condition=text(condition), control=text(control))
+
+
+@dataclass(frozen=True)
+class _Sides:
+    clones: Clones
+    side: Array  # of every cell: 1 in the condition and 0 in the control
+    both: str  # in words
+
+    def paired(self, rows: Array, what: str) -> Array:
+        """Those of these cells whose replicate has a clone on both sides."""
+        clone, replicate = self.clones.codes[rows], self.clones.replicates.codes[rows]
+        shared = np.intersect1d(clone[self.side[rows] == 0], clone[self.side[rows] == 1])
+        if len(shared) < MIN_CLONES:
+            raise ValueError(
+                f"{only_clones(len(shared)).capitalize() if len(shared) else 'No clone'} can be seen in {self.both} "
+                f"with {what}, and this takes at least {MIN_CLONES}. Check that a clone has the same name, replicate "
+                "and subject on both sides."
+            )
+        rows = rows[np.isin(replicate, replicate[np.isin(clone, shared)])]
+        _log.info(f"change in {what}: {len(rows):,} cells; {len(shared):,} clones were seen in {self.both}")
+        return rows
+
+    def test(self, table: Values, rows: Array, detected: Array, names: Sequence[str] | Array) -> pd.DataFrame:
+        """The rows of the `table` and of `detected` are these cells."""
+        units = self.clones.units(rows)
+        design = core.Design.of(units, self.side[rows], np.log1p(detected))
+        paired = units.select(design.is_paired)
+        found, n_detected = core.change(design, table)
+
+        notes = np.where(np.isnan(found.effect), features.FIXED, "").astype(object)
+        notes[:, n_detected < MIN_TESTED] = f"detected in fewer than {MIN_TESTED} clones"
+        found = Estimate(*np.where(notes == "", found.stacked, np.nan))
+        notes[(notes == "") & paired.lacks_subjects] = ALONE
+        notes[(notes == "") & np.isnan(found.z)] = ONE_SUBJECT
+        found = found.withheld(notes != "")
+        numbers = {"effect": found.effect, "low": found.low, "high": found.high, "pvals": found.pvalue}
+        parts = []
+        for i, counted in enumerate((units, paired, paired)):
+            columns = {
+                "names": np.array(names, object),
+                "part": pd.Categorical.from_codes([i] * len(names), core.PARTS),
+            }
+            columns |= {name: each[i] for name, each in numbers.items()} | {"n_clones": counted.n_clones}
+            parts.append(pd.DataFrame(columns | replicates.count_columns(counted) | {"note": notes[i]}))
+        return pd.concat(parts)

@@ -1,0 +1,216 @@
+"""The table of clones, expansion and change, against brute force and planted truth."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+import cell2state_sc as c2s
+
+SIDES = {"condition": "after", "control": "before"}
+
+
+def counted(before, after, **columns):
+    """Cells of clones with these sizes."""
+    clone = np.r_[np.repeat(np.arange(len(before)), before), np.repeat(np.arange(len(after)), after)]
+    obs = {"clone": [f"c{i}" for i in clone], "time": np.repeat(["before", "after"], [sum(before), sum(after)])}
+    obs |= {name: values[clone] for name, values in columns.items()}
+    return ad.AnnData(obs=pd.DataFrame(obs, np.arange(len(clone)).astype(str))), clone
+
+
+def expanded(before, after):
+    table = c2s.get.clone_table(counted(before, after)[0], "clone", "time")
+    return c2s.tl.expansion(table, "time", **SIDES).set_index("clone")
+
+
+@given(st.integers(0, 10_000))
+def test_the_table_is_a_crosstab(seed):
+    rng = np.random.default_rng(seed)
+    obs = pd.DataFrame({"clone": rng.choice([*"abcdef", None], 80), "day": rng.choice([2, 10], 80)})
+    obs = obs.assign(mouse=rng.choice(["m1", "m2"], 80)).rename(index=str)
+    table = c2s.get.clone_table(ad.AnnData(obs=obs), "clone", "day", replicate_key="mouse")
+    expected = obs.dropna().value_counts()
+    assert table.X.nnz == len(expected)
+    for i, j in zip(*table.X.nonzero(), strict=True):
+        clone, sample = table.obs.iloc[i], table.var.iloc[j]
+        assert clone["mouse"] == sample["mouse"]
+        assert table.X[i, j] == expected[clone["clone"], sample["day"], sample["mouse"]]
+
+
+def test_effective_clones_is_one_over_the_chance_that_two_cells_are_mates():
+    table = c2s.get.clone_table(counted([3, 2, 1], [2, 2, 2])[0], "clone", "time")
+    assert table.var["effective_clones"].to_dict() == {"after": 15 / 3, "before": 15 / 4}
+
+
+def test_the_map_tells_clones_with_the_same_mean_apart():
+    rng = np.random.default_rng(0)
+    adata, clone = counted([20] * 60, [0] * 60)
+    adata.obsm["X"] = rng.normal(size=(1200, 2)) + (4 * (clone % 2) * rng.choice([-1, 1], 1200))[:, None]
+    table = c2s.get.clone_table(adata, "clone", "time", use_rep="X")
+    is_split = table.obs["clone"].str[1:].astype(int) % 2
+    assert abs(np.corrcoef(table.obsm["X_clones"][:, 0], is_split)[0, 1]) > 0.9
+
+
+def test_a_saved_table_gives_the_same_answer(tmp_path):
+    table = c2s.get.clone_table(counted(range(1, 40), [30, *range(2, 40)])[0], "clone", "time")
+    table.write_h5ad(tmp_path / "table.h5ad")
+    found, again = (c2s.tl.expansion(each, "time", **SIDES) for each in (table, ad.read_h5ad(tmp_path / "table.h5ad")))
+    np.testing.assert_array_equal(found["pvalue"], again["pvalue"])
+
+
+def test_expansion_of_cells_is_the_binomial_test_and_a_takeover_shrinks_no_other_clone():
+    found = expanded([10] * 200, [22, 5000, *[10] * 198])
+    assert found.loc["c0", "pvalue"] == pytest.approx(binomtest(22, 32).pvalue, rel=0.1)
+    assert list(found.index[found["pvalue_adj"] < 0.05]) == ["c1"]
+    assert found["effect"].iloc[2:].abs().median() < 0.02
+
+
+def reads(seed, n_changed):
+    """Three noisy repeats of each side at unequal depths, with thousands of stray barcodes and a jackpot."""
+    rng = np.random.default_rng(seed)
+    size = np.r_[rng.lognormal(5.5, 1, 500), np.full(3000, 0.3)]
+    mean = size[:, None] * rng.uniform(0.4, 2.5, 6)
+    mean[:n_changed, 3:] *= 6
+    mean[499, 3:] *= 3000
+    table = pd.DataFrame(rng.poisson(mean * rng.gamma(12, 1 / 12, mean.shape)), columns=list("abcdef"))
+    samples = dict(zip("abcdef", np.repeat(["before", "after"], 3), strict=True))
+    return c2s.pp.read_bulk(table.rename(index="bc{}".format), samples=samples)
+
+
+def test_expansion_of_reads_finds_the_planted_clones_and_keeps_its_level():
+    found = pd.concat([c2s.tl.expansion(reads(seed, 25), "arm", **SIDES).reset_index(drop=True) for seed in range(6)])
+    planted_, null = found[found.index < 25], found[(found.index >= 25) & (found.index != 499)]
+    assert (planted_["pvalue_adj"] < 0.05).mean() > 0.85
+    assert (null["pvalue_adj"] < 0.05).sum() <= 0.1 * len(planted_)
+    assert ((planted_["low"] < np.log(6)) & (np.log(6) < planted_["high"])).mean() > 0.88
+    tested = found.dropna(subset="pvalue")
+    assert ((tested["pvalue"] < 0.05) == ((tested["low"] > 0) | (tested["high"] < 0))).all()
+
+
+def test_reads_without_repeats_get_no_p_value():
+    found = c2s.tl.expansion(reads(0, 25)[:, ["a", "d"]], "arm", **SIDES)
+    assert found["pvalue"].isna().all() and found["effect"].iloc[:25].median() > 1.4
+
+
+def test_expansion_names_what_is_wrong():
+    table = reads(0, 0)
+    with pytest.raises(ValueError, match="'later'"):
+        c2s.tl.expansion(table, "arm", condition="later", control="before")
+    table.X = table.X / 7
+    with pytest.raises(ValueError, match="shares"):
+        c2s.tl.expansion(table, "arm", **SIDES)
+    with pytest.raises(ValueError, match="No clone"):
+        expanded([3] * 9 + [0] * 9, [0] * 9 + [3] * 9)
+
+
+def study(seed, induced=0.0, selected=0.0, by_patient=0.0):
+    """A heritable score in clones of very unequal size, from eight patients."""
+    rng = np.random.default_rng(seed)
+    trait, size, patient = rng.normal(size=300), rng.lognormal(0.8, 0.8, 300), np.arange(300) % 8
+    adata, clone = counted(rng.poisson(size), rng.poisson(size * np.exp(selected * trait)), patient=patient)
+    shift = (induced + by_patient * rng.normal(size=8))[patient[clone]] * (adata.obs["time"] == "after")
+    adata.obs["score"] = trait[clone] + shift + rng.normal(size=len(clone))
+    return adata
+
+
+def changes(n, options=None, **truth):
+    tables = (
+        c2s.tl.change(study(seed, **truth), "clone", "time", keys="score", **SIDES, **options or {})
+        for seed in range(n)
+    )
+    return pd.concat(tables).set_index("part")
+
+
+@pytest.mark.parametrize(
+    ("cause", "part", "other"), [("induced", "within", "selection"), ("selected", "selection", "within")]
+)
+def test_change_tells_induction_from_selection(cause, part, other):
+    found = changes(30, **{cause: 0.6})
+    assert (found.loc[part, "pvals"] < 0.05).mean() > 0.9
+    assert (found.loc[other, "pvals"] < 0.05).sum() <= 4
+    assert found.loc[part, "effect"].mean() == pytest.approx(0.6, abs=0.08)
+    assert ((found["pvals"] < 0.05) == ((found["low"] > 0) | (found["high"] < 0))).all()
+
+
+def test_patients_who_disagree_are_no_change():
+    found = changes(30, {"replicate_key": "patient", "subject_key": "patient"}, by_patient=0.7)
+    assert (found.loc["within", "pvals"] < 0.05).sum() <= 4
+
+
+def test_the_overall_change_of_a_category_is_that_of_its_share():
+    adata = study(0, selected=0.6)
+    adata.obs["type"] = np.where(adata.obs["score"] > 0, "high", "low")
+    found = c2s.tl.change(adata, "clone", "time", keys="type", **SIDES)
+    found = found[found["names"].str.endswith("high")].set_index("part")["effect"]
+    shares = (adata.obs["type"] == "high").groupby(adata.obs["time"]).mean()
+    assert found["overall"] == pytest.approx(shares["after"] - shares["before"])
+    assert found["selection"] == pytest.approx(found["overall"] - found["within"])
+
+
+def test_genes_change_and_depth_does_not(tmp_path):
+    rng, adata = np.random.default_rng(0), study(0)
+    is_after = (adata.obs["time"] == "after").to_numpy()
+    rates = np.outer(rng.lognormal(0.4 * is_after, 0.5), rng.lognormal(-0.5, 0.7, 400))
+    rates[is_after, 0] *= 4
+    counts = rng.poisson(rates)
+    adata = ad.AnnData(sp.csr_matrix(np.log1p(300 * counts / counts.sum(1, keepdims=True))), adata.obs)
+    found = c2s.tl.change(adata, "clone", "time", **SIDES)
+    hits = found.query("pvals_adj < 0.05 and part == 'within'")
+    assert hits["names"].iloc[0] == "0" and len(hits) <= 4
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    backed = c2s.tl.change(ad.read_h5ad(tmp_path / "cells.h5ad", backed="r"), "clone", "time", **SIDES)
+    np.testing.assert_allclose(backed["effect"], found["effect"], atol=1e-6)
+
+
+def labelled(seed, effect):
+    rng = np.random.default_rng(seed)
+    kind, late = rng.integers(3, size=400), np.repeat(np.arange(400), 3)
+    fate = np.where(rng.random(1200) < 0.5 + effect * (kind[late] - 1), "X", "Y")
+    obs = {"clone": np.r_[np.arange(400), late].astype(str), "day": np.repeat([0, 5], [400, 1200])}
+    obs["type"] = np.r_[np.array(["HSC", "MPP", "CMP"])[kind], fate]
+    return ad.AnnData(obs=pd.DataFrame(obs).rename(index=str))
+
+
+def test_a_fit_on_labels_predicts_projects_and_saves(tmp_path):
+    adata, new = labelled(0, 0.35), labelled(1, 0.35)[:400].copy()
+    c2s.tl.cell2state(adata, "clone", "day", use_rep="type")
+    c2s.tl.predict(adata, "type")
+    adata.write_h5ad(tmp_path / "fit.h5ad")
+    c2s.tl.project(new, ad.read_h5ad(tmp_path / "fit.h5ad"))
+    found = c2s.get.prediction(new, "type")["X"].groupby(new.obs["type"], observed=True).mean()
+    np.testing.assert_allclose(found[["HSC", "MPP", "CMP"]], [0.15, 0.5, 0.85], atol=0.06)
+
+
+def test_labels_that_say_nothing_give_no_vertices():
+    with pytest.warns(UserWarning, match="does not predict"):
+        c2s.tl.cell2state(labelled(0, 0), "clone", "day", use_rep="type")
+
+
+def test_a_state_that_only_early_cells_have_is_refused():
+    adata = labelled(0, 0.35)
+    adata.obs["type"] = adata.obs["type"].where(adata.obs["day"] == 0, "late")
+    with pytest.raises(ValueError, match="type"):
+        c2s.tl.cell2state(adata, "clone", "day", use_rep="type")
+
+
+def test_the_plots_draw_their_tables(simulated):
+    table = c2s.get.clone_table(counted([50, 30, 20], [10, 10, 80])[0], "clone", "time")
+    ax = np.ravel(c2s.pl.clone_sizes(table, "time", n_clones=1, show=False))[0]
+    assert "c2" in " ".join(text.get_text() for text in (ax.get_legend() or ax.figure.legends[0]).get_texts())
+
+    change = c2s.tl.change(simulated, "clone", "day", condition=6, control=2)
+    drawn = np.vstack([each.get_offsets() for each in c2s.pl.change(change, show=False).collections])
+    wide = change.pivot(index="names", columns="part", values="effect").dropna()
+    assert all(
+        np.isclose(np.sort(drawn), np.sort(row)).all(1).any() for row in wide[["within", "selection"]].to_numpy()
+    )
+
+    c2s.tl.predict(simulated, "cell_type")
+    markers = c2s.tl.fate_markers(simulated, "cell_type").query("group == 'A' and effect > 0")
+    ax = np.ravel(c2s.pl.trends(simulated, "cell_type", markers["names"].iloc[0], category="A", show=False))[0]
+    heights = ax.lines[0].get_ydata()
+    assert heights[-1] > heights[0] + 0.2
