@@ -72,7 +72,7 @@ def test_blanks_in_place_of_zeros_get_a_warning():
 
 def test_a_filter_is_recorded_and_joined_barcodes_and_misplaced_samples_get_a_warning():
     reads = pd.DataFrame({"D": np.random.default_rng(0).lognormal(3, 1, 60).astype(int)}, TAGS)
-    added(reads.where(reads >= 10, 0), adata := cells(TAGS[:40]))
+    c2s.pp.add_bulk(adata := cells(), reads.where(reads >= 10, 0))
     assert 10 <= adata.uns["bulk"]["cut_at"].item() < 12
     with pytest.warns(UserWarning, match="join barcodes of the table"):
         added(TABLE, cells([*TAGS[:20], f"{TAGS[20]};{TAGS[21]}"]))

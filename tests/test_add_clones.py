@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.io import mmwrite
 
 import cell2state_sc as c2s
+from cell2state_sc._io import named_matrix
 
 CLEAN = "cell_id,clone_id\nAAAC-1,007\nCCCG-1,7\nCCCG-1,7\nGGGT-1,NA\nACGT-1,9\nTTTA-1,007\n"
 EXPECTED = ["007", "7", None, "007", None]

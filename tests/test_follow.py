@@ -190,11 +190,12 @@ def test_labels_that_say_nothing_give_no_vertices():
         c2s.tl.cell2state(labelled(0, 0), "clone", "day", use_rep="type")
 
 
-def test_a_state_that_only_early_cells_have_is_refused():
+def test_a_state_that_only_early_cells_have_gets_advice():
     adata = labelled(0, 0.35)
     adata.obs["type"] = adata.obs["type"].where(adata.obs["day"] == 0, "late")
-    with pytest.raises(ValueError, match="type"):
+    with pytest.warns(UserWarning) as said:
         c2s.tl.cell2state(adata, "clone", "day", use_rep="type")
+    assert "late cells do not differ in 'type'" in str(said[0].message)
 
 
 def test_the_plots_draw_their_tables(simulated):
@@ -203,7 +204,7 @@ def test_the_plots_draw_their_tables(simulated):
     assert "c2" in " ".join(text.get_text() for text in (ax.get_legend() or ax.figure.legends[0]).get_texts())
 
     change = c2s.tl.change(simulated, "clone", "day", condition=6, control=2)
-    drawn = np.vstack([each.get_offsets() for each in c2s.pl.change(change, show=False).collections])
+    drawn = np.vstack([line.get_xydata() for line in c2s.pl.change(change, show=False).lines[:-2]])
     wide = change.pivot(index="names", columns="part", values="effect").dropna()
     assert all(
         np.isclose(np.sort(drawn), np.sort(row)).all(1).any() for row in wide[["within", "selection"]].to_numpy()

@@ -161,7 +161,7 @@ def test_a_sample_without_rows_has_no_clones(tmp_path):
     adata.obs["run"] = np.repeat(["a", "b"], 12)
     (tmp_path / "b.csv").write_text("cell,clone\n")
     tables = {"a": pd.DataFrame({"cell": adata.obs_names[:12], "clone": BETA[:12]}), "b": tmp_path / "b.csv"}
-    with pytest.warns(UserWarning, match="'b' have no rows"):
+    with pytest.warns(UserWarning, match="no rows for the samples 'b'"):
         c2s.pp.add_clones(adata, tables, sample_key="run", key_added="found")
     assert adata.obs["found"].notna().sum() == 12
 
@@ -179,3 +179,6 @@ def test_cells_can_be_renamed_after_the_counts_are_added(tmp_path):
     adata.obs_names = "p1_" + adata.obs_names
     adata.write_h5ad(tmp_path / "cells.h5ad")
     assert ad.read_h5ad(tmp_path / "cells.h5ad").obsm["bulk"].loc["p1_cell3", "blood"] == READS[3]
+    adata.obs.index = "day0_" + adata.obs.index
+    c2s.pp.add_clones(adata, "clone")
+    adata.write_h5ad(tmp_path / "cells.h5ad")

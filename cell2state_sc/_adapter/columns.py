@@ -63,7 +63,7 @@ def loaded(entry: Any) -> Any:
     return entry[()] if isinstance(entry, np.ndarray) and not entry.ndim else entry
 
 
-def refuse_mudata(adata: Any, argument: str = "adata") -> None:
+def check_object(adata: Any, argument: str = "adata") -> None:
     """A MuData has `obs`, `obsm` and `uns` too, so it would fail late and obscurely."""
     modalities = getattr(adata, "mod", None)
     if isinstance(modalities, Mapping):
@@ -72,11 +72,15 @@ def refuse_mudata(adata: Any, argument: str = "adata") -> None:
             f"`{argument}` is a MuData object. Pass the modality with the gene expression, such as "
             f"`mdata[{likely!r}]`, with the clones and times in its own obs. The modalities are {listed(modalities)}."
         )
+    try:
+        getattr(adata, "obsm", None)
+    except ValueError:  # After `obs.index = ...` the tables in obsm keep the old names, and anndata refuses them.
+        adata.obs_names = adata.obs_names
 
 
 def column(adata: AnnData, name: Any, argument: str) -> pd.Series:
     """An obs column in memory. `argument` is how the user passed its name."""
-    refuse_mudata(adata)
+    check_object(adata)
     names = list(adata.obs.columns)
     if not isinstance(name, str):
         raise TypeError(f"`{argument}` must be the name of a column of adata.obs, not a {type(name).__name__}.")

@@ -39,8 +39,8 @@ class Encoding:
                 rows.append((values.name, "", numbers[is_known].mean(), numbers[is_known].std() or 1))
         if not rows:
             raise ValueError(f"`use_rep`: no cell has a value in {names}.")
-        columns, categories, *numbers = zip(*rows, strict=True)
-        return cls(np.array(columns, object), np.array(categories, object), *np.array(numbers, "f8"))
+        columns, categories, *moments = zip(*rows, strict=True)
+        return cls(np.array(columns, object), np.array(categories, object), *np.array(moments, "f8"))
 
     @property
     def names(self) -> list[str]:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .. import _log
 from .._adapter.columns import NO_BARCODE, Labels, as_list, column, listed, suggestion, text
 from .._core.compute.arrays import Array
 from . import cell_lists, cell_names, clone_table, matrix_files, named_matrix, programs
@@ -145,8 +144,6 @@ def _calls_by_sample(adata: AnnData, tables: Mapping, request: Request, sep: str
             raise
     if not by_sample:
         raise ValueError("The tables in `clones` have no rows.")
-    if empty := [sample for sample in tables if text(sample) not in by_sample]:
-        _log.warn(f"The tables of the samples {listed(empty)} have no rows, so their cells get no clones.")
     return Calls.joined(by_sample)
 
 

@@ -11,7 +11,7 @@ from anndata import AnnData
 from .._adapter import nuisance, representation, targets
 from .._adapter.bulk import Bulk
 from .._adapter.clones import PROJECTED, SOURCE_ROLES, Clones
-from .._adapter.columns import Labels, column, listed, loaded, refuse_mudata
+from .._adapter.columns import Labels, check_object, column, listed, loaded
 from .._adapter.experiment import with_exposure
 from .._adapter.missed import Unbarcoded
 from .._adapter.question import Question
@@ -31,7 +31,7 @@ class Stored:
     """A fit as `tl.cell2state` or `tl.project` left it. All that is per cell comes from `obs` and `obsm`."""
 
     def __init__(self, adata: AnnData, key: str) -> None:
-        refuse_mudata(adata)
+        check_object(adata)
         if not format.is_fit(adata.uns.get(key)):
             others = fit_keys(adata)
             raise KeyError(

@@ -95,7 +95,8 @@ def change(
         plain(f"change within {within['n_clones'].max():,} clones{sides}") + f"\ncolour: {SOLID}; lines: 95% intervals"
     )
     ax.set_ylabel("change by selection")
-    legend(ax, *ax.get_legend_handles_labels(), legend_loc, ABOVE, handlelength=0.8, ncols=4)
+    handles, labels = ax.get_legend_handles_labels()
+    legend(ax, handles, labels, legend_loc, ABOVE, handlelength=0.8, ncols=4)
     return finish("change", [ax], title, show, return_fig)
 
 

@@ -65,7 +65,7 @@ def clone_sizes(
     check_count("The number of replicates", len(replicates), 1, MAX_PANELS)
     check_count(f"The number of values in {groupby!r}", len(groups.names), 1, MAX_SAMPLES)
     is_single = len(replicates) == 1
-    upright = 0.045 * min(28, max(map(len, groups.names))) * (sum(map(len, groups.names)) > (25 if is_single else 12))
+    upright = 0.085 * min(28, max(map(len, groups.names))) * (sum(map(len, groups.names)) > (25 if is_single else 12))
     ncols = 1 if len(groups.names) > 12 else min(n_columns(len(replicates)), 2 if len(groups.names) > 6 else 4)
     width = COLUMN if is_single and len(groups.names) <= 12 else PAGE / max(ncols, 2 - (len(groups.names) > 12))
     axes = panels(ax, len(replicates), (width, (2.1 if is_single else 1.5) + upright), ncols=ncols)
@@ -76,7 +76,10 @@ def clone_sizes(
         counts.data = np.nan_to_num(counts.data)
         counts = (counts @ indicator(position, len(present), np.ones(len(position))).T).toarray()
         shares = 100 * counts / counts.sum(0).clip(1e-300)
-        largest = np.argsort(-shares.max(1, initial=0), kind="stable")[:n_clones]
+        sure = (counts - np.sqrt(counts) * (counts >= 1)) / counts.sum(0).clip(
+            1e-300
+        )  # A small sample's shares are noise.
+        largest = np.argsort(-sure.max(1, initial=0), kind="stable")[:n_clones]
         names = [text(each) for each in table.obs["clone"].to_numpy()[clones][largest]]
         colors = list(recolored(_without_grey(names), palette).values())
         bands = _bands(panel, np.vstack([shares[largest], shares.sum(0) - shares[largest].sum(0)]), [*colors, GREY])

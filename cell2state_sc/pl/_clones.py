@@ -118,8 +118,9 @@ def _number_size(ax: Axes, numbers: Array, width: float) -> float:
 
 
 def _barcoded(ax: Axes, barcoded: Array, samples: Labels, label: str) -> None:
-    bars = ax.bar(np.arange(len(barcoded)), 100 * barcoded / samples.counts(), color=BLUE)
-    ax.bar_label(bars, [f"{count:,}" for count in barcoded], fontsize=_number_size(ax, barcoded, 0.7), padding=1)
+    ax.bar(np.arange(len(barcoded)), 100 * barcoded / samples.counts(), color=BLUE)
+    for i, count in enumerate(barcoded):  # above all bars and dots
+        ax.text(i, 102, f"{count:,}", ha="center", va="bottom", fontsize=_number_size(ax, barcoded, 0.7))
     ax.set(ylim=(0, 112), xlabel=plain(label), ylabel="barcoded cells (%)")
     name_columns(ax, list(samples.names), width=0.7)
     set_title(ax, "Barcoded cells")

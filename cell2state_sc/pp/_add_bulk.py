@@ -9,7 +9,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter import clone_table
 from .._adapter.bulk import Sheet
-from .._adapter.columns import NO_BARCODE, Labels, column, listed, refuse_mudata
+from .._adapter.columns import NO_BARCODE, Labels, check_object, column, listed
 from .._checks import check_choice
 from .._core.compute.arrays import Array
 from .._core.design import reads
@@ -95,7 +95,7 @@ def add_bulk(
     >>> adata.obsm["bulk"].dropna().iloc[0].to_dict()
     {'D1': 200.0, 'D2': 300.0, 'T1': 50.0}
     """
-    refuse_mudata(adata)
+    check_object(adata)
     check_choice("normalize", normalize, (True, False))
     _check_key(adata, key_added)
     clones = Labels.of(column(adata, clone_key, "clone_key"), NO_BARCODE)

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .. import _log
-from .._adapter.columns import column, refuse_mudata
+from .._adapter.columns import check_object, column
 from .._checks import check_choice, check_range
 from .._core.compute.arrays import Array
 from .._io import chains, programs, sources
@@ -101,7 +101,7 @@ def add_clones(
     >>> list(adata.obs["tags"].dropna())
     ['007', '007+7']
     """
-    refuse_mudata(adata)
+    check_object(adata)
     check_choice("multiple", multiple, ("drop", "combine", "merge", "largest"))
     check_name("key_added", key_added)
     if min_count is not None:

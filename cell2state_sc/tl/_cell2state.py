@@ -9,7 +9,7 @@ from .. import _log
 from .._adapter import nuisance, representation
 from .._adapter.batches import warn_of_batches
 from .._adapter.clones import roles
-from .._adapter.columns import listed, refuse_mudata
+from .._adapter.columns import check_object, listed
 from .._adapter.empty_arms import as_stored, in_words
 from .._adapter.experiment import Reading
 from .._adapter.obs_state import Encoding
@@ -154,7 +154,7 @@ def cell2state(
     >>> adata.uns["cell2state"]["heldout"]["pvalue"] < 0.001
     True
     """
-    refuse_mudata(adata)
+    check_object(adata)
     settings = Settings(flavor, n_comps, features, gamma, n_features, n_basis, ridge)
     seed = int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**31))
     if bulk_key is not None:
@@ -189,6 +189,11 @@ def cell2state(
     blocks = (
         representation.of_obs(adata, encoding) if encoding else representation.read(adata, params["use_rep"], n_pcs)
     )
+    if encoding and not bulk_key and not np.ptp(encoding.matrix(adata)[reading.is_target], axis=0).any():
+        _log.warn(
+            f"The late cells do not differ in {listed(columns)}, so the fit learns only how many they are. To learn "
+            "what they become, add the column of their cell types to `use_rep`."
+        )
     is_source, is_target, arms = reading.is_source, reading.is_target, reading.clones.arms
     _log_design(reading, params)
     replicates.warn_if_alone(futures.units, "the fit")

@@ -7,7 +7,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter import representation
 from .._adapter.clones import PROJECTED
-from .._adapter.columns import Labels, as_list, column, refuse_mudata
+from .._adapter.columns import Labels, as_list, check_object, column
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
 from .._core.predict.predictor import predict
@@ -57,8 +57,8 @@ def project(
     >>> c2s.get.prediction(new, "cell_type").shape
     (100, 4)
     """
-    refuse_mudata(adata)
-    refuse_mudata(reference, "reference")
+    check_object(adata)
+    check_object(reference, "reference")
     if not isinstance(reference, AnnData):
         raise TypeError("`reference` must be an AnnData object. Read a file with `anndata.read_h5ad` first.")
     if is_fit(adata.uns.get(key)) and key not in reference.uns:

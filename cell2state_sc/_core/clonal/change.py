@@ -53,7 +53,7 @@ class Design:
         centred = Observed(ones[:, None], ones, Units.single(stratum, depth[:, :0])).adjust(np.c_[side, depth * 1.0])
         depth = centred[:, 1:] @ np.linalg.pinv(basis.T @ centred[:, 1:])
         weights -= weights @ depth @ basis.T
-        return cls(units, weights, np.c_[centred[:, 0], depth], basis.T, cells.all(1))
+        return cls(units, weights, np.c_[centred[:, 0], depth], basis.T, cells.min(1) > 0)
 
     @property
     def cluster(self) -> Array | None:
@@ -172,7 +172,7 @@ def change(design: Design, table: Values) -> tuple[Estimate, Array]:
     terms = np.zeros((3, units.n_clones, sums.n_terms))
     for stratum in range(len(in_strata)):
         own = np.flatnonzero(units.stratum == stratum)
-        terms[np.ix_(range(3), own, sums.positions(stratum))] = sums.terms[:, own]
+        terms[np.ix_(np.arange(3), own, sums.positions(stratum))] = sums.terms[:, own]
 
     variance, freedom = _by_clone(sums, fit, terms)
     readings = [Estimate.student(effect, variance, freedom), _by_cell(sums, effect, mean)]
@@ -181,8 +181,8 @@ def change(design: Design, table: Values) -> tuple[Estimate, Array]:
         errors = sums.by_cluster - np.array([summing @ each for each in terms[:2]]) @ fit
         shares = np.abs(MIX) @ np.abs(summing @ sums.shares.T).T  # parts x clusters
         sandwich = Sandwich.of(np.einsum("pk,kcf->cpf", MIX, errors), (shares.T / shares.sum(1))[..., None])
-        own = (sandwich.variance, sandwich.freedom) if units.by_subject else sandwich.beyond(variance)
-        readings.append(Estimate.student(effect, *own))
+        spread = (sandwich.variance, sandwich.freedom) if units.by_subject else sandwich.beyond(variance)
+        readings.append(Estimate.student(effect, *spread))
     found = Estimate.spanning(readings).withheld(np.isnan(readings[-1].z))
     varies = sums.powers[0] / in_strata.sum() - mean**2 > 1e-9 * mean**2
     return Estimate(*np.where(varies, found.stacked, np.nan)), sums.n_clones
