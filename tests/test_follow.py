@@ -206,12 +206,24 @@ def test_the_plots_draw_their_tables(simulated):
     change = c2s.tl.change(simulated, "clone", "day", condition=6, control=2)
     drawn = np.vstack([line.get_xydata() for line in c2s.pl.change(change, show=False).lines[:-2]])
     wide = change.pivot(index="names", columns="part", values="effect").dropna()
-    assert all(
-        np.isclose(np.sort(drawn), np.sort(row)).all(1).any() for row in wide[["within", "selection"]].to_numpy()
-    )
+    np.testing.assert_allclose(np.sort(drawn, axis=0), np.sort(wide[["within", "selection"]], axis=0))
 
     c2s.tl.predict(simulated, "cell_type")
     markers = c2s.tl.fate_markers(simulated, "cell_type").query("group == 'A' and effect > 0")
     ax = np.ravel(c2s.pl.trends(simulated, "cell_type", markers["names"].iloc[0], category="A", show=False))[0]
     heights = ax.lines[0].get_ydata()
     assert heights[-1] > heights[0] + 0.2
+
+
+def test_a_balanced_design_has_no_selection():
+    adata, _ = counted([5] * 100, [5] * 100)
+    adata.obs["score"] = np.random.default_rng(0).normal(size=1000)
+    row = c2s.tl.change(adata, "clone", "time", keys="score", **SIDES).iloc[-1]
+    assert row["part"] == "selection" and row["effect"] == 0 and np.isnan(row["pvals"])
+
+
+def test_strays_do_not_hide_the_depth_of_a_few_large_clones():
+    mean = np.outer(np.r_[[2000] * 8, [0.3] * 20_000], [1, 1, 0.2, 0.2])
+    table = pd.DataFrame(np.random.default_rng(0).poisson(mean), columns=list("abcd")).rename(index="bc{}".format)
+    table = c2s.pp.read_bulk(table, samples={"a": "before", "b": "before", "c": "after", "d": "after"})
+    assert c2s.tl.expansion(table, "arm", **SIDES)["effect"].iloc[:8].abs().max() < 0.2

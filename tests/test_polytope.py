@@ -40,9 +40,9 @@ def test_the_outermost_cells_hardly_move_a_vertex():
 def test_weak_components_add_vertices_only_if_those_hold(gap, n_vertices):
     rng = np.random.default_rng(0)
     points = gap * np.eye(5)[rng.integers(5, size=300)] + rng.normal(size=(300, 5))
-    probes = points + 0.4 * rng.normal(size=(6, 300, 5))
+    points = points @ np.linalg.svd(points - points.mean(0))[2].T  # along their principal axes, as an embedding is
     weak = evidence([0.04, 0.03, 0.015, 0.015, 0], 200)
-    assert len(Polytope.supported(probes[0], np.ones(300), weak, probes).positions) == n_vertices
+    assert len(Polytope.supported(points, np.ones(300), weak).positions) == n_vertices
 
 
 @pytest.mark.parametrize(

@@ -182,3 +182,36 @@ def test_cells_can_be_renamed_after_the_counts_are_added(tmp_path):
     adata.obs.index = "day0_" + adata.obs.index
     c2s.pp.add_clones(adata, "clone")
     adata.write_h5ad(tmp_path / "cells.h5ad")
+
+
+def test_a_table_of_ones_own_is_no_export():
+    long = pd.DataFrame(
+        {"cdr3": np.tile(BETA, 2), "tissue": np.repeat(["blood", "tumor"], 24), "count": np.r_[READS, 2 * READS]}
+    )
+    np.testing.assert_array_equal(bulk(long)["tumor"], 2 * READS)
+    with pytest.raises(ValueError, match="tissue"):
+        bulk({"one": long.rename(columns={"count": "templates"})})
+
+
+def test_an_export_without_counts_is_refused():
+    with pytest.raises(ValueError, match="count_column"):
+        bulk({"blood": pd.DataFrame({"sequence_id": range(24), "junction_aa": BETA, "junction_length": 39})})
+
+
+def test_a_table_of_both_chains_gives_one():
+    adata, table = contigs(24)
+    c2s.pp.add_clones(adata, table[:-1], clone_column="cdr3", multiple="combine")
+    both = pd.Series([*READS, *[3] * 12], [*BETA, *ALPHA[:12]])
+    np.testing.assert_array_equal(bulk({"blood": both}, adata)["blood"][::2], READS)
+
+
+def test_samples_of_two_programs_share_their_clones():
+    assert c2s.pp.read_bulk({name: EXPORTS[name] for name in ("AIRR", "iRepertoire")}).n_obs == 24
+
+
+def test_a_row_that_lists_cells_is_no_header(tmp_path):
+    adata = cells()
+    rows = [f"c{i}\t" + ",".join(adata.obs_names[4 * i : 4 * i + 4]) for i in range(6)]
+    (tmp_path / "clones.tsv").write_text("\n".join(["clone\tcells", *rows]))
+    c2s.pp.add_clones(adata, tmp_path / "clones.tsv", split=",")
+    assert adata.obs["clone"].notna().all()

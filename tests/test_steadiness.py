@@ -54,3 +54,25 @@ def test_a_rare_state_gets_a_label_of_its_own_cells():
     labels = planted.fit(planted.from_shares(X, 0.94 * np.eye(3)[state] + 0.02, rng)).obs["cell2state_vertex"][:2000]
     assert list(labels.cat.categories) == ["V1", "V2", "V3", "center"]
     assert np.mean(state[labels == "V3"] == 2) > 0.9 and np.mean(labels[state == 2] == "V3") > 0.8
+
+
+def embryo(seed):
+    """185 clones of one early and two late cells, in seven rare and overlapping tissues."""
+    rng, shares = np.random.default_rng(seed), np.array([0.33, 0.22, 0.17, 0.12, 0.08, 0.05, 0.03])
+    tissue, late = rng.choice(7, 185, p=shares), np.repeat(np.arange(185), 2)
+    law = 0.75 * np.eye(7)[tissue] + 0.15 * np.eye(7)[(tissue + 1) % 7] + 0.1 * shares
+    early_axes, late_axes = rng.normal(size=(2, 7, 30)) * (np.arange(30) < 8) / np.sqrt(8)
+    early = 4 * (np.eye(7)[tissue] + 0.2 * rng.normal(size=(185, 7))) @ early_axes + rng.normal(size=(185, 30))
+    fates = 6 * rng.multinomial(1, law[late]) @ late_axes + rng.normal(size=(370, 30))
+    return planted.pack(early, np.arange(185), fates, late)
+
+
+def test_a_small_lineage_of_many_tissues_keeps_its_vertices():
+    agreement, sizes = [], []
+    for seed in range(5):
+        fits = [planted.fit(embryo(seed), rng=i)[:185] for i in range(3)]
+        labels = [each.obs["cell2state_vertex"].cat.codes for each in fits]
+        agreement += [adjusted_rand_score(labels[i - 1], labels[i]) for i in range(3)]
+        sizes.append({each.obsm["cell2state_membership"].shape[1] for each in fits})
+    assert np.mean(agreement) > 0.7 and min(map(min, sizes)) >= 3
+    assert sum(len(each) == 1 for each in sizes) >= 4

@@ -24,6 +24,8 @@ from .headers import (
     without,
 )
 
+FILLED = 0.9  # of the rows with reads. Molecules are preferred if they are known in so many.
+DESIGN_HEADERS = {*SAMPLE_HEADERS, "tissue", "condition", "arm", "patient", "subject", "subjectid", "donor", "mouse"}
 SHAPES = (
     "A table needs a header, and either its barcodes and then a column for each sample, or the columns 'barcode', "
     "'sample' and 'count'."
@@ -35,9 +37,11 @@ def is_numeric(values: pd.Series) -> bool:
 
 
 def is_export(names: list) -> bool:
-    """Whether a receptor pipeline wrote these columns."""
+    """Whether a receptor pipeline wrote these columns. A user's own table may have 'cdr3' and 'count' too."""
     found = set(map(bare, names))
-    return bool(found & programs.JUNCTIONS and found & set(programs.COUNTS))
+    has_counts = found & set(programs.COUNTS) - COUNT_HEADERS
+    is_annotated = found & set(programs.NUCLEOTIDES) and found & set(programs.AMINO_ACIDS) and found & COUNT_HEADERS
+    return bool(found & programs.JUNCTIONS and (has_counts or is_annotated or "sequenceid" in found))
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,21 @@ class Choice:
         """Of an export's many columns. None stands for all."""
         if not is_export(names):
             return None
-        headers = {*self.junctions, *programs.COUNTS, *programs.STATUS, *SAMPLE_HEADERS, *CLONE_HEADERS - {"cloneid"}}
-        headers |= {bare(self.clone_column), bare(self.count_column)}
+        headers = {
+            *self.junctions,
+            "junction",
+            *programs.COUNTS,
+            *programs.STATUS,
+            *SAMPLE_HEADERS,
+            *CLONE_HEADERS - {"cloneid"},
+        }
+        headers |= {bare(self.clone_column), bare(self.count_column), *DESIGN_HEADERS}
         found = [name for name in names if bare(name) in headers]
-        return found if is_export(found) else None
+        return (
+            found
+            if set(map(bare, found)) & set(self.junctions) and set(map(bare, found)) & set(programs.COUNTS)
+            else None
+        )
 
     def n_hits(self, values: pd.Series) -> int:
         if self.barcodes is None:
@@ -77,6 +92,8 @@ def barcodes_and_others(table: pd.DataFrame, choice: Choice) -> tuple[pd.Series,
     if table.index.name and not has_row_names(table):  # Barcodes can be 0, 1, 2 and so on.
         columns.insert(0, index)
     usable = [each for each in columns if not programs.is_rank(each) and bare(each.name) not in programs.SUMMARIES]
+    empty = [each for each in among(usable, programs.JUNCTIONS) if len(each) and not each.notna().any()]
+    usable = without(usable, *empty)
     if choice.clone_column is not None:
         barcodes = named(columns, choice.clone_column, "clone_column")
     elif not usable:
@@ -116,10 +133,14 @@ def _barcode_column(columns: list[pd.Series], index: pd.Series, choice: Choice, 
 def count_column(columns: list[pd.Series], choice: Choice, in_export: bool) -> pd.Series:
     if choice.count_column is not None:
         return named(columns, choice.count_column, "count_column")
-    if in_export:  # A program writes the columns that it did not measure too, and leaves them empty.
+    if in_export:  # A program also writes columns that it did not measure in every row.
         known = programs.first_of(columns, programs.COUNTS)
-        filled = [values for values in known if (pd.to_numeric(values.head(1000), errors="coerce") > 0).any()]
-        columns = (filled or known)[:1]
+        n_filled = [(pd.to_numeric(values, errors="coerce") > 0).sum() for values in known]
+        if not any(n_filled) and (not known or len(known[0])):
+            raise ValueError(
+                "The export has no counts. If each row is one molecule, pass a column of ones as `count_column`."
+            )
+        return next(values for values, n in zip(known, n_filled, strict=True) if n >= FILLED * max(n_filled))
     numeric = list(filter(is_numeric, columns))
     for found in (among(columns, {"count"}), among(columns, COUNT_HEADERS), columns, numeric):
         if len(found) == 1:

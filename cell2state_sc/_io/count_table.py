@@ -15,7 +15,7 @@ from .._adapter.columns import BLANKS, NO_BARCODE, Labels, listed, text
 from .._core.compute.arrays import Array
 from . import count_columns, programs
 from .cell_names import BASES
-from .count_columns import SHAPES, Choice, is_numeric
+from .count_columns import DESIGN_HEADERS, SHAPES, Choice, is_numeric
 from .fields import THOUSANDS
 from .headers import BARCODE_HEADERS, COUNT_HEADERS, SAMPLE_HEADERS, UNNAMED, among, bare, without
 from .reader import File
@@ -85,11 +85,11 @@ def _may_be_thousands(values: pd.Series) -> bool:
     return bool((values % 1 > 0).any())
 
 
-def _from_file(path: Path, choice: Choice, is_one_sample: bool) -> pd.DataFrame:
-    """Only the file of one sample may lack a header."""
+def _from_file(path: Path, choice: Choice, is_one_sample: bool) -> tuple[pd.DataFrame, list]:
+    """Only the file of one sample may lack a header. Of an export, only some of the named columns are read."""
     file = File.open(path, BARCODE_HEADERS | programs.JUNCTIONS)
     if not file.rows:
-        return pd.DataFrame(columns=[0, 1])
+        return pd.DataFrame(columns=[0, 1]), []
     has_header = not (is_one_sample and _is_row(file.rows[0]))
     names = file.names(has_header)
     columns = choice.needed(names)
@@ -98,30 +98,33 @@ def _from_file(path: Path, choice: Choice, is_one_sample: bool) -> pd.DataFrame:
     labels = {*BARCODE_HEADERS, *SAMPLE_HEADERS, *map(bare, (*UNNAMED, choice.clone_column))}
     numbers = {name for name in names[columns is None :] if bare(name) not in labels}
     table = file.table(has_header=has_header, columns=columns, numbers=numbers)
-    doubtful = {name for name, values in table.items() if _may_be_thousands(values)}
-    return file.table(has_header=has_header, columns=columns, numbers=numbers - doubtful) if doubtful else table
+    if doubtful := {name for name, values in table.items() if _may_be_thousands(values)}:
+        table = file.table(has_header=has_header, columns=columns, numbers=numbers - doubtful)
+    return table, names
 
 
-def _table(source: Any, choice: Choice, is_one_sample: bool) -> pd.DataFrame:
+def _table(source: Any, choice: Choice, is_one_sample: bool) -> tuple[pd.DataFrame, bool]:
+    """And whether it is an export."""
     if isinstance(source, str | os.PathLike):
         if not (path := Path(source).expanduser()).is_file():
             raise FileNotFoundError(f"`counts`: {str(source)!r} is no file.")
-        source = _from_file(path, choice, is_one_sample)
+        table, names = _from_file(path, choice, is_one_sample)
+        return table, count_columns.is_export(names)
     if isinstance(source, pd.Series):
         source = source.to_frame().rename_axis("barcode" if source.index.nlevels == 1 else source.index.names)
     if not isinstance(source, pd.DataFrame):
         raise TypeError(
             f"`counts` must be a DataFrame, a path, or a dict from samples to those, not a {type(source).__name__}."
         )
-    if needed := choice.needed(list(source.columns)):
+    if needed := choice.needed(names := list(source.columns)):
         source = source.loc[:, source.columns.isin(needed)]
     if source.size > MAX_COUNT_ENTRIES:
         raise _too_large("The table")
-    return source
+    return source, count_columns.is_export(names)
 
 
-def _barcodes(values: pd.Series, others: list[pd.Series]) -> tuple[pd.Index, Array]:
-    if bare(values.name) in programs.JUNCTIONS:
+def _barcodes(values: pd.Series, others: list[pd.Series], in_export: bool) -> tuple[pd.Index, Array]:
+    if in_export and bare(values.name) in programs.JUNCTIONS:
         values = values.astype(object).str.upper() if bare(values.name) in programs.NUCLEOTIDES else values
         is_blank = values.isna().to_numpy() & others[0].isna().to_numpy()
         values = values.astype(object).where(
@@ -136,10 +139,10 @@ def _refuse_mixed(codes: Array, unused: list[pd.Series], in_export: bool) -> Non
     is_barcode = codes >= 0
     if pd.Index(codes[is_barcode]).is_unique:
         return
-    for values in among(unused, SAMPLE_HEADERS) if in_export else without(unused, *among(unused, {"lane"})):
+    for values in among(unused, DESIGN_HEADERS) if in_export else without(unused, *among(unused, {"lane"})):
         labels = Labels.of(values)
         pairs = pd.Index((codes.astype("i8") * (len(labels.names) + 1) + labels.codes)[is_barcode])
-        is_design = among([values], SAMPLE_HEADERS) or (pairs.is_unique and 2 * len(labels.names) <= len(pairs))
+        is_design = among([values], DESIGN_HEADERS) or (pairs.is_unique and 2 * len(labels.names) <= len(pairs))
         if is_design and pairs.nunique() > len(np.unique(codes[is_barcode])):
             raise ValueError(
                 f"Barcodes stand in several rows, which differ in {values.name!r}. If those are samples, name each "
@@ -176,7 +179,7 @@ def _wide(index: pd.Index, codes: Array, columns: list[pd.Series]) -> dict[str, 
 
 def _samples(source: Any, choice: Choice, sample: str | None) -> dict[str, Counts]:
     """Those of one table, which is that `sample` alone if one is given."""
-    table = _table(source, choice, is_one_sample=sample is not None)
+    table, in_export = _table(source, choice, is_one_sample=sample is not None)
     barcodes, columns = count_columns.barcodes_and_others(table, choice)
     if sample is None and re.fullmatch(BASES, str(barcodes.name)):
         raise ValueError(
@@ -185,10 +188,9 @@ def _samples(source: Any, choice: Choice, sample: str | None) -> dict[str, Count
         )
     if not columns or (sample is None and barcodes.empty):
         raise ValueError(f"The table has {len(barcodes):,} rows and {len(columns)} columns of counts. {SHAPES}")
-    index, codes = _barcodes(barcodes, columns)
-    in_export = count_columns.is_export([barcodes.name, *table.columns])
-    has_counts = in_export or choice.count_column is not None
+    index, codes = _barcodes(barcodes, columns, in_export)
     columns = without(columns, *among(columns, programs.JUNCTIONS))
+    has_counts = in_export or choice.count_column is not None
     samples = None if sample else count_columns.sample_column(barcodes, columns, has_counts)
     if sample is None and samples is None and not has_counts:
         return _wide(index, codes, columns)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from .count_table import Counts
 from .programs import JUNCTION
 
 N_INSPECTED = 50
-STRAY_CHAIN = 0.1  # of the commonest chain's matches. A chain with fewer was not sequenced.
 _JOINT = re.compile(r"\s*[;,|/_ -]\s*")
 _UNNAMED_MEMBERS = re.compile(r"\+\d+ more$")
 _COLUMN_PREFIX = re.compile(rf"^.+:(?=({BASES}|{JUNCTION})$)")  # Only a sequence is itself in any column.
@@ -33,6 +33,11 @@ def spellings(clones: Array) -> pd.Index:
     return pd.Index(
         [*barcodes, *filter(None, map(_trimmed, barcodes)), *(name for name in clones if name.isalnum())], dtype=object
     ).unique()
+
+
+def are_junctions(barcodes: pd.Index) -> bool:
+    some = barcodes[:N_INSPECTED]
+    return 2 * sum(bool(re.fullmatch(JUNCTION, name)) for name in some) > len(some)
 
 
 def _trimmed(barcode: str) -> str:
@@ -91,16 +96,15 @@ class Members:
         clone = np.repeat(np.arange(len(clones)), list(map(len, pieces)))
         return cls(barcodes, clone, is_listed(barcodes, tables), len(clones), chains)
 
-    def _is_measured(self, sample: pd.Series) -> Array:
-        """For each barcode, whether the sample could have held it. A repertoire is of one chain, or of a few."""
-        is_found = sample.index.get_indexer(pd.Index(self.barcodes)) >= 0
-        matches = pd.Series(self.chains[is_found if is_found.any() else self.in_table]).value_counts()
-        unmeasured = set(self.chains) - {"", *matches.index[matches >= STRAY_CHAIN * matches.max()]}
-        return ~np.isin(self.chains, list(unmeasured)) if len(matches) else np.ones(len(self.chains), bool)
+    @cached_property
+    def _is_measured(self) -> Array:
+        """For each barcode. Chains differ in depth, so of receptors only the chain with the most matches counts."""
+        matches = pd.Series(self.chains[self.in_table & (self.chains != "")]).value_counts()
+        return np.isin(self.chains, ["", *matches.index[:1]]) | matches.empty
 
     def refuse_shared(self, is_chosen: Array) -> None:
         """A receptor's reads count once, and nothing tells how they divide between the chosen clones that share it."""
-        own = self.in_table & (self.chains != "") & is_chosen[self.clone]
+        own = self.in_table & self._is_measured & (self.chains != "") & is_chosen[self.clone]
         uses = pd.DataFrame({"barcode": self.barcodes, "clone": self.clone, "chain": self.chains})[
             own
         ].drop_duplicates()
@@ -113,15 +117,14 @@ class Members:
 
     def counts(self, sample: pd.Series) -> Array:
         """Each clone's mean over the barcodes that the table has: 0 if it has none, and NaN if none was measured."""
-        is_measured = self._is_measured(sample) if self.chains.any() else np.ones(len(self.clone), bool)
-        used = self.in_table & is_measured
+        used = self.in_table & self._is_measured
         clone = self.clone[used]
         values = np.r_[sample.to_numpy(), 0][sample.index.get_indexer(pd.Index(self.barcodes[used]))]
         is_known = ~np.isnan(values)
         total = np.bincount(clone[is_known], values[is_known], self.n_clones)
         n_known = np.bincount(clone[is_known], minlength=self.n_clones)
         has_row = np.bincount(clone, minlength=self.n_clones) > 0
-        if_absent = np.where(np.bincount(self.clone[is_measured], minlength=self.n_clones) > 0, 0, np.nan)
+        if_absent = np.where(np.bincount(self.clone[self._is_measured], minlength=self.n_clones) > 0, 0, np.nan)
         return np.where(has_row, total / np.where(n_known > 0, n_known, np.nan), if_absent)
 
     def reads(self, sample: pd.Series, is_chosen: Array) -> float:

@@ -48,6 +48,7 @@ JUNCTION = r"C[AC-IK-NP-TV-Y]{4,30}[FW]"  # in amino acids
 
 _CHAIN_COLUMNS = ("chain", "locus", "vcall", "vgene", "topchains", "allvhitswithscore", "bestvhit", "v")
 _CHAIN_WORDS = {"ALPHA": "TRA", "BETA": "TRB", "GAMMA": "TRG", "DELTA": "TRD", "HEAVY": "IGH", "LIGHT": "VJ"}
+_ARMS = dict.fromkeys(["TRB", "TRD", "IGH"], "VDJ") | dict.fromkeys(["TRA", "TRG", "IGK", "IGL"], "VJ")  # scirpy's
 _CHAIN = re.compile(rf"(?<![A-Z])(T(?:C?R)[ABGD]|IG[HKL]|VD?J|{'|'.join(_CHAIN_WORDS)})(?![A-UW-Z])")
 
 
@@ -67,14 +68,14 @@ def is_productive(columns: list[pd.Series]) -> Array:
         labels = Labels.of(values, ())
         says_no = [name.lower() in ("f", "false", "0", "0.0", "out", "stop", "no") for name in labels.names]
         found &= ~np.array([*says_no, False])[labels.codes]
-    for values in first_of(columns, AMINO_ACIDS)[:1]:
-        found &= np.array([isinstance(name, str) and name.strip().isalpha() for name in values.to_numpy()], bool)
+    for values in [each for each in first_of(columns, AMINO_ACIDS) if each.notna().any()][:1]:
+        found &= values.astype(object).str.fullmatch(r" *[A-Za-z;]+ *", na=False).to_numpy(bool)
     return found
 
 
 def chain_in(name: object) -> str:
     """The chain that a column's name, a gene or a label speaks of, or nothing."""
-    found = _CHAIN.search(re.sub(r"(?i)^(cdr3|tcr)(?=[a-z]{4})", "", str(name)).upper())
+    found = _CHAIN.search(re.sub(r"(?i)^((cdr3|tcr)(?=[a-z]{4})|[hm](?=tr|ig))", "", str(name)).upper())
     short = re.match(r"(?i)(?:cdr3|tcr)[._ ]?([ab])(?![a-z])", str(name))
     if not found:
         return f"TR{short[1].upper()}" if short else ""
@@ -92,7 +93,7 @@ def chains(columns: list[pd.Series]) -> pd.Series | None:
 
 def of_chain(columns: list[pd.Series], chain: str | None) -> list[pd.Series]:
     """The columns that are named after it, or all if none is asked for."""
-    found = [values for values in columns if chain is None or chain_in(values.name) == chain]
+    found = [values for values in columns if chain is None or chain_in(values.name) in (chain, _ARMS.get(chain))]
     if not found:
         raise ValueError(
             f"`chain`: nothing says which barcodes are {chain!r}. The table needs a column 'chain' or 'locus', or the "

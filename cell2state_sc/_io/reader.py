@@ -61,15 +61,17 @@ def _separator(lines: pd.Series) -> str:
     return min(marks, key=lambda m: (m not in header, m == " ", header.count(m) != row.count(m)), default=" ")
 
 
-def _header_position(lines: pd.Series, headers: Collection[str]) -> int:
+def _header_position(lines: pd.Series, headers: Collection[str], sep: str | None) -> int:
     """The one widest line with a usual header. Failing that, the first below a comment or a title."""
     fields = [list(filter(str.strip, re.split(r"[\t,;|]", line))) for line in lines]
     widths = [len(own) * any(bare(field) in headers for field in set(own)) for own in fields]
     if max(widths) and widths.count(max(widths)) == 1:
         return widths.index(max(widths))
-    for i, own in enumerate(fields[1:3], 1):
-        is_wider = len(own) > 1 + max(map(len, fields[:i]))
-        if is_wider and not any(bare(field).isdigit() for field in own):
+    mark = sep or _separator(lines)
+    rows = [list(filter(None, _fields(line, mark))) for line in lines.head(3)]
+    for i, own in enumerate(rows[1:], 1):  # A title is short, and stands above names. A header stands above values.
+        is_wider = len(own) > 1 + max(map(len, rows[:i]))
+        if is_wider and mark != " " and not any(bare(field).isdigit() for field in own):
             return i
     return int(bool(re.match(_COMMENT, lines.iloc[0])))
 
@@ -100,7 +102,7 @@ class File:
             return cls(path, source, sep or ",", 0, [])
         n_comments = lines.str.match('"?#').cummin().sum()
         lines = lines.iloc[max(n_comments - 1, 0) :].head(N_LINES)
-        lines = lines.iloc[_header_position(lines, headers) :]
+        lines = lines.iloc[_header_position(lines, headers, sep) :]
         mark = "\t" if isinstance(source, str) else sep or _separator(lines)
         return cls(path, source, mark, lines.index[0] if len(lines) else 0, [_fields(line, mark) for line in lines])
 

@@ -7,6 +7,7 @@ from .._adapter import representation
 from .._adapter.clone_table import CloneCounts, as_anndata, values_at
 from .._adapter.clones import Clones
 from .._adapter.columns import Labels, as_list, column, listed
+from .._adapter.obs_state import Encoding
 from .._adapter.placeholders import warn_of_odd
 from .._core.clonal.clone_map import clone_map
 
@@ -17,7 +18,7 @@ def clone_table(
     by: str | Sequence[str],
     *,
     replicate_key: str | None = None,
-    use_rep: str | None = None,
+    use_rep: str | Sequence[str] | None = None,
 ) -> AnnData:
     """Count each clone's cells in each sample. It needs no fit. :doc:`/clones` shows what to do with the table.
 
@@ -67,5 +68,9 @@ def clone_table(
     var = pd.DataFrame({name: values_at(adata, name, found.sample_rows, "by") for name in names})
     table = as_anndata(found.counts, obs, var, "cells", replicate_key)
     if use_rep is not None:
-        table.obsm["X_clones"] = clone_map(representation.read(adata, use_rep, None), found.cells, found.clone)
+        if columns := representation.obs_columns(adata, use_rep):
+            blocks = representation.of_obs(adata, Encoding.learn(adata, columns, clones.codes >= 0))
+        else:
+            blocks = representation.read(adata, str(use_rep), None)
+        table.obsm["X_clones"] = clone_map(blocks, found.cells, found.clone)
     return table

@@ -223,7 +223,11 @@ def _vertices(fit: Stored) -> Iterable[str]:
         yield f"No meta-states were named, as {fit.record.vertex_weakness}."
         return
     lens = fit.record.lens
-    is_supported = len(names) in ([lens.n_vertices] if lens else [fit.evidence.n_vertices, fit.evidence.n_firm])
+    is_supported = (
+        len(names) == lens.n_vertices
+        if lens
+        else fit.evidence.n_firm <= len(names) <= max(fit.evidence.n_vertices, fit.evidence.n_firm)
+    )
     how = f"as many as the held-out {fit.evidence.test.units} supported" if is_supported else "a number that we set"
     shape = f"predicted {lens.outcome}" if lens else "simplex"
     yield f"We took {len(names)} meta-states ({_joined(names)}), {how}, as the corners of the early cells' {shape}."

@@ -57,8 +57,8 @@ def spectrum(
     verdict = "" if significant else ": no vertices"
     if significant and not (explained > line).any() and len(fit.vertex_names) == 2:
         verdict = ": the minimum of 2 vertices"
-    elif not fit.record.lens and len(fit.vertex_names) == fit.evidence.n_firm < fit.evidence.n_vertices:
-        verdict = f": {fit.evidence.n_firm} vertices hold"
+    elif not fit.record.lens and fit.evidence.n_firm <= len(fit.vertex_names) < fit.evidence.n_vertices:
+        verdict = f": {len(fit.vertex_names)} vertices hold"
     set_title(ax, f"R² = {fit.evidence.test.r2:.3f}, {p_equals(fit.evidence.test.pvalue)}{verdict}")
     ax.set(xlabel="component", ylabel="held-out variance explained (%)")
     return finish("spectrum", [ax], title, show, return_fig)

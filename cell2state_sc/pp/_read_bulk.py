@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .._adapter import clone_table
-from .._io import count_table, sample_sheet
+from .._io import count_table, members, sample_sheet
 from .._io.count_columns import Choice
 from .._io.programs import UNPRODUCTIVE
 from ._add_clones import Table
@@ -59,6 +59,9 @@ def read_bulk(
     """
     given = sample_sheet.read(samples, replicate_key)
     tables = count_table.read(counts, None if given is None else list(given.index), Choice(clone_column, count_column))
+    whole = [each.index for each in tables.values() if members.are_junctions(each.index)]
+    if 0 < len(whole) < len(tables):  # Some program may have trimmed them.
+        tables = members.untrimmed(tables, whole[0].append(whole[1:]).unique())
     sheet = sample_sheet.for_table(given, tables)
     var = sheet.drop(columns="replicate")
     if isinstance(samples, pd.DataFrame):

@@ -210,7 +210,7 @@ def cell2state(
         version=version("cell2state_sc"),
         singular_values=maps.singular_values,
         model=result.model,
-        polytope=Polytope.supported(cells.embedding[familiar], weights, maps.evidence, result.probes),
+        polytope=Polytope.supported(cells.embedding[familiar], weights, maps.evidence),
         probes=result.probes,
         encoding=encoding,
     )

@@ -126,8 +126,11 @@ class _Sides:
         found, n_detected = core.change(design, table)
 
         notes = np.where(np.isnan(found.effect), features.FIXED, "").astype(object)
-        notes[:, n_detected < MIN_TESTED] = f"detected in fewer than {MIN_TESTED} clones"
+        notes[:, n_detected < MIN_TESTED] = f"it varies in fewer than {MIN_TESTED} clones"
         found = Estimate(*np.where(notes == "", found.stacked, np.nan))
+        if design.is_balanced:
+            found.effect[2] *= 0
+            notes[2] = "each clone has the same share of the cells on both sides"
         notes[(notes == "") & paired.lacks_subjects] = ALONE
         notes[(notes == "") & np.isnan(found.z)] = ONE_SUBJECT
         found = found.withheld(notes != "")

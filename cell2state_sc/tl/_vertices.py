@@ -78,7 +78,7 @@ def vertices(
     if n_vertices or lens:
         polytope = Polytope.find(placed[familiar], weights, most)
     else:
-        polytope = Polytope.supported(placed[familiar], weights, fit.evidence, record.probes)
+        polytope = Polytope.supported(placed[familiar], weights, fit.evidence)
     _log.info(f"vertices: found {len(polytope.positions)}")
     record = replace(record, polytope=polytope)
     return write.save(adata, key, record, write.vertex_fields(fit.keys, record, placed, familiar), copy=copy)

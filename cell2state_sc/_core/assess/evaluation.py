@@ -130,7 +130,7 @@ def split_scores(
     scores: list[Score] = []
     for i, settings in enumerate(fits):
         gamma = settings.gamma if i and settings.gamma else np.nan
-        embedded = experiment.embed(split.seen, settings, rng)
+        embedded = experiment.embed(split.seen, settings, rng, quick=True)
         embedding, held_out = embedded.full[cells], embedded.held_out[cells]
         for n_comps in dimensions:
             rows = proven(held_out[train, :n_comps], embedded.n_proven)

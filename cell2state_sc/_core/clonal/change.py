@@ -56,6 +56,11 @@ class Design:
         return cls(units, weights, np.c_[centred[:, 0], depth], basis.T, cells.min(1) > 0)
 
     @property
+    def is_balanced(self) -> bool:
+        """Every clone weighs the same in both changes, so their difference is rounding alone."""
+        return bool(np.abs(self.weights[0] - self.weights[1]).max() < 1e-9 * np.abs(self.weights).max())
+
+    @property
     def cluster(self) -> Array | None:
         """Of each clone: its subject or else its replicate, if they have a variance of their own."""
         units = self.units

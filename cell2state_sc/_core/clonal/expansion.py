@@ -48,11 +48,12 @@ def could_be_found(after: Array, before: Array) -> Array:
 
 
 def _typical_ratio(reads: Array, reference: Array) -> float:
-    """The median over the barcodes that both have, and among them over the solid ones if there are enough."""
-    both = (reads > 0) & (reference > 0)
-    solid = both & (reads + reference >= SOLID_READS)
-    chosen = solid if solid.sum() >= MIN_CLONES else both
-    return float(np.median(reads[chosen] / reference[chosen])) if chosen.any() else 1.0
+    """The median over the solid barcodes that both have. Strays have about one read at any depth, and would mislead."""
+    total = reads + reference
+    solid = (reads > 0) & (reference > 0) & (total >= SOLID_READS)
+    if solid.sum() >= MIN_CLONES:
+        return float(np.median(reads[solid] / reference[solid]))
+    return float(np.exp(logit(_share(reads, total, 1 / (total + HALF_WEIGHT)))))
 
 
 @dataclass(frozen=True)

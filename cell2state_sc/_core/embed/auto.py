@@ -27,7 +27,7 @@ DESCENDANT_RIDGE = 0.1  # relative to the leading component's variance
 MAP_CELLS = 24_000  # A map of 128 features has then stopped gaining.
 MERGING_CELLS = 4000  # some thirty for each feature of the merged map
 # Repeats times linked clones. Two repeats hide the folds from a neighbour graph, and eight outweigh the seed.
-REPEATED_CLONES, MIN_REPEATS, MAX_REPEATS = 1200, 2, 8
+REPEATED_CLONES, MIN_REPEATS, MAX_REPEATS = 1500, 2, 8
 CLEAR_SIGNAL = 0.01  # the p-value of the first deal. So at most 1% of fits without signal borrow their widths.
 RARE_SHARE = 0.2  # Where fewer clones are drawn, their rows are lost among those from the full map.
 CHEAP_FEATURES = 512  # With more, each map takes seconds.

@@ -13,6 +13,8 @@ from .settings import Settings
 from .tuning import Widths, tune
 
 TUNING_CELLS = 3200  # A metric gains little from more, and each map draws its own.
+TUNING_LANDMARKS = 64  # They span 50 linear directions, and cost a quarter of twice as many.
+FEW_CELLS = 1000  # A map of fewer gains nothing from more landmarks than that.
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,9 @@ def fit_member(
     seen = sample.weighted(~held_out)
     tuning = seen.weighted(draw_clones(seen.channels[0].units.n_cells, seen.linked, TUNING_CELLS, rng))
     landmarks = weighted_draw(seen.X, seen.cell_weights, max(settings.n_features or 0, N_LANDMARKS), rng)
-    best, widths = tune(tuning, center, axes, landmarks[:N_LANDMARKS], settings, known, rng)
+    best, widths = tune(tuning, center, axes, landmarks[:TUNING_LANDMARKS], settings, known, rng)
 
-    is_final = len(tuning.X) == len(seen.X) and (settings.features, settings.n_features) == ("nystroem", N_LANDMARKS)
+    is_final = len(seen.X) <= FEW_CELLS and (settings.features, settings.n_features) == ("nystroem", N_LANDMARKS)
     features = best.features if is_final else make_features(settings, center, best.features.metric, landmarks, rng)
     F = features(sample.X)
     regressions = best.regressions if is_final else regress(F[~held_out[sample.clone]], seen)

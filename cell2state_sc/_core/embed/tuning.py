@@ -19,7 +19,6 @@ STRETCHED_GAMMAS = (1.0, 4.0)  # With fewer directions that count, a narrower ke
 MAX_UPDATES = 4  # of the metric; the rings in 50 dimensions take three
 CLONES_FOR_MORE_UPDATES = 400  # With fewer, a second update mostly deepens the chance errors of the first.
 MIN_IMPROVEMENT = 1.1  # Less is what an update gains by fitting noise.
-ROUGH_LANDMARKS = 64  # for a first fit of known width. It only lends its gradients, and these span 50 linear ones.
 N_GRADIENTS = 8  # components that shape the metric
 
 
@@ -73,17 +72,14 @@ def tune(
     def normalised(metric: Array) -> Array:
         return metric / np.float32(np.sqrt(mean_squared_distance(centred @ metric)))
 
-    def attempt(metric: Array, gamma: float, n_landmarks: int | None = None) -> Trial:
-        features = nystroem(center, metric * np.float32(np.sqrt(gamma)), landmarks[:n_landmarks])
+    def attempt(metric: Array, gamma: float) -> Trial:
+        features = nystroem(center, metric * np.float32(np.sqrt(gamma)), landmarks)
         regressions = regress(features(sample.X), sample)
         scores, chosen = zip(*(_best_ridge(regression, ridges) for regression in regressions), strict=True)
         return Trial(sum(scores), gamma, features, regressions, list(chosen))
 
     metric = normalised(metric)
-    if known:
-        trials = [attempt(metric, known.first, ROUGH_LANDMARKS)]
-    else:
-        trials = [attempt(metric, gamma) for gamma in FIRST_GAMMAS]
+    trials = [attempt(metric, gamma) for gamma in ((known.first,) if known else FIRST_GAMMAS)]
     first = _best(trials).gamma
     gammas: tuple[float, ...] = (known.last,) if known else STRETCHED_GAMMAS
     for _ in range(MAX_UPDATES if sample.linked.sum() >= CLONES_FOR_MORE_UPDATES else 1):

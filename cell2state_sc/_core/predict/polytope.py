@@ -22,7 +22,9 @@ REACH = 1.5  # times the starting simplex. A cell farther out counts as if it la
 N_STEPS = 30  # Labels have then stopped changing.
 APART = 1.8  # times the sum of the two spreads. The halves of an even continuum lie 1.73 apart.
 BRIDGE = 0.03  # of the rest, in the last quarter of the way to a gap. Mixtures of two states put more there.
-HOLDS = 0.6  # the least overlap of any vertex in any fold. States that are apart reach 0.9, slices of a continuum 0.3.
+# Beyond the firm components, one adds a vertex if its variance is twice the next one's and this share of the first's
+# more. Components of like variance turn into each other with the seed, and a faint one is drowned by the others.
+STANDS_OUT = 0.2
 
 
 def barycentric(points: Array, vertices: Array) -> Array:
@@ -138,13 +140,12 @@ class Polytope:
         return cls(positions[order], cutoffs[order], gaps[order])
 
     @classmethod
-    def supported(cls, embedding: Array, weights: Array, evidence: Evidence, probes: Array) -> "Polytope":
-        """With a vertex for each component above the line if all of those hold, and else with the firm number."""
-        if evidence.n_vertices > evidence.n_firm and len(probes):
-            full = cls.find(embedding, weights, evidence.n_vertices)
-            if all(overlap.min() >= HOLDS for overlap in full._overlaps(probes)):
-                return full
-        return cls.find(embedding, weights, evidence.n_firm)
+    def supported(cls, embedding: Array, weights: Array, evidence: Evidence) -> "Polytope":
+        """With the firm number of vertices, or with more if the components above the line end in a clear drop."""
+        variances = np.r_[np.diag(np.atleast_2d(np.cov(embedding.T, aweights=weights, ddof=0))), 0, 0]
+        doubtful = range(evidence.n_firm + 1, evidence.n_vertices + 1)
+        clear = [n for n in doubtful if variances[n - 2] > 2 * variances[n - 1] + STANDS_OUT * variances[0]]
+        return cls.find(embedding, weights, max(clear, default=evidence.n_firm))
 
     def _overlaps(self, probes: Array) -> Iterator[Array]:
         n_vertices, ours = len(self.positions), self.assign(probes[0])[1]

@@ -53,10 +53,10 @@ Link = Curve | Shares | Stepped
 
 
 def rare_columns(observed: Observed) -> Array:
-    """A mask of the shares that are small, and yet seen in enough clones to be fitted on their own."""
+    """A mask of the shares that are small beside the others, and yet seen in enough clones to be fitted alone."""
     parts = observed.shares[:, None] * observed.values
     means = parts.sum(0)
-    return (means < RARE_MEAN) & (np.square(means) > MIN_CLONES * np.square(parts).sum(0))
+    return (means < min(RARE_MEAN, 0.5 / len(means))) & (np.square(means) > MIN_CLONES * np.square(parts).sum(0))
 
 
 @dataclass(frozen=True)

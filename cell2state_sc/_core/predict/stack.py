@@ -13,7 +13,7 @@ from .prior import Guess
 from .rare import Link, rare_mix
 from .target import Target
 
-PENALTIES = 3.0 ** np.arange(-4, 8)  # in clones, on the scale of the features' largest variance
+PENALTIES = 5.0 ** np.arange(-2.5, 5)  # in clones, on the scale of the features' largest variance
 MIX_STEPS = 10  # The votes of the resamples fill in between tenths.
 LINEAR = 1  # the place of the learner on the coordinates, between those on the embedding and on distances
 

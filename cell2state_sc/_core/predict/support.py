@@ -8,7 +8,7 @@ import numpy as np
 from ..compute.arrays import Array, slices
 from ..embed.kernel import negative_distances
 
-N_POINTS = 128  # They cover all but rare states, which get points of their own.
+N_POINTS = 64  # They cover all but rare states, which get points of their own.
 MIN_NEIGHBORS = 2  # A lone cell or a doublet is an outlier, not a state.
 MIN_SUPPORT = 0.05  # Twice as far beyond the typical distance as all but 1% of the training cells.
 DISTANCE_ROWS = 1024  # Their distances stay in the cache.
@@ -20,7 +20,7 @@ def _rare(Z: Array, nearest: Array, near: float, far: float) -> list[int]:
     among = np.sqrt((-negative_distances(Z[beyond], Z[beyond])).clip(0))
     gaps = nearest[beyond] * (np.sum(among < 2 * far - near, axis=1) > MIN_NEIGHBORS)
     found: list[int] = []
-    while len(found) < N_POINTS // 4 and gaps.max(initial=0) > far:
+    while len(found) < N_POINTS // 2 and gaps.max(initial=0) > far:
         found.append(beyond[gaps.argmax()])
         gaps = np.minimum(gaps, among[gaps.argmax()])
     return found

@@ -51,6 +51,7 @@ def makers(fit: Stored, name: str) -> list[Stored]:
     for key in fit_keys(fit.adata):
         with suppress(KeyError, ValueError):  # Another fit may have lost the fields that would tell.
             other = Stored(fit.adata, key)
-            if any(_follows(groups[rows], ours) for ours in _groupings(other, rows, groups)):
+            is_input = other.record.encoding is not None and name in other.record.encoding.names
+            if not is_input and any(_follows(groups[rows], ours) for ours in _groupings(other, rows, groups)):
                 found.append(other)
     return found
