@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-NEED_DATA = ("2_larry", "3_biddy", "8_one_time")
+NEED_DATA = ("2_larry", "3_biddy", "8_one_time", "9_following_clones")
 os.environ.pop("MPLBACKEND", None)  # Agg would silently drop the figures.
 
 for path in sorted((Path(__file__).parents[1] / "tutorials").glob("*.ipynb")):

@@ -64,6 +64,16 @@ def write_matrix(path: Path, n_cells: int, n_barcodes: int) -> AnnData:
     return AnnData(obs=pd.DataFrame(index=[f"cell{i}" for i in range(n_cells)]))
 
 
+def write_export(path: Path, n_rows: int) -> None:
+    """An AIRR table of 50 columns, in which every junction is another."""
+    rng = np.random.default_rng(0)
+    junctions = rng.choice(np.frombuffer(b"ADEGLNQRSTVY", "u1"), (n_rows, 9)).view("S9").ravel()
+    with path.open("w") as file:
+        print("sequence_id,productive,junction_aa,duplicate_count", *(f"c{i}" for i in range(46)), sep=",", file=file)
+        rest = ",TRBV19*01,105" * 23
+        file.writelines(f"{i},T,CASS{name.decode()}F,{1 + i % 50}{rest}\n" for i, name in enumerate(junctions))
+
+
 def refuse(adata: AnnData, path: Path) -> None:
     with contextlib.suppress(ValueError):
         c2s.pp.add_clones(adata, path)
@@ -78,7 +88,10 @@ def main(path: Path) -> None:
         costs[f"Table of {n_rows:,} rows"] = cost(partial(c2s.pp.add_clones, adata, path, **options))
     costs["Matrix of 10,000 × 2,000"] = cost(partial(c2s.pp.add_clones, write_matrix(path, 10_000, 2000), path))
     costs["Matrix of 30,000 × 5,000, refused"] = cost(partial(refuse, write_matrix(path, 30_000, 5000), path))
-    publish("input.md", "intake", pd.DataFrame(costs).T)
+    for n_rows in (200_000, 2_000_000):
+        write_export(path, n_rows)
+        costs[f"Receptor export of {n_rows:,} rows × 50 columns"] = cost(partial(c2s.pp.read_bulk, {"blood": path}))
+    publish("speed.md", "intake", pd.DataFrame(costs).T)
 
 
 if __name__ == "__main__":

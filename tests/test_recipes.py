@@ -82,23 +82,55 @@ def cassiopeia():
 
 
 def carlin():
-    alleles = ["[]", "9_270del", "9_270del", *(f"{i}_50del,77_78insA" for i in range(17))]
-    saved("alleles.csv", allele=alleles, mouse=np.arange(20) % 2, CB=pd.Series(NAMES).groupby(CLONE).agg(",".join))
-    return tenx(clones=np.where(CLONE < 3, -1, CLONE - 3))
+    alleles = ["[]", "9_270del", *(f"{i}_50del,77_78insA" for i in range(18))]
+    Path("AlleleAnnotations.txt").write_text("\n".join(alleles))
+    Path("AlleleColonies.txt").write_text("\n".join(pd.Series(NAMES).groupby(CLONE).agg(",".join)))
+    return tenx(clones=np.where(CLONE < 2, -1, CLONE - 2))
+
+
+def junctions(count):
+    return "CASS" + sequences(count, 9, "DEGKNRST") + "F"
 
 
 def vdj():
+    cdr3 = junctions(80)
     for sample in ("pre", "post"):
         own = np.flatnonzero(sample == SAMPLE)
-        chains = np.r_[TAGS[CLONE[own]], TAGS[20 + CLONE[own]], TAGS[40:]]
-        productive = np.repeat(["true", "True", "false"], 40)
         saved(
             f"{sample}/filtered_contig_annotations.csv",
             barcode=[*NAMES[own]] * 3,
-            productive=productive,
-            cdr3_nt=chains,
+            chain=np.repeat(["TRB", "TRA", "TRB"], 40),
+            productive=np.repeat(["true", "True", "false"], 40),
+            cdr3=np.r_[cdr3[CLONE[own]], cdr3[20 + CLONE[own]], cdr3[40:]],
+            raw_clonotype_id=[f"clonotype{i % 7}" for i in range(120)],
         )
     return tenx(SAMPLE)
+
+
+def t_cells():
+    """The clones of stem-like cells expand fivefold, and those of effectors were large from the start."""
+    kind, cdr3, patient = RNG.integers(3, size=400), junctions(400), np.repeat(["P1", "P2", "P3", "P4"], 100)
+    obs = pd.DataFrame({"patient": patient, "cell_type": np.array(["stem-like", "effector", "naive"])[kind]})
+    adata = ad.AnnData(
+        RNG.poisson(1 + 4 * np.eye(30)[kind]).astype("f4"), obs.set_axis(list(sequences(400, 16) + "-1"))
+    )
+    adata.obsm["X_pca"] = 5 * np.eye(5)[kind] + RNG.normal(size=(400, 5))
+    size = RNG.lognormal(4, 0.5, 400) * np.array([1, 4, 1])[kind]
+    for name in np.unique(patient):
+        own = patient == name
+        saved(f"{name}/filtered_contig_annotations.csv", barcode=adata.obs_names[own], chain="TRB", cdr3=cdr3[own])
+        for time, mean in (("pre", size), ("post", size * np.array([5, 1, 1])[kind])):
+            saved(f"{name}_{time}.tsv", "\t", amino_acid=cdr3[own], templates=RNG.poisson(mean[own]), frame_type="In")
+    return {"adata": adata, "holds": "states.query('subject.isna() and effect > 0')['group'].item() == 'stem-like'"}
+
+
+def sorted_bulk():
+    sheet = pd.DataFrame({"arm": ["myeloid", "myeloid", "B", "B"] * 2, "month": np.repeat([3, 9], 4)})
+    sheet.rename(index="s{}".format).to_csv("sorted_samples.csv", index_label="sample")
+    lean = np.linspace(-2, 2, 80)
+    reads = RNG.poisson(500 * np.exp(np.outer(lean, sheet["arm"] == "myeloid")))
+    pd.DataFrame(reads, TAGS).add_prefix("s").to_csv("sorted_counts.tsv", sep="\t")
+    return {"lean": lean, "holds": "np.abs(bias[9] - lean).max() < 0.4"}
 
 
 def rhapsody():
@@ -192,6 +224,9 @@ def receptors():
 
 # The first of these texts that a block holds gives its setting.
 SETTINGS = {
+    "c2s.datasets.": dict,
+    "blood =": t_cells,
+    "sorted_counts": sorted_bulk,
     '"clones.csv"': cospar,
     "joint_run": trex,
     "umi_count_matrix": trex_matrix,
@@ -200,7 +235,7 @@ SETTINGS = {
     "cell_barcode_annotation": bartab,
     "umis.tsv": umis,
     "lineageGrp": cassiopeia,
-    "alleles.csv": carlin,
+    "AlleleColonies": carlin,
     "filtered_contig": vdj,
     "VDJ_perCell": rhapsody,
     "all_samples.csv": two_samples,
@@ -208,8 +243,9 @@ SETTINGS = {
     "add_bulk": bulk,
     "import pycea": tree,
     "import scirpy": receptors,
-    "c2s.datasets.": dict,
     "c2s.tl.cell2state(": study,
+    "c2s.get.clone_table(": study,
+    "import cell2state_sc": dict,
     "c2s.tl.heritability(": study,
     "c2s.": predicted,
 }
@@ -238,6 +274,7 @@ def test_recipe(block, tmp_path, monkeypatch, request):
         exec(block, names)
     if "clones" in names:
         np.testing.assert_array_equal(pd.factorize(names["adata"].obs["clone"])[0], names["clones"])
+    assert eval(names.get("holds", "True"), names)
     if "first" in names:
         assert names["table"].nsmallest(1, "pvals")["names"].item() == names["first"]
     if "cell2state(" in block and "adata" in names:

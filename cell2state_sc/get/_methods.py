@@ -283,7 +283,11 @@ def _markers(fit: Stored) -> Iterable[str]:
         yield (
             f"Markers of each meta-state against the other early cells came from {test}, for "
             f"genes expressed in at least {100 * params['min_pct']:g}% of cells with a log2 fold change of at least "
-            f"{params['min_logfc']:g}, adjusted as by {FDR}."
+            f"{params['min_logfc']:g}. The false discovery rate was controlled as by {FDR}, within each meta-state "
+            "and direction."
         )
+        if params["method"] == "deseq2":
+            yield "Size factors were the pseudobulks' total counts over the genes that did not clearly differ."
     if fit.has_result("pathways"):
         yield "Gene sets were tested for over-representation among the markers by the hypergeometric test."
+        yield "Their false discovery rate was controlled within each meta-state."
