@@ -4,6 +4,7 @@ import doctest
 import re
 
 import scanpy as sc
+from matplotlib import pyplot as plt
 from report import DOCS
 
 import cell2state_sc as c2s
@@ -11,7 +12,8 @@ import cell2state_sc as c2s
 HEAD = """# Gallery
 
 Each example starts from the fitted cells on [the API page](api.md). Every plot takes `return_fig=True`, after which
-`figure.savefig("name.pdf")` saves it at the width of a journal's column. `pl.polytope` can be rotated with the extra `interactive`.
+`figure.savefig("name.pdf")` saves it at the width of a journal's column.
+`pl.polytope` can be rotated with the extra `interactive`.
 """
 
 adata = c2s.datasets.simulate(n_clones=600)
@@ -29,6 +31,7 @@ for name in c2s.pl.__all__:
     names = {"adata": adata.copy(), "c2s": c2s, "sc": sc}
     exec(code, names)
     names["figure"].savefig(DOCS / "gallery" / f"{name}.png", dpi=130)
+    plt.close("all")
     summary = re.sub(r":\w+:`~?cell2state_sc\.", "`", docstring.splitlines()[0]).replace("``", "`")
     sections.append(f"## `pl.{name}`\n\n{summary}\n\n```py\n{code}```\n\n![pl.{name}](gallery/{name}.png)\n")
 (DOCS / "gallery.md").write_text("\n".join(sections), "utf-8")

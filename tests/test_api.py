@@ -75,3 +75,10 @@ def test_importing_loads_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     heavy = {"scanpy", "matplotlib", "sklearn", "umap", "pydeseq2", "pooch", "plotly", "dask", "numba", "scipy.stats"}
     assert not heavy & set(loaded)
+
+
+def test_the_gallery_has_each_plots_example():
+    gallery = (Path(__file__).parents[1] / "docs" / "gallery.md").read_text("utf-8")
+    for name in c2s.pl.__all__:
+        examples = doctest.DocTestParser().get_examples(getattr(c2s.pl, name).__doc__)
+        assert "".join(example.source for example in examples) in gallery, "Run benchmarks/gallery.py."

@@ -241,3 +241,16 @@ def test_a_wrong_call_changes_nothing(data, options, message):
     with pytest.raises((ValueError, KeyError, TypeError), match=message):
         c2s.tl.cell2state(adata, **{"clone_key": "clone"} | options)
     assert planted.contents(adata) == before
+
+
+def test_a_jackpot_in_each_repeat_moves_no_effect():
+    adata, reads = bulks.screen(300)
+    jackpots = reads.copy()
+    for i in range(reads.shape[1]):
+        jackpots.iloc[jackpots.index.get_loc(adata.obs["clone"].unique()[i]), i] = 10 * reads.iloc[:, i].max()
+    largest = []
+    for table in (reads, jackpots):
+        c2s.pp.add_bulk(adata, table, samples=dict.fromkeys(reads.columns, "late"))
+        c2s.tl.cell2state(adata, "clone", bulk_key="bulk")
+        largest.append(c2s.get.clones(adata, "growth")["growth"].max())
+    assert largest[1] < 1.3 * largest[0]

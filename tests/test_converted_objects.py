@@ -109,7 +109,7 @@ def test_mudata_is_told_which_modality_to_pass(function):
     mdata = SimpleNamespace(mod={"airr": None, "gex": None}, obs=pd.DataFrame(), obsm={}, uns={})
     required = [p for p in inspect.signature(function).parameters.values() if p.default is p.empty]
     with pytest.raises(TypeError, match=r"MuData.*mdata\['gex'\]"):
-        function(mdata, *(p.name for p in required[1:] if p.kind is p.POSITIONAL_OR_KEYWORD))
+        function(mdata, **{p.name: p.name for p in required[1:] if p.kind is not p.VAR_KEYWORD})
 
 
 @pytest.mark.parametrize("base", [2, 10])

@@ -8,6 +8,7 @@ import planted
 import pytest
 from matplotlib import pyplot as plt
 from matplotlib.collections import PathCollection
+from matplotlib.text import Text
 from test_print import assert_legible
 
 import cell2state_sc as c2s
@@ -100,7 +101,8 @@ def test_mice_are_listed_by_arm_with_the_controls_in_each_comparison():
         _, names, values = read_off(ax, marks(ax)[0])
         assert is_open(marks(ax)[0]) == [name in ("P2", "P5") for name in names]
         np.testing.assert_allclose(values[-3:], table.loc[table["subject"] == own[-2:], "effect"])
-        assert "log ratio of growth against WT" in ax.child_axes[0].get_xlabel()
+    texts = [text.get_text() for text in ax.figure.findobj(Text)]
+    assert sum("log ratio of growth against WT" in text for text in texts) == 1
 
 
 def test_hundreds_of_founders_are_dots_in_one_panel():
@@ -121,7 +123,9 @@ def test_hundreds_of_founders_are_dots_in_one_panel():
 )
 def test_is_legible_in_print(table, monkeypatch):
     figure = c2s.pl.vertex_fates(table, return_fig=True)
-    assert figure.get_figwidth() * 25.4 == pytest.approx(85 if len(figure.axes) == 1 else 180)
+    assert figure.get_figwidth() * 25.4 == pytest.approx(
+        85 if len(figure.axes) == 1 and table["group"].nunique() <= 5 else 180
+    )
     assert_legible(figure, monkeypatch)
 
 

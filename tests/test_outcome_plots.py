@@ -108,7 +108,10 @@ def cells(clones, fates):
 
 def test_clone_fates_sorts_clones_by_their_fates():
     ax = c2s.pl.clone_fates(cells(list("ppqqqqr"), list("bbaaaba")), "clone", "fate", show=False)
-    assert ax.images[0].get_array().tolist() == [[1, 0.75, 0], [0, 0.25, 1]]
+    first = np.asarray(ax.images[0].get_array()[0])
+    assert np.all(np.diff(first) < 1e-9)
+    widths = [np.isclose(first, share).mean() for share in (1, 0.75, 0)]
+    np.testing.assert_allclose(widths, np.sqrt([1, 4, 2]) / np.sqrt([1, 4, 2]).sum(), atol=0.01)
 
 
 def test_clone_fates_averages_many_clones():

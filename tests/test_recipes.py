@@ -231,7 +231,7 @@ SETTINGS = {
     "joint_run": trex,
     "umi_count_matrix": trex_matrix,
     "celltags.txt": celltags,
-    "X_clone": larry_matrix,
+    '"X_clone"': larry_matrix,
     "cell_barcode_annotation": bartab,
     "umis.tsv": umis,
     "lineageGrp": cassiopeia,

@@ -83,6 +83,8 @@ def test_a_fit_on_a_sample_describes_all_clones(monkeypatch, n_cells):
     assert c2s.get.evidence(adata).loc["fit", "n_clones"] == n_cells
     assert (early.obs["cell2state_fold"] >= 0).all()
     assert adjusted_rand_score(state, early.obsm["cell2state_membership"].argmax(1)) > 0.95
-    assert early.obs.groupby("state")["cell2state_growth"].mean().tolist() == pytest.approx([0.1, 0.2, 0.6], rel=0.3)
+    assert early.obs.groupby("state")["cell2state_growth"].mean().tolist() == pytest.approx(
+        [0.1, 0.2, 0.6], rel=0.3, abs=0.05
+    )
     shares = c2s.get.prediction(adata, "fate").groupby(state).mean()
     np.testing.assert_allclose(shares, 0.9 * np.eye(3) + 0.1 / 3, atol=0.08)

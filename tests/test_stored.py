@@ -136,3 +136,16 @@ def test_a_fit_stored_in_format_3_opens_whole():
     assert c2s.get.summary(stored).loc["V1", "n_subjects"] == 10
     c2s.tl.cell2state(stored, **stored.uns["cell2state"]["params"])
     assert "cell2state_se_resistance" not in stored.obsm
+
+
+def test_a_fit_stored_in_format_4_opens_whole():
+    """It is of bulk counts in version 2, with labels as the state and receptors as barcodes."""
+    stored = ad.read_h5ad(Path(__file__).with_name("format_4.h5ad"))
+    rows = stored.obs["clone"].isna().to_numpy()
+    new = ad.AnnData(obs=stored.obs.loc[rows, ["type", "CD34"]])
+    c2s.tl.project(new, stored)
+    np.testing.assert_allclose(new.obsm["X_cell2state"], stored.obsm["X_cell2state"][rows], atol=1e-3)
+    np.testing.assert_allclose(*(c2s.get.prediction(each, "gain") for each in (new, stored[rows])), atol=1e-3)
+    table = c2s.tl.vertex_fates(stored, "growth", condition="post", control="pre", groupby="type").set_index("group")
+    assert table.loc["stem", "effect_low"] < np.log(4) < table.loc["stem", "effect_high"]
+    assert set(stored.uns["clone_chains"]["chains"]) == {"TRB"}

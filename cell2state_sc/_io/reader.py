@@ -117,7 +117,9 @@ class File:
             return [str(i) for i in range(width)]
         header, *rows = self.rows
         has_more_separators = header[-1] != "" and not any(row[-1] for row in rows)
-        if rows and all(len(row) == len(header) + 1 for row in rows) and not has_more_separators:
+        lengths = sorted(map(len, rows))  # Between spaces, an empty value leaves no trace.
+        usual = lengths[-1 if self.mark == " " else (len(rows) - 1) // 2] if rows else 0
+        if usual == len(header) + 1 and not has_more_separators:
             header = [ROW_NAMES, *header]  # as R writes it
         if any(any(row[len(header) :]) for row in rows):
             with explained(self.path):

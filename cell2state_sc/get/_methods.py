@@ -104,7 +104,7 @@ def _data(fit: Stored) -> Iterable[str]:
     if futures.late.time is not None:
         yield "Late cells were compared within their time."
     if (fewest := futures.fewest_cells) > 1:
-        yield f"As smaller clones had been filtered out, survival and growth are of those with {fewest} early cells."
+        yield f"Small clones had been filtered out, so survival and growth used clones of {fewest} or more early cells."
 
 
 def _bulk(fit: Stored) -> Iterable[str]:
@@ -262,7 +262,7 @@ def _overview(fit: Stored) -> Iterable[str]:
     if not fit.has_clones:
         return
     tested = ["each meta-state's share of a clone's early cells"] * bool(fit.vertex_names)
-    tested += ["a clone's mean early log expression of each gene, allowing for detected genes"] * bool(fit.adata.n_vars)
+    tested += ["a clone's mean early log expression of each gene (beside detected genes)"] * bool(fit.adata.n_vars)
     if not tested:
         return
     within = " within replicates" * bool(fit.params["replicate_key"])

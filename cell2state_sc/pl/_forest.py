@@ -67,9 +67,10 @@ def forests(ax: Axes | None, table: pd.DataFrame, colors: dict[str, str]) -> lis
     blocks = np.array_split(np.arange(len(groups)), -(-len(groups) // PAGE_GROUPS))
     shown = [(measure, part, list(groups[block])) for measure, part in parts.items() for block in blocks]
     ncols = 1 if len(groups) > COLUMN_GROUPS else 3 if len(parts) not in (1, 2, 4) and len(groups) <= 3 else 2
+    upright = 0.065 * min(20, max(len(str(name)) for name in groups)) * (len(groups) > COLUMN_GROUPS)  # turned names
     size = (
         PAGE if ncols == 1 else min(COLUMN, PAGE / ncols),
-        _margin(table) + 0.2 + ROW_PITCH * (n_rows + len(NUMBER_ROWS)),
+        _margin(table) + upright + 0.2 + ROW_PITCH * (n_rows + len(NUMBER_ROWS)),
     )
     captioned = (len(shown) - 1) // ncols * ncols  # the first of the last row
     if len(shown) > ncols:
