@@ -243,7 +243,8 @@ def test_a_wrong_call_changes_nothing(data, options, message):
     assert planted.contents(adata) == before
 
 
-def test_a_jackpot_in_each_repeat_moves_no_effect():
+@pytest.mark.filterwarnings("ignore:.*no vertices are named")
+def test_a_jackpot_in_each_repeat_makes_no_giant():
     adata, reads = bulks.screen(300)
     jackpots = reads.copy()
     for i in range(reads.shape[1]):

@@ -92,7 +92,8 @@ def test_expansion_of_reads_finds_the_planted_clones_and_keeps_its_level():
 
 
 def test_reads_without_repeats_get_no_p_value():
-    found = c2s.tl.expansion(reads(0, 25)[:, ["a", "d"]], "arm", **SIDES)
+    with pytest.warns(UserWarning, match="repeats"):
+        found = c2s.tl.expansion(reads(0, 25)[:, ["a", "d"]], "arm", **SIDES)
     assert found["pvalue"].isna().all() and found["effect"].iloc[:25].median() > 1.4
 
 
@@ -227,3 +228,25 @@ def test_strays_do_not_hide_the_depth_of_a_few_large_clones():
     table = pd.DataFrame(np.random.default_rng(0).poisson(mean), columns=list("abcd")).rename(index="bc{}".format)
     table = c2s.pp.read_bulk(table, samples={"a": "before", "b": "before", "c": "after", "d": "after"})
     assert c2s.tl.expansion(table, "arm", **SIDES)["effect"].iloc[:8].abs().max() < 0.2
+
+
+def test_genes_that_rise_do_not_make_the_others_fall():
+    n_false = 0
+    for seed in range(3):
+        rng, (adata, _) = np.random.default_rng(seed), counted([5] * 400, [6] * 400)
+        rates = np.tile(rng.lognormal(0.5, 0.5, 150), (adata.n_obs, 1))
+        rates[(adata.obs["time"] == "after").to_numpy(), :10] *= 3
+        found = c2s.tl.change(ad.AnnData(rng.poisson(rates).astype("f4"), adata.obs), "clone", "time", **SIDES)
+        hits = found.query("pvals_adj < 0.05 and part == 'within'")["names"].astype(int)
+        assert (hits < 10).sum() == 10
+        n_false += (hits >= 10).sum()
+        tested = found.dropna(subset="pvals")
+        assert ((tested["pvals"] < 0.05) == ((tested["low"] > 0) | (tested["high"] < 0))).all()
+    assert n_false <= 4
+
+
+@pytest.mark.parametrize("times", [["pre", "post"], ["diagnosis", "relapse", "autopsy"]])
+def test_times_are_drawn_in_the_order_of_the_sheet(times):
+    table = c2s.pp.read_bulk(pd.DataFrame(50, ["AAC", "GGT"], times))
+    ax = np.ravel(c2s.pl.clone_sizes(table, "arm", show=False))[0]
+    assert [label.get_text() for label in ax.get_xticklabels()] == times

@@ -123,7 +123,7 @@ def test_methods_are_true_of_the_fit(simulated):
         assert fact in c2s.get.methods(simulated) and fact not in plain
 
 
-@pytest.mark.parametrize(("paired", "design"), [(True, "was split over"), (False, "belonged to one of")])
+@pytest.mark.parametrize(("paired", "design"), [(True, "was followed in"), (False, "belonged to one of")])
 def test_methods_give_the_counts_design_and_tests_of_a_screen(paired, design):
     adata = screens.fit(screens.screen(800, screens.hazards(1, 0.3), paired=paired))
     cells = pd.crosstab(adata.obs["clone"], adata.obs["day"])

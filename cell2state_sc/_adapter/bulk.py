@@ -109,7 +109,8 @@ class Bulk:
         for arm in sheet.arm_names:
             own = sheet.arms == arm
             if sheet.normalize:
-                by_arm.append(reads.pooled(counts[:, own], sheet.average[own], is_counted=sheet.is_counted))
+                usual = reads.without_jackpots(counts[:, own], sheet.average[own])
+                by_arm.append(reads.pooled(usual, sheet.average[own], is_counted=sheet.is_counted))
             else:
                 amounts = reads.averaged(counts[:, own] / sheet.average[own])
                 by_arm.append((amounts, amounts > 0))

@@ -29,8 +29,8 @@ N_ROWS = 50_000  # These show what kind of values a column holds.
 MANY_COLUMNS = 6  # of numbers. Rounds of tags, or a clone with its counts, take fewer.
 PER_RUN = (
     "Cell Ranger numbers clonotypes within one run, so equal ids in two runs are unrelated. To link samples, pass "
-    "clone_column='cdr3_nt' with multiple='combine'. If the ids are from one run or from `cellranger aggr`, name their "
-    "column as `clone_column`."
+    "chain='TRB' or another chain, with clone_column='cdr3_nt' for its bases. If the ids are from one run or from "
+    "`cellranger aggr`, name their column as `clone_column`."
 )
 
 
@@ -125,7 +125,7 @@ def _clone_column(columns: list[pd.Series], has_samples: bool) -> pd.Series:
         )
     if _is_numbered_per_run(found):
         if has_samples:
-            raise ValueError(f"With `sample_key`, {found.name!r} is not taken for the clones unasked. {PER_RUN}")
+            raise ValueError(f"With `sample_key`, {found.name!r} is not used by default. {PER_RUN}")
         _log.warn(f"The clones were taken from {found.name!r}. {PER_RUN}")
     return found
 

@@ -39,7 +39,7 @@ def is_numeric(values: pd.Series) -> bool:
 def is_export(names: list) -> bool:
     """Whether a receptor pipeline wrote these columns. A user's own table may have 'cdr3' and 'count' too."""
     found = set(map(bare, names))
-    has_counts = found & set(programs.COUNTS) - COUNT_HEADERS
+    has_counts = found & set(programs.COUNTS) - (set() if "cloneId" in names else COUNT_HEADERS)
     is_annotated = found & set(programs.NUCLEOTIDES) and found & set(programs.AMINO_ACIDS) and found & COUNT_HEADERS
     return bool(found & programs.JUNCTIONS and (has_counts or is_annotated or "sequenceid" in found))
 

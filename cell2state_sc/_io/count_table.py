@@ -125,7 +125,7 @@ def _table(source: Any, choice: Choice, is_one_sample: bool) -> tuple[pd.DataFra
 
 def _barcodes(values: pd.Series, others: list[pd.Series], in_export: bool) -> tuple[pd.Index, Array]:
     if in_export and bare(values.name) in programs.JUNCTIONS:
-        values = values.astype(object).str.upper() if bare(values.name) in programs.NUCLEOTIDES else values
+        values = values.astype(object).str.upper()  # MiXCR writes what it imputed in lower case.
         is_blank = values.isna().to_numpy() & others[0].isna().to_numpy()
         values = values.astype(object).where(
             programs.is_productive([values, *others]) | is_blank, programs.UNPRODUCTIVE

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from .cell_names import BASES
+from .programs import JUNCTION
 
 N_COMPARED = 2000  # barcodes of a list, which is enough to see a cause that most of them share
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
@@ -69,5 +70,7 @@ def cause(ours: Sequence[str], theirs: Sequence[str], samples: Collection[str] =
         return ""
     if our_length and their_length:
         return _of_lengths(ours, theirs, our_length, their_length)
+    if any(re.fullmatch(JUNCTION, name) for name in (theirs if our_length else ours)[:20]):
+        return "One has a receptor's amino acids, and the other its bases. Choose like columns with `clone_column`."
     named, spelled = ("The table", "adata") if our_length else ("adata", "the table")
     return f"{named} has names where {spelled} has sequences. Translate one with your barcode library."

@@ -37,7 +37,8 @@ def read(samples: Any, replicate_key: str | None) -> pd.DataFrame | None:
         if name is None:
             continue
         if list(samples.columns).count(name) != 1:
-            raise KeyError(f"`samples` needs one column {name!r}. Its columns are {listed(samples.columns)}.")
+            advice = " Rename the column of times or treatments to 'arm'." * (field == "arm")
+            raise KeyError(f"`samples` needs one column {name!r}. Its columns are {listed(samples.columns)}.{advice}")
         labels = Labels.of(samples[name])
         if (labels.codes < 0).any():
             raise ValueError(f"`samples` gives no {name!r} for {listed(sheet.index[labels.codes < 0])}.")

@@ -93,7 +93,7 @@ def _data(fit: Stored) -> Iterable[str]:
     else:
         yield f"We projected {fit.adata.n_obs:,} cells onto a reference of {times}, fitted as follows."
     if (arms := fit.record.arms) and len(arms.names) > 1:
-        design_text = "Each clone was split over" if arms.paired else "Each clone belonged to one of"
+        design_text = "Each clone was followed in" if arms.paired else "Each clone belonged to one of"
         yield f"{design_text} the arms {_joined(arms.names)}, which were fitted together."
     if not fit.has_clones or fit.futures.cells is None:
         return

@@ -14,7 +14,7 @@ from ._tables import SOLID, check_table
 from ._text import plain, wrapped
 
 CHANGE_COLUMNS = {"names", "part", "effect", "low", "high", "pvals", "pvals_adj", "n_clones"}
-KINDS = {"neither": "#cccccc", "within": "#1f77b4", "selection": "#d95f02", "both": "#6a3d9a"}
+KINDS = {"neither": "#cccccc", "within": "#1f77b4", "selection": "#d95f02", "both": "#111111"}
 MAX_NAMES = 30
 
 
@@ -95,6 +95,7 @@ def change(
         plain(f"change within {within['n_clones'].max():,} clones{sides}") + f"\ncolour: {SOLID}; lines: 95% intervals"
     )
     ax.set_ylabel("change by selection")
+    ax.locator_params(nbins=5)
     handles, labels = ax.get_legend_handles_labels()
     legend(ax, handles, labels, legend_loc, ABOVE, handlelength=0.8, ncols=4)
     return finish("change", [ax], title, show, return_fig)

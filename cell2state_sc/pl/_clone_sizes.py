@@ -16,6 +16,8 @@ from ._text import plain, words
 
 MAX_PANELS, MAX_SAMPLES, MAX_BANDS = 32, 60, 100  # as many as a page shows
 BAR = 0.2  # half the width of a sample's own part, where the bands are level
+EARLIER = ("pre", "before", "baseline")
+SMALL_BANDS = 30  # percent. Bands that reach no higher get an axis of their own height.
 
 
 @shared_docs
@@ -61,6 +63,8 @@ def clone_sizes(
     """
     found = Table.read(table)
     groups, replicates = found.groups(groupby), found.replicates()
+    if not getattr(table.var[groupby].dtype, "ordered", False):  # The alphabet puts "post" before "pre".
+        groups = groups.select(sorted(groups.names, key=lambda name: not name.lower().startswith(EARLIER)))
     check_count("n_clones", n_clones, 1, MAX_BANDS)
     check_count("The number of replicates", len(replicates), 1, MAX_PANELS)
     check_count(f"The number of values in {groupby!r}", len(groups.names), 1, MAX_SAMPLES)
@@ -84,7 +88,8 @@ def clone_sizes(
         colors = list(recolored(_without_grey(names), palette).values())
         bands = _bands(panel, np.vstack([shares[largest], shares.sum(0) - shares[largest].sum(0)]), [*colors, GREY])
         name_columns(panel, list(groups.names[present]), width=0.55 if is_single else 0.75)
-        panel.set(ylim=(0, 100), xlabel=plain(words(groupby)))
+        top = shares[largest].sum(0).max(initial=0)
+        panel.set(ylim=(0, 1.3 * top if 0 < top < SMALL_BANDS else 100), xlabel=plain(words(groupby)))
         panel.set_ylabel(f"{'reads' if found.is_reads else 'barcoded cells'} (%)" * (i % ncols == 0))
         if name:
             set_title(panel, name)

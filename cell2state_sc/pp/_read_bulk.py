@@ -65,7 +65,9 @@ def read_bulk(
     sheet = sample_sheet.for_table(given, tables)
     var = sheet.drop(columns="replicate")
     if isinstance(samples, pd.DataFrame):
-        var = samples.set_axis(sheet.index).assign(arm=sheet["arm"])
+        var = samples.set_axis(sheet.index)
+    if not isinstance(var["arm"].dtype, pd.CategoricalDtype):  # Plots follow the order of the sheet.
+        var = var.assign(arm=pd.Categorical(sheet["arm"], sheet["arm"].unique()))
 
     blocks, clones, unproductive = [], [], pd.Series(0.0, sheet.index)
     for _, own in sheet.groupby("replicate", sort=False):

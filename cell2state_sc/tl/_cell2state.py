@@ -58,7 +58,7 @@ def cell2state(
 
     With kernel features :math:`\phi` of early cells and :math:`\psi` of their clones' late cells, the embedding is
     :math:`\phi(x)^\top (\Sigma_0 + \lambda_0)^{-1} C V`. Here :math:`C` sums :math:`\phi\psi^\top` over clones, and
-    :math:`V` holds the leading directions of what is predicted. See :doc:`/maths`.
+    :math:`V` holds the leading directions of what is predicted. See :doc:`/algorithm`.
 
     The fit is tested on held-out clones, or subjects. If early state predicts nothing (p ≥ 0.05) or next to nothing,
     it warns and names no vertices. :func:`~cell2state_sc.get.evidence` has the tests.

@@ -40,7 +40,7 @@ def change(
     """Did the clones change, or did other clones take over? It needs no fit, and nothing is written.
 
     The ``overall`` change is that of all barcoded cells, each counting once. The change ``within`` compares each clone
-    with itself, so it speaks for the clones that were seen on both sides. ``selection`` is the first less the second.
+    with itself, so it speaks for the clones that were seen on both sides. ``selection`` is their difference.
     Genes are compared as log expression, with the number of detected genes taken out. See :doc:`/clones`.
 
     Parameters
@@ -86,7 +86,8 @@ def change(
     """
     clones = Clones.read(adata, clone_key, replicate_key, subject_key)
     side = two_sides(Labels.sorted_of(column(adata, groupby, "groupby")), groupby, condition, control)
-    study = _Sides(clones, side, f"both {condition!r} and {control!r} of {groupby!r}")
+    of_genes = keys is None and gene_sets is None and modality is None
+    study = _Sides(clones, side, f"both {condition!r} and {control!r} of {groupby!r}", of_genes)
     rows = np.flatnonzero((clones.codes >= 0) & (side >= 0))
     chosen = features.Choice(keys, gene_sets, modality, layer)
     table = pd.concat([study.test(*each) for each in chosen.tables(adata, rows, study.paired)], ignore_index=True)
@@ -103,6 +104,7 @@ class _Sides:
     clones: Clones
     side: Array  # of every cell: 1 in the condition and 0 in the control
     both: str  # in words
+    of_genes: bool
 
     def paired(self, rows: Array, what: str) -> Array:
         """Those of these cells whose replicate has a clone on both sides."""
@@ -123,7 +125,7 @@ class _Sides:
         units = self.clones.units(rows)
         design = core.Design.of(units, self.side[rows], np.log1p(detected))
         paired = units.select(design.is_paired)
-        found, n_detected = core.change(design, table)
+        found, n_detected = core.change(design, table, of_genes=self.of_genes)
 
         notes = np.where(np.isnan(found.effect), features.FIXED, "").astype(object)
         notes[:, n_detected < MIN_TESTED] = f"it varies in fewer than {MIN_TESTED} clones"

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .. import _log
 from .._adapter.clone_table import Table, two_sides
 from .._adapter.columns import only_clones
 from .._core.clonal import expansion as core
@@ -12,7 +13,7 @@ from .._core.design.units import MIN_CLONES
 from .._core.infer.estimate import Estimate
 from .._core.infer.multiple import adjusted
 
-NO_REPEATS = "reads without repeats do not show their noise"
+NO_REPEATS = "each side has one sample, so the noise of PCR is unknown"
 BORROWED = "one side has no repeats, and is taken to be as noisy as the other"
 
 
@@ -76,6 +77,8 @@ def expansion(table: AnnData, groupby: str, *, condition: Any, control: Any) -> 
             f"No clone was seen in both {condition!r} and {control!r} of {groupby!r}, so none can be followed. Check "
             "that a clone has the same name on both sides, and that no replicate lies on one side alone."
         )
+    if (notes == NO_REPEATS).any():
+        _log.warn(f"Clones get no p-value where {NO_REPEATS}. Rank them by `effect`, or add repeats of one side.")
     pvalues = Estimate(*numbers[2:]).pvalue
     columns = dict(zip(("n_condition", "n_control", "effect", "low", "high"), numbers, strict=False))
     columns["pvalue"] = pvalues

@@ -14,7 +14,7 @@ from ..compute.arrays import Array, indicator
 from ..compute.threads import thread_map
 from ..design.observed import MAX_LEVERAGE, Observed
 from ..design.units import Units
-from ..infer.estimate import Estimate
+from ..infer.estimate import CRITICAL, Estimate
 from ..infer.sandwich import Sandwich, has_replicates
 from ..infer.tails import skewed
 from .mates import with_entries
@@ -22,6 +22,7 @@ from .values import Values
 
 PARTS = ("overall", "within", "selection")
 MIX = np.array([[1, 0], [0, 1], [1, -1]])  # of the first two in each part
+MIN_RESPONSE, TYPICAL_GENES = 0.1, 50  # Fainter genes are mostly noise, and fewer do not show what is typical.
 MAX_CLUSTERS = 200  # More subjects are joined into so many groups, whose spread is then known well enough.
 
 
@@ -167,7 +168,22 @@ def _by_cell(sums: Sums, effect: Array, mean: Array) -> Estimate:
     return Estimate(effect, effect - above * error, effect + below * error, z)
 
 
-def change(design: Design, table: Values) -> tuple[Estimate, Array]:
+def _beside_typical(found: Estimate, mean: Array) -> Estimate:
+    """Expression is a share of the cell's total, so where some genes rise all others fall. This reading undoes that.
+
+    A common factor moves the log1p of a gene by about 1 - exp(-mean) times its logarithm.
+    """
+    response = -np.expm1(-mean)
+    is_expressed = (response > MIN_RESPONSE) & np.isfinite(found.effect).all(0)
+    if is_expressed.sum() < TYPICAL_GENES:
+        return found
+    common = np.median(found.effect[:, is_expressed] / response[is_expressed], axis=1, keepdims=True)
+    effect, low, high = found.stacked[:3] - common * response
+    reach = np.where(effect > 0, effect - low, high - effect).clip(1e-300)
+    return Estimate(effect, low, high, CRITICAL * effect / reach)
+
+
+def change(design: Design, table: Values, *, of_genes: bool) -> tuple[Estimate, Array]:
     """Parts x features, and in how many clones each feature is not zero."""
     sums, units = Sums(design, table), design.units
     in_strata = np.bincount(units.stratum[units.clone])
@@ -189,5 +205,7 @@ def change(design: Design, table: Values) -> tuple[Estimate, Array]:
         spread = (sandwich.variance, sandwich.freedom) if units.by_subject else sandwich.beyond(variance)
         readings.append(Estimate.student(effect, *spread))
     found = Estimate.spanning(readings).withheld(np.isnan(readings[-1].z))
+    if of_genes:
+        found = Estimate.spanning([found, _beside_typical(found, mean)])
     varies = sums.powers[0] / in_strata.sum() - mean**2 > 1e-9 * mean**2
     return Estimate(*np.where(varies, found.stacked, np.nan)), sums.n_clones

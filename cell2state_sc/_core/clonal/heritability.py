@@ -1,4 +1,4 @@
-"""The share of a feature's variance that clone mates have in common, and its test. docs/maths.md has the formulas.
+"""The share of a feature's variance that clone mates have in common, and its test. docs/algorithm.md has the formulas.
 
 The nuisance is a mean for each class of like cells, and slopes on covariates. Residuals r are never formed, since they
 are dense: the statistic r' A r comes from sparse products, in one pass for the nuisance and one for the pairs.

@@ -33,10 +33,13 @@ def average_reads(reads: Array, depths: Array) -> Array:
     return depths * np.nanmean(np.where(depths > 0, shares, np.nan))
 
 
-def _without_jackpots(amounts: Array, is_known: Array) -> Array:
-    """Clones x repeats. A giant in one repeat counts only as far as another repeat bears it out."""
-    usual = np.column_stack([capped(*each) for each in zip(amounts.T, is_known.T, strict=True)])
-    return np.minimum(amounts, np.maximum(usual, np.sort(amounts, axis=1)[:, -2:-1]))
+def without_jackpots(reads: Array, average: Array) -> Array:
+    """Of clones x one arm's repeats. A giant in one repeat counts only as far as another repeat bears it out."""
+    if reads.shape[1] < 2:
+        return reads
+    usual = np.column_stack([capped(own, np.isfinite(own)) for own in reads.T])
+    second = np.sort(np.nan_to_num(reads) / average.clip(1e-300), axis=1)[:, -2:-1]
+    return np.minimum(reads, np.maximum(usual, second * average))
 
 
 def pooled(reads: Array, average: Array, *, is_counted: bool) -> tuple[Array, Array]:
@@ -46,8 +49,6 @@ def pooled(reads: Array, average: Array, *, is_counted: bool) -> tuple[Array, Ar
     """
     is_known = np.isfinite(reads) & (average > 0)
     reads, average = np.where(is_known, reads, 0), average.clip(1e-300)
-    if reads.shape[1] > 1:
-        reads = np.minimum(reads, (1 + 1e-9) * average * _without_jackpots(reads / average, is_known))
     worth = is_known / (REPEAT_VARIANCE + is_counted / average)  # the inverse variance of a log amount
     total = worth.sum(1)
     amounts = (worth * reads / average).sum(1) / np.where(total > 0, total, np.nan)
