@@ -44,10 +44,8 @@ class Unbarcoded:
         if state is not None:
             state = state[rows]
         elif self.blocks is not None and is_read.sum() >= BARCODED_PER_STATE:
-            n_states, order = (
-                min(N_STATES, 1 + is_read.sum() // BARCODED_PER_STATE),
-                self.blocks.stack(_first_column, rows),
-            )
+            n_states = min(N_STATES, 1 + int(is_read.sum()) // BARCODED_PER_STATE)
+            order = self.blocks.stack(_first_column, rows)
             state = kmeans(self.blocks, rows, order, n_states, np.random.default_rng(0))
         else:
             return None
