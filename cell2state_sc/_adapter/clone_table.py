@@ -70,7 +70,7 @@ def as_anndata(
     pairs = squares - totals  # of cells of one clone
     var = samples.assign(**{size: totals}, n_clones=(known > 0).sum(0))
     var["effective_clones"] = totals * (totals - 1.0) / np.where(pairs > 0, pairs, np.nan)
-    var.index = samples.index if samples.index.dtype == object else _names(samples, ", ")
+    var.index = samples.index if samples.index.dtype.kind == "O" else _names(samples, ", ")
     obs = clones.assign(**{size: known.sum(1)}).set_axis(_names(clones, ":"))
     entry = {"table_version": TABLE_FORMAT, "unit": unit, "replicate_key": replicate_key or ""}
     return AnnData(sp.csr_matrix(counts), obs=obs, var=var, uns={ENTRY: entry})
