@@ -63,8 +63,8 @@ def test_a_saved_table_gives_the_same_answer(tmp_path):
 
 
 def test_expansion_of_cells_is_the_binomial_test_and_a_takeover_shrinks_no_other_clone():
-    found = expanded([10] * 200, [22, 5000, *[10] * 198])
-    assert found.loc["c0", "pvalue"] == pytest.approx(binomtest(22, 32).pvalue, rel=0.1)
+    found = expanded([10] * 200, [40, 50_000, *[20] * 198])
+    assert found.loc["c0", "pvalue"] == pytest.approx(2 * binomtest(40, 50, 2 / 3, "greater").pvalue, rel=0.1)
     assert list(found.index[found["pvalue_adj"] < 0.05]) == ["c1"]
     assert found["effect"].iloc[2:].abs().median() < 0.02
 
