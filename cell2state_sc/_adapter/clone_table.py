@@ -54,6 +54,8 @@ class CloneCounts:
 
 
 def _names(table: pd.DataFrame, joint: str) -> pd.Index:
+    if table.shape[1] == 1 and pd.api.types.infer_dtype(table.iloc[:, 0]) == "string":  # far quicker, for millions
+        return make_index_unique(pd.Index(table.iloc[:, 0].to_numpy(), dtype=object))
     parts = [list(map(text, values)) for _, values in table.items()]
     return make_index_unique(pd.Index([joint.join(row) for row in zip(*parts, strict=True)], dtype=object))
 

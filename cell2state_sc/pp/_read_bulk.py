@@ -72,16 +72,17 @@ def read_bulk(
     blocks, clones, unproductive = [], [], pd.Series(0.0, sheet.index)
     for _, own in sheet.groupby("replicate", sort=False):
         indexes = list({id(tables[sample].index): tables[sample].index for sample in own.index}.values())
-        barcodes = indexes[0].append(indexes[1:]).unique().drop(UNPRODUCTIVE, errors="ignore")
+        barcodes = indexes[0].append(indexes[1:]).unique() if len(indexes) > 1 else indexes[0]
         entries = []
         for sample in own.index:
             numbers = tables[sample].numbers(sample)
             unproductive[sample] = numbers.get(UNPRODUCTIVE, 0)
             rows = barcodes.get_indexer(numbers.index)
-            kept = (rows >= 0) & (numbers.to_numpy() != 0)
+            kept = numbers.to_numpy() != 0
             entries.append((numbers.to_numpy()[kept], rows[kept], np.full(kept.sum(), sheet.index.get_loc(sample))))
         values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
         is_own = np.bincount(rows[values > 0], minlength=len(barcodes)) >= (replicate_key is not None)
+        is_own &= barcodes != UNPRODUCTIVE
         blocks.append(sp.csr_array((values, (rows, columns)), shape=(len(barcodes), len(sheet)))[is_own])
         of_replicate = {replicate_key: var.loc[own.index[0], replicate_key]} if replicate_key else {}
         clones.append(pd.DataFrame({**of_replicate, "clone": barcodes[is_own]}))
