@@ -62,21 +62,13 @@ class Choice:
         """Of an export's many columns. None stands for all."""
         if not is_export(names):
             return None
-        headers = {
-            *self.junctions,
-            "junction",
-            *programs.COUNTS,
-            *programs.STATUS,
-            *SAMPLE_HEADERS,
-            *CLONE_HEADERS - {"cloneid"},
-        }
-        headers |= {bare(self.clone_column), bare(self.count_column), *DESIGN_HEADERS}
-        found = [name for name in names if bare(name) in headers]
-        return (
-            found
-            if set(map(bare, found)) & set(self.junctions) and set(map(bare, found)) & set(programs.COUNTS)
-            else None
-        )
+        headers = {*self.junctions, "junction", *programs.COUNTS, *programs.STATUS, *DESIGN_HEADERS}
+        headers |= CLONE_HEADERS - {"cloneid"}
+        headers |= {bare(self.clone_column), bare(self.count_column)}
+        found = headers.intersection(map(bare, names))
+        if found.isdisjoint(self.junctions) or found.isdisjoint(programs.COUNTS):
+            return None
+        return [name for name in names if bare(name) in found]
 
     def n_hits(self, values: pd.Series) -> int:
         if self.barcodes is None:

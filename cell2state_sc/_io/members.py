@@ -49,7 +49,7 @@ def _trimmed(barcode: str) -> str:
 
 def untrimmed(tables: dict[str, Counts], barcodes: pd.Index) -> dict[str, Counts]:
     """A table that has more of the cells' junctions trimmed than whole gets them whole."""
-    pairs = {_trimmed(name): name for name in barcodes if _trimmed(name)}
+    pairs = {trimmed: name for name in barcodes if (trimmed := _trimmed(name))}
     short, whole = np.array(list(pairs), object), np.array(list(pairs.values()), object)
     found = {}
     for sample, counts in tables.items():
