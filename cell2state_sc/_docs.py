@@ -38,7 +38,18 @@ modality
 layer
     The expression. By default ``X`` or, if that is scaled, ``layers["counts"]`` or ``raw``. Counts are
     normalised. With an object as ``modality``, a layer of that.""",
+    "tree": """tree
+    A networkx ``DiGraph`` whose leaves are ``obs_names``, Newick text or the path of a file with it, a key of a
+    ``TreeData`` object's ``obst``, or a list or mapping of those. Each tree is a replicate. Leaves without a cell, and
+    cells without a leaf, are left out.
+depth_key
+    The attribute of a graph's nodes with their time since the root. Newick's branch lengths are used where they
+    vary. Without either, times are guessed from the sizes of the clades.""",
     "basis": "basis\n    An embedding in ``obsm``, named as in ``sc.pl.embedding``.",
+    "ranked": """n_genes
+    Draw so many of the rows with the smallest p-values, up to 60.
+var_names
+    Draw these rows instead, in this order.""",
     "size": "size\n    Of the dots, in points².",
     "title": "title\n    In place of the plot's own, or a list with one for each panel.",
     "legend_loc": (

@@ -20,7 +20,7 @@ PUBLIC = {
     for space in c2s.__all__
     for name in getattr(c2s, space).__all__
 }
-CORE = [f"_core/{name}" for name in ("compute", "design", "infer", "embed", "clonal", "predict", "assess")]
+CORE = [f"_core/{name}" for name in ("compute", "design", "infer", "embed", "clonal", "trees", "predict", "assess")]
 LAYERS = [*CORE, "_adapter", "_io", "_store"]  # each may import from those before it
 MAY_IMPORT = {layer: LAYERS[: i + 1] for i, layer in enumerate(LAYERS)}
 MAY_IMPORT |= {space: [*LAYERS, space] for space in c2s.__all__}

@@ -110,6 +110,15 @@ def of_cells(values: pd.Series, which: str) -> tuple[Array, Array]:
     )
 
 
+def with_numbered_categories(values: pd.Series) -> pd.Series:
+    """A few whole numbers stand for batches or clusters. A curve through them would leave their effects in."""
+    if not is_numeric(values):
+        return values
+    distinct = np.unique(as_floats(values))
+    are_categories = len(distinct) <= min(MAX_LEVELS, len(values) / 10) and np.all(distinct % 1 == 0)
+    return values.astype("category") if are_categories else values
+
+
 def of_numbers(numbers: Array) -> tuple[Array, Array]:
     edges = np.quantile(numbers, np.arange(1, N_BANDS) / N_BANDS)
     return spline(numbers), np.searchsorted(edges, numbers)

@@ -10,6 +10,7 @@ from ._bulk import bulk
 from ._counts import DAYS, N_MARKERS, background, counts
 from ._drug import drug
 from ._patients import patients
+from ._tree import tumour
 
 CELL_TYPES = "ABCD"
 N_MATURE = 30  # genes of each fate
@@ -17,7 +18,7 @@ UNBARCODED = 0.25
 
 
 def simulate(
-    kind: Literal["branching", "rings", "drug", "patients", "bulk"] = "branching",
+    kind: Literal["branching", "rings", "drug", "patients", "bulk", "tree"] = "branching",
     *,
     n_clones: int = 1000,
     rng: int | np.random.Generator | None = 0,
@@ -48,8 +49,12 @@ def simulate(
         ``uns["reads"]`` has each barcode's reads in three repeats of either. The drug spares a tenth of the clones,
         but 60% of the resistant state. A slow state grows a third as much in both arms. Each of the two has 20 marker
         genes. The samples differ in depth, and have stray reads and a jackpot. A third of the barcodes have no cell.
+
+        ``"tree"``: counts of 400 genes in one tumour at one time, and its lineage tree as Newick text in
+        ``uns["tree"]``. Cells seldom switch between a slow state and one that divides 1.6 times as fast. Each has 20
+        marker genes. Twenty ``lasting`` and twenty ``fleeting`` genes are inherited, and do nothing.
     n_clones
-        Founding cells. Some leave no descendant.
+        Founding cells. Some leave no descendant. For the tree, its cells.
     rng
         Seed or generator.
 
@@ -59,7 +64,8 @@ def simulate(
     ``true_growth`` and in ``obsm["true_fate"]``. ``var["marker_of"]`` names the state that a gene marks. The drug
     screen has obs ``arm`` in place of cell types, and ``true_survival_{arm}`` in place of the true growth and fate.
     The T-cell study has no true growth. It adds obs ``patient``, ``sample`` and ``response``, which is a label of
-    each patient that has no effect. The bulk screen has obs ``clone`` and ``true_state`` alone.
+    each patient that has no effect. The bulk screen has obs ``clone`` and ``true_state`` alone, and the tree
+    ``true_state``.
 
     Examples
     --------
@@ -67,7 +73,7 @@ def simulate(
     >>> list(adata.obs["cell_type"].cat.categories)
     ['progenitor', 'A', 'B', 'C', 'D']
     """
-    kinds = {"branching": _branching, "rings": _rings, "drug": drug, "patients": patients, "bulk": bulk}
+    kinds = {"branching": _branching, "rings": _rings, "drug": drug, "patients": patients, "bulk": bulk, "tree": tumour}
     check_choice("kind", kind, tuple(kinds))
     check_count("n_clones", n_clones, 3)
     return kinds[kind](n_clones, np.random.default_rng(rng))

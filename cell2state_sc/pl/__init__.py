@@ -1,6 +1,7 @@
 """Plots. None of them writes to `adata`."""
 
 from ._change import change
+from ._clade_growth import clade_growth
 from ._clone_fates import clone_fates
 from ._clone_sizes import clone_sizes
 from ._clones import clones
@@ -27,6 +28,7 @@ from ._vertex_fates import vertex_fates
 
 __all__ = [
     "change",
+    "clade_growth",
     "clone_fates",
     "clone_sizes",
     "clones",

@@ -2,6 +2,7 @@
 
 from ._cell2state import cell2state
 from ._change import change
+from ._clade_growth import clade_growth
 from ._clone_bias import clone_bias
 from ._clusters import clusters
 from ._commitment import commitment
@@ -27,6 +28,7 @@ from ._vertices import vertices
 __all__ = [
     "cell2state",
     "change",
+    "clade_growth",
     "clone_bias",
     "clusters",
     "commitment",

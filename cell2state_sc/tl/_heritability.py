@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from .. import _log
 from .._adapter import nuisance
 from .._adapter.clones import Clones
 from .._adapter.columns import Labels, column
-from .._adapter.outcomes import as_floats, is_numeric
+from .._adapter.outcomes import is_numeric
 from .._adapter.placeholders import warn_of_odd
 from .._core.clonal.heritability import crossed, inherited, refined
 from .._core.clonal.mates import Mates
@@ -20,18 +21,21 @@ from .._core.infer.estimate import MIN_TESTED
 from .._core.infer.multiple import adjusted
 from .._docs import shared_docs
 from .._io.gene_sets import GeneSets
-from ._shared import features, replicates
+from ._shared import features, on_trees, replicates
 from ._shared.notes import ALONE
 
 FEWEST_IN_CLASS = 4  # cells on average, of which the class's mean takes one
 MATE_CELLS = 50  # of a clone, or of its part of a well. More tell little, as the clone's own luck remains.
+BY_EVIDENCE = {"by": ["pvals", "scores"], "ascending": [True, False], "kind": "stable", "ignore_index": True}
 
 
 @shared_docs
 def heritability(
     adata: AnnData,
-    clone_key: str,
+    clone_key: str | None = None,
     *,
+    tree: Any = None,
+    depth_key: str | None = None,
     keys: str | Sequence[str] | None = None,
     replicate_key: str | None = None,
     subject_key: str | None = None,
@@ -42,33 +46,35 @@ def heritability(
     layer: str | None = None,
     rng: int | np.random.Generator | None = 0,
 ) -> pd.DataFrame:
-    """Find the genes that clone mates share. It needs no fit and no time, and nothing is written.
+    """Find the genes that clone mates, or relatives in a tree, share. It needs no fit and no time, and writes nothing.
 
-    The heritability is the share of a gene's variance that clone mates have in common. Replicate, covariates and the
-    number of detected genes are taken out. Large clones are sampled, and no single clone can make a finding.
-    All cells of ``adata`` are compared, so pass those of one time, or the time as ``across``. See :doc:`/inheritance`.
+    The heritability is the share of a gene's variance that clone mates have in common or, in a tree, a cell and its
+    closest relative. Replicate, covariates and the number of detected genes are taken out. Large clones are sampled,
+    and no single clone can make a finding. All cells of ``adata`` are compared, so pass those of one time, or the time
+    as ``across``. See :doc:`/inheritance` and :doc:`/trees`.
 
     Parameters
     ----------
     adata
         Barcoded cells.
     clone_key
-        Column of ``obs`` with the clones.
+        Column of ``obs`` with the clones. Pass this or ``tree``.
+    {tree}
     keys
         Columns of ``obs`` to test in place of genes: scores, or categories such as cell types. Depth is taken out of
         numbers, and not of categories. Cells without a value are left out.
     replicate_key
         Column of ``obs`` with separately barcoded experiments or batches. A clone is a barcode within one of them, and
-        what tells them apart is no inheritance.
+        what tells them apart is no inheritance. Within a tree, they are taken out as categories.
     subject_key
-        Column of ``obs`` with the patients, animals or founders that hold the clones. Tests and intervals then count
-        them. It takes nothing out, so pass patients as ``replicate_key`` too.
+        Column of ``obs`` with the patients, animals or founders that hold the clones or trees. Tests and intervals then
+        count them. It takes nothing out, so pass patients as ``replicate_key`` too.
     covariates
         Columns of ``obs`` to take out. With the cell type, you get what is inherited within types. Whole numbers
         count as categories, of which there may be 50.
     across
         Column of ``obs``, such as the well, animal or time. Only mates that differ in it count, so that shared
-        surroundings do not pass for inheritance. Cells without a value are left out.
+        surroundings do not pass for inheritance. Cells without a value are left out. It is not for trees.
     {features}
     {rng}
 
@@ -83,6 +89,10 @@ def heritability(
         is adjusted by Benjamini–Hochberg.
     ``n_clones``, ``n_subjects``, ``note``
         The clones with a pair of mates, their subjects if those are counted, and why values are missing.
+    ``memory``, ``n_cells``, ``n_trees``
+        For trees, in place of the clones and subjects. The memory is the length of the path between two cells at which
+        their likeness has fallen to 37%. It is given where p < 0.05, and only ranks genes. The p-value of a tree comes
+        from a likelihood ratio, and ``scores`` is the normal score that has it.
 
     Examples
     --------
@@ -90,19 +100,33 @@ def heritability(
     >>> table = c2s.tl.heritability(late, "clone", keys="cell_type")
     >>> bool(table["low"][0] > 0.2)
     True
+    >>> tumour = c2s.datasets.simulate("tree", n_clones=300)
+    >>> table = c2s.tl.heritability(tumour, tree=tumour.uns["tree"], keys="true_state")
+    >>> bool(table["low"][0] > 0.2)
+    True
     """
+    choice = features.Choice(keys, gene_sets, modality, layer)
+    if (clone_key is None) == (tree is None):
+        raise ValueError("Pass either `clone_key` or `tree`.")
+    if clone_key is None:
+        if across is not None:
+            raise ValueError(f"`across` is for clones. With a `tree`, pass `covariates={across!r}`.")
+        study = on_trees.Study.read(adata, tree, depth_key, covariates, subject_key, replicate_key)
+        return study.table(choice).sort_values(**BY_EVIDENCE)
+    if depth_key is not None:
+        raise ValueError("`depth_key` names the times in a `tree`. Leave it out for clones.")
     clones = Clones.read(adata, clone_key, replicate_key, subject_key)
     warn_of_odd(clones.barcodes.names, clones.barcodes.counts(), clone_key)
     places = None if across is None else Labels.of(column(adata, across, "across")).codes
     columns = [column(adata, name, "covariates") for name in nuisance.names_of(covariates)]
-    study = _Study(clones, places, columns, np.random.default_rng(rng))
+    mates = _Study(clones, places, columns, np.random.default_rng(rng))
     barcoded = np.flatnonzero(clones.codes >= 0)
     if places is not None:
         _log.info(f"    left out {np.sum(places[barcoded] < 0):,} barcoded cells without a value in {across!r}")
         barcoded = barcoded[places[barcoded] >= 0]
 
-    tables = features.Choice(keys, gene_sets, modality, layer).tables(adata, barcoded, study.paired)
-    table = pd.concat([study.test(*each) for each in tables], ignore_index=True)
+    tables = choice.tables(adata, barcoded, mates.paired)
+    table = pd.concat([mates.test(*each) for each in tables], ignore_index=True)
     if (
         subject_key is not None
         and replicate_key is None
@@ -115,7 +139,7 @@ def heritability(
     if (table["note"] == ALONE).any():
         _log.warn(replicates.TOO_FEW)
     table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", adjusted(table["pvals"].to_numpy()))
-    return table.sort_values(["pvals", "scores"], ascending=[True, False], kind="stable", ignore_index=True)
+    return table.sort_values(**BY_EVIDENCE)
 
 
 @dataclass(frozen=True)
@@ -157,7 +181,7 @@ class _Study:
             classes = crossed(classes, self.places[rows])
         parts = []
         for values in (each.iloc[rows] for each in self.covariates):
-            values = values.astype("category") if _numbers_categories(values) else values
+            values = nuisance.with_numbered_categories(values)
             parts.append(nuisance.of_cells(values, "cells with a clone mate"))
             if is_numeric(values):
                 continue
@@ -191,11 +215,3 @@ class _Study:
             notes[notes == ""] = ALONE
         result.insert(0, "names", np.array([table.column] if table.column else names, dtype=object))
         return result.assign(**{"n_clones": units.n_clones} | replicates.count_columns(units), note=notes)
-
-
-def _numbers_categories(values: pd.Series) -> bool:
-    """As of batches or clusters. A curve through them would leave their effects in."""
-    if not is_numeric(values):
-        return False
-    distinct = np.unique(as_floats(values))
-    return len(distinct) <= min(nuisance.MAX_LEVELS, len(values) / 10) and bool(np.all(distinct % 1 == 0))

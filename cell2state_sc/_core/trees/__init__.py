@@ -1,0 +1,1 @@
+"""Lineage trees: how relatives resemble each other, what they inherit, and what goes with growth."""

@@ -1,0 +1,49 @@
+"""How relatives resemble each other: the covariance share * exp(-path / memory) + (1 - share) I of one tree's cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compute.arrays import Array
+from .tree import Tree
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """Every method takes time and memory in proportion to the cells."""
+
+    tree: Tree
+    weights: Array  # merges x 4
+    of_root: float
+    log_determinant: float
+
+    @classmethod
+    def of(cls, tree: Tree, share: float, memory: float) -> "Covariance":
+        from .passes import rotations
+
+        return cls(tree, *rotations(tree.children, np.exp(-tree.lengths / memory), share))
+
+    def whitened(self, values: Array) -> Array:
+        """Cells x columns with this covariance become contrasts x columns, independent and of unit variance."""
+        from .passes import rotate
+
+        found = np.array(values, "f8", order="C")
+        rotate(self.tree.places, self.weights, found)
+        found[self.tree.places[-1, 0]] *= self.of_root
+        return found
+
+    def _precisions(self) -> Array:
+        from .passes import precisions
+
+        return precisions(self.tree.children, self.weights)
+
+    def diagonal(self) -> Array:
+        """Of the precision matrix, where the root's state is unknown."""
+        return self._precisions()[: self.tree.n_cells]
+
+    def pair_sums(self, values: Array) -> Array:
+        """For each column, the sum over pairs of cells of their two values times their squared precision."""
+        from .passes import pair_sums
+
+        of_merges = self._precisions()[self.tree.n_cells :]
+        return pair_sums(self.tree.places, self.weights, of_merges, np.array(values, "f8", order="C"))

@@ -1,0 +1,67 @@
+"""The slope of each feature on the growth of a cell's clade, by generalised least squares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from ..compute.arrays import Array
+from ..design.observed import MAX_LEVERAGE
+from ..infer.variance import Variance
+from .covariance import Covariance
+from .likelihood import Grid, Regression, Residuals, by_point, dispersion
+from .replicates import Replicates
+
+
+@dataclass(frozen=True)
+class Growth:
+    """For designs whose last column is growth."""
+
+    grid: Grid
+    replicates: Replicates
+
+    def test(self, trees: Sequence[Residuals]) -> dict[str, Array]:
+        """The columns of the table, with an entry for each feature."""
+        by_tree = np.array([self._slopes(each) for each in trees])
+        log_likelihoods, slopes, variances, information = by_tree.swapaxes(0, 1)  # each is trees x points x features
+        total = log_likelihoods.sum(0)
+        shares = information / information.sum(0)
+        pooled, parts = np.sum(shares * slopes, axis=0), np.square(shares) * variances
+
+        # A faint inheritance that goes unseen would make a slope look too sure. So each point counts by its likelihood.
+        weights = softmax(total / dispersion(trees, self.grid, total)[1], axis=0)
+        effect = np.sum(weights * pooled, axis=0)
+        at_points = parts.sum(0) * self._inflation(trees, total, parts) + np.square(pooled - effect)
+        within = Variance(np.sum(weights * at_points, axis=0), sum(each.design.freedom for each in trees))
+
+        levels = self.replicates.levels(within, np.sum(weights * slopes, axis=1), np.sum(weights * shares, axis=1))
+        found = levels.estimate(effect)
+        return {"effect": found.effect, "low": found.low, "high": found.high, "pvals": found.pvalue}
+
+    def _slopes(self, residuals: Residuals) -> Array:
+        """4 x points x features: the log likelihood, the slope, its variance, and what the tree tells of any slope."""
+        design, found = residuals.design, []
+        for log_likelihood, fit in residuals.log_likelihoods(self.grid):
+            slope = (residuals.coefficients[-1] + fit.along[-1] / fit.lengths[-1]) / design.growth_size
+            information = np.square(fit.lengths[-1] * design.growth_size)
+            variance = fit.residual_squares / design.freedom / information
+            found.append([log_likelihood, slope, variance, np.full(len(slope), information)])
+        return np.swapaxes(found, 0, 1)
+
+    def _inflation(self, trees: Sequence[Residuals], log_likelihoods: Array, parts: Array) -> Array:
+        """The sandwich variance over the contrasts (HC3) as a multiple of the model's, and at least 1.
+
+        Without it, one large change on the branch of one fast clade would make a finding.
+        """
+        found, expected = np.zeros((2, log_likelihoods.shape[1]))
+        for point, own in by_point(self.grid, log_likelihoods):
+            for each, part in zip(trees, parts[:, point], strict=True):
+                covariance = Covariance.of(each.design.tree, *self.grid.points[point])
+                fit = Regression.of(covariance, each.design.basis, each.values[:, own])
+                leverage = np.square(fit.design).sum(1).clip(max=MAX_LEVERAGE)
+                squares = np.square(fit.values - fit.design @ fit.along)
+                sandwich = np.square(fit.design[:, -1] / (1 - leverage)) @ squares
+                found[own] += part[own] * sandwich / (fit.residual_squares / each.design.freedom)
+                expected[own] += part[own]
+        return (found / expected.clip(1e-300)).clip(1)

@@ -1,0 +1,128 @@
+"""A lineage tree as a series of merges, and what can be read from its shape alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..compute.arrays import Array
+
+# Branches beyond this range count little toward a cell's growth. A shorter one is noisy, and a longer one follows old
+# growth. Guessed times are noisier, so they need more.
+TIMED_RANGE = 0.2  # of the tree's height
+GUESSED_RANGE = 2.0  # in the logarithm of a clade's cells
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The n cells are the nodes 0 to n - 1. Merge k joins two earlier nodes to the node n + k. The last is the root.
+
+    A node with more than two children is a run of merges without time between them.
+    """
+
+    cells: Array  # rows of the data, ascending
+    children: Array  # merges x 2
+    lengths: Array  # of the branch above each node
+    is_timed: bool
+
+    @classmethod
+    def of(cls, parent: Array, lengths: Array | None, cell: Array) -> "Tree":
+        """From nodes that follow their `parent`, the root first. Only those whose `cell` is not -1 are kept as leaves.
+
+        Without `lengths`, a node's height is the logarithm of its number of cells, as under steady growth.
+        """
+        cells, sizes, first = np.sort(cell[cell >= 0]), (cell >= 0).astype(int), np.where(cell >= 0, cell, cell.max())
+        for node in range(len(parent) - 1, 0, -1):
+            sizes[parent[node]] += sizes[node]
+            first[parent[node]] = min(first[parent[node]], first[node])
+        is_timed = lengths is not None
+        if lengths is None:
+            lengths = np.log(sizes[parent].clip(1) / sizes.clip(1))
+
+        # Small siblings are merged first, so that a large clade is one contrast, whatever the order in the input.
+        order = np.lexsort((first, sizes, -parent))
+        merged = np.where(cell >= 0, np.searchsorted(cells, cell), -1)  # the new node that stands for each old one
+        children: list[tuple[int, int]] = []
+        above = np.zeros(2 * len(cells) - 1)
+        for node in order[(order > 0) & (sizes[order] > 0)]:
+            above[merged[node]] += lengths[node]
+            if merged[parent[node]] < 0:
+                merged[parent[node]] = merged[node]
+            else:
+                children.append((merged[parent[node]], merged[node]))
+                merged[parent[node]] = len(cells) + len(children) - 1
+        above[-1] = 0
+        return cls(cells, np.array(children, int).reshape(-1, 2), above, is_timed)
+
+    def of_cells(self, rows: Array) -> "Tree":
+        """With only those cells that are among the `rows`, of which there must be one."""
+        n_nodes, parent = len(self.lengths), np.zeros(len(self.lengths), int)
+        parent[self.children] = np.arange(self.n_cells, n_nodes)[:, None]
+        cell = np.r_[np.where(np.isin(self.cells, rows), self.cells, -1), np.full(len(self.children), -1)]
+        return Tree.of((n_nodes - 1 - parent)[::-1], self.lengths[::-1], cell[::-1])
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.cells)
+
+    @property
+    def has_clades(self) -> bool:
+        """Whether some cells are closer relatives than others."""
+        return bool(self.lengths[self.n_cells :].any())
+
+    @cached_property
+    def _merges(self) -> list[tuple[int, int, int]]:
+        """Each inner node with its two children, the root last."""
+        return [(self.n_cells + k, left, right) for k, (left, right) in enumerate(self.children.tolist())]
+
+    @cached_property
+    def places(self) -> Array:
+        """Merges x 2: each child's first cell. A pass keeps a node's values in that row of a table of cells."""
+        first = list(range(len(self.lengths)))
+        for node, left, _ in self._merges:
+            first[node] = first[left]
+        return np.array(first)[self.children]
+
+    @cached_property
+    def height(self) -> float:
+        """The mean time from the root to a cell."""
+        times = self.lengths.tolist()
+        for node, left, right in reversed(self._merges):
+            times[left] += times[node]
+            times[right] += times[node]
+        return float(np.mean(times[: self.n_cells]))
+
+    @cached_property
+    def nearest(self) -> Array:
+        """The length of the path from each cell to its closest relative."""
+        lengths = self.lengths.tolist()
+        down, up = list(lengths), [np.inf] * len(lengths)  # to the closest cell below, and outside, each branch
+        for node, left, right in self._merges:
+            down[node] += min(down[left], down[right])
+        for node, left, right in reversed(self._merges):
+            up[left] = lengths[left] + min(up[node], down[right])
+            up[right] = lengths[right] + min(up[node], down[left])
+        return np.array(up[: self.n_cells])
+
+    def mean_kinship(self, memories: Array) -> Array:
+        """The mean of exp(-path / memory) over all pairs of cells."""
+        below = np.exp(-self.lengths[:, None] / memories)  # nodes x memories, summed over the cells below each branch
+        for node, left, right in self._merges:
+            below[node] *= below[left] + below[right]
+        pairs = np.sum(below[self.children[:, 0]] * below[self.children[:, 1]], axis=0)
+        return 2 * pairs / (self.n_cells * (self.n_cells - 1))
+
+    @cached_property
+    def growth(self) -> Array:
+        """The logarithm of each cell's local branching index (Neher et al. 2014).
+
+        The index is the length of the tree's branches, each discounted by its distance from the cell.
+        """
+        kept = np.exp(-self.lengths / (TIMED_RANGE * self.height if self.is_timed else GUESSED_RANGE)).tolist()
+        down, up = [1 - each for each in kept], [0.0] * len(kept)  # the index from below, and from outside, each branch
+        for node, left, right in self._merges:
+            down[node] += kept[node] * (down[left] + down[right])
+        for node, left, right in reversed(self._merges):
+            up[left] = 1 - kept[left] + kept[left] * (up[node] + down[right])
+            up[right] = 1 - kept[right] + kept[right] * (up[node] + down[left])
+        return np.log(up[: self.n_cells])
