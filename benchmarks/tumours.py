@@ -14,6 +14,7 @@ BLOCK = 30  # genes of each kind, and ten times as many of noise
 # Inherited genes that do nothing: how they change, over what time, and their mean count.
 NEUTRAL = [("drift", 4, 2), ("drift", 20, 2), ("drift", 20, 0.2), ("switch", 10, 1), ("switch", 50, 1)]
 KINDS = np.repeat(["fast", *(f"neutral{i}" for i in range(len(NEUTRAL))), *["noise"] * 10], BLOCK)
+OF_TISSUE = np.arange(len(KINDS)) // BLOCK == 1 + len(NEUTRAL)  # the first of the noise genes
 
 
 def switching(lineage: Lineage, memory: float, n_traits: int, rng: np.random.Generator) -> np.ndarray:
@@ -34,6 +35,14 @@ def neutral(lineage: Lineage, n_genes: int, rng: np.random.Generator) -> np.ndar
         else:
             found.append(mean * np.exp(1.5 * switching(lineage, memory, n_genes, rng) - 0.5))
     return np.hstack(found)
+
+
+def as_graph(lineage: Lineage, names: list[str]) -> nx.DiGraph:
+    labels = {node: f"{node} above {names[0]}" for node in range(len(lineage.parent))}
+    labels |= dict(zip(lineage.leaves, names, strict=True))
+    graph = nx.DiGraph([(labels[above], labels[node]) for node, above in enumerate(lineage.parent) if node])
+    nx.set_node_attributes(graph, dict(zip(labels.values(), lineage.time, strict=True)), "time")
+    return graph
 
 
 def rebuilt(lineage: Lineage, depth: np.ndarray, names: list[str], rng: np.random.Generator) -> nx.DiGraph:
@@ -79,14 +88,7 @@ def one_tumour(name: str, n_cells: int, form: str, rng: np.random.Generator) -> 
     fast = np.exp(np.linspace(-1, 1, BLOCK) + np.outer(lineage.is_fast[lineage.leaves], np.resize([-1, 1], BLOCK)))
     means = np.hstack([fast, neutral(lineage, BLOCK, rng), noise]) * rng.lognormal(0, 0.2, len(KINDS))
     counts = drawn(means * depth[:, None], rng)
-    if form == "rebuilt":
-        graph = rebuilt(lineage, depth, names, rng)
-    else:
-        labels = {i: f"{name} node {i}" for i in range(len(lineage.parent))} | dict(
-            zip(lineage.leaves, names, strict=True)
-        )
-        graph = nx.DiGraph([(labels[above], labels[node]) for node, above in enumerate(lineage.parent) if node])
-        nx.set_node_attributes(graph, dict(zip(labels.values(), lineage.time, strict=True)), "time")
+    graph = rebuilt(lineage, depth, names, rng) if form == "rebuilt" else as_graph(lineage, names)
     obs = pd.DataFrame({"tumour": name, "tissue": np.where(tissue[:, 0], "liver", "lung"), "depth": depth}, names)
     return counts, obs, graph, means
 

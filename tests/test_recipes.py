@@ -225,7 +225,8 @@ def tree():
     rates = np.ones((128, 150))
     rates[:, 0] = np.repeat(RNG.choice([0.2, 8], 16), 8)
     tdata = td.TreeData(RNG.poisson(rates).astype("f4"), pd.DataFrame(index=leaves), obst={"tree": graph})
-    return {"tdata": tdata, "first": "0"}
+    tdata.write_h5td("tumours.h5td")
+    return {"first": "0"}
 
 
 def receptors():
@@ -276,7 +277,7 @@ SETTINGS = {
     "all_samples.csv": two_samples,
     "cells.h5ad": seurat,
     "add_bulk": bulk,
-    "import pycea": tree,
+    "import treedata": tree,
     "import scirpy": receptors,
     "c2s.tl.cell2state(": study,
     "c2s.get.clone_table(": study,
@@ -288,7 +289,7 @@ SETTINGS = {
 
 def case(page, block):
     marks = []
-    if re.search("import (pycea|scirpy|cellrank)", block):
+    if re.search("import (treedata|scirpy|cellrank)", block):
         marks = [pytest.mark.ecosystem, pytest.mark.filterwarnings("ignore")]  # those packages' own
     return pytest.param(block, marks=marks, id=f"{page}-{[each for name, each in BLOCKS if name == page].index(block)}")
 

@@ -111,12 +111,14 @@ def _of_graph(graph: Any, depth_key: str | None) -> list[_Nodes]:
 
 
 def _unfolded(root: Any, children_of: Any) -> tuple[list[Any], Array]:
-    """The nodes and the place of their parents. It takes no recursion, as trees can have thousands of levels."""
-    nodes, parent = [root], [0]
-    for place, node in enumerate(nodes):  # The list grows on the way.
-        children = list(children_of(node))
-        nodes += children
-        parent += [place] * len(children)
+    """The nodes, each clade in one run, and their parents' places. Trees are too deep for recursion."""
+    nodes: list[Any] = []
+    parent, pending = [], [(root, 0)]
+    while pending:
+        node, above = pending.pop()
+        pending += [(child, len(nodes)) for child in children_of(node)]
+        nodes.append(node)
+        parent.append(above)
     return nodes, np.array(parent)
 
 

@@ -10,7 +10,7 @@ from ..compute.arrays import Array, slices
 
 BATCH_ENTRIES = 2**20  # A batch and its products then take some 30 MB.
 HELD_ENTRIES = 2**22  # of the features that are turned from rows into columns at once, which takes some 100 MB
-MIN_HELD = 8  # blocks of columns, or reading would take longer than the work on them
+MIN_HELD = 4  # blocks of columns, or reading would take longer than the work on them
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,15 @@ class Covariance:
         found[self.tree.places[-1, 0]] *= self.of_root
         return found
 
+    def products(self, design: Array, values: Array) -> tuple[Array, Array]:
+        """The whitened `design`'s products with the whitened `values`, and their sums of squares, without a copy."""
+        from .passes import products
+
+        tree, values = self.tree, np.ascontiguousarray(values)
+        along, squares, root = products(tree.children, tree.slots, self.weights, design[tree.places[:, 1]], values)
+        root = root * self.of_root
+        return along + np.outer(design[tree.places[-1, 0]], root), squares + np.square(root)
+
     def _precisions(self) -> Array:
         from .passes import precisions
 

@@ -60,7 +60,7 @@ class Growth:
                 covariance = Covariance.of(each.design.tree, *self.grid.points[point])
                 fit = Regression.of(covariance, each.design.basis, each.values[:, own])
                 leverage = np.square(fit.design).sum(1).clip(max=MAX_LEVERAGE)
-                squares = np.square(fit.values - fit.design @ fit.along)
+                squares = np.square(covariance.whitened(each.values[:, own]) - fit.design @ fit.along)
                 sandwich = np.square(fit.design[:, -1] / (1 - leverage)) @ squares
                 found[own] += part[own] * sandwich / (fit.residual_squares / each.design.freedom)
                 expected[own] += part[own]

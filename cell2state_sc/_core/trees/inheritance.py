@@ -13,7 +13,8 @@ from .likelihood import Design, Grid, Residuals, dispersion
 from .replicates import Replicates
 from .tree import Tree
 
-N_FINE_SHARES, N_FINE_MEMORIES = 400, 21  # between the grid's points. A share then moves by less than 0.01 a step.
+N_FINE_MEMORIES = 25  # three for each step of the grid
+FINE_SHARES = 8  # times the root of the number of cells, which gives several to a standard error
 # The memory has no meaning without inheritance, so the deviance is tested against an equal mix of chi-squared with one
 # and with two degrees of freedom. At this deviance, that gives p = 0.05.
 CRITICAL_DEVIANCE = 5.138380785
@@ -31,7 +32,7 @@ class Inheritance:
     def of(cls, designs: Sequence[Design], grid: Grid, replicates: Replicates) -> "Inheritance":
         from scipy.interpolate import CubicSpline
 
-        steps = np.linspace(0, grid.steps[-1], N_FINE_SHARES)
+        steps = np.linspace(0, grid.steps[-1], int(FINE_SHARES * np.sqrt(max(len(grid.nearest), 1000))))
         fine = replace(grid, steps=steps, memories=np.geomspace(grid.memories[0], grid.memories[-1], N_FINE_MEMORIES))
         of_shares = CubicSpline(grid.steps, np.eye(len(grid.steps)))(fine.steps)
         of_memories = CubicSpline(np.log(grid.memories), np.eye(len(grid.memories)))(np.log(fine.memories))
@@ -86,7 +87,7 @@ def _heritabilities(tree: Tree, grid: Grid) -> Array:
     The share itself is the likeness of cells without time between them, which a tree of sampled cells cannot show.
     """
     closest = np.exp(-tree.nearest[:, None] / grid.memories).mean(0)
-    return 1 - (1 - np.outer(grid.shares, closest)) / (1 - np.outer(grid.shares, tree.mean_kinship(grid.memories)))
+    return 1 - (1 - grid.shares * closest) / (1 - grid.shares * tree.mean_kinship(grid.memories))
 
 
 def _score(deviance: Array) -> Array:

@@ -12,10 +12,10 @@ from ..design.units import Units
 from .covariance import Covariance
 from .tree import Tree
 
-N_MEMORIES = 6  # Neighbours on the grid then differ about twofold.
+N_MEMORIES = 9  # With fewer, interpolating between them makes false peaks in large trees.
 LONGEST_MEMORY = 4  # heights of the tree. Longer ones look alike.
 SHORTEST_MEMORY = 1 / 50  # heights of the tree, where many relatives have no time between them
-MAX_SHARE = 0.98  # Some noise is always there, and cells without time between them need it.
+MAX_ODDS = 50  # of inherited variance to noise. Cells without time between them need some noise.
 FAINT = 10  # A share of so much over the number of cells can just be seen. Above it, the grid's steps grow.
 ROUNDING = 1e-9  # of a sum of squares. A feature that the covariates leave less of does not vary.
 
@@ -49,28 +49,30 @@ class Design:
 
 @dataclass(frozen=True)
 class Grid:
+    """Shares x memories. Along a row, closest relatives are about equally alike, so that the likelihood is smooth."""
+
     memories: Array
-    steps: Array  # evenly spaced, from 0. The likelihood is smooth in them.
-    faint: float
+    steps: Array  # evenly spaced, from 0: one for each row
+    nearest: Array  # every cell's path to its closest relative
 
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> "Grid":
-        height = max(tree.height for tree in trees)
-        closest = np.median(np.concatenate([tree.nearest for tree in trees]))
-        shortest = np.clip(closest / 2, SHORTEST_MEMORY * height, height / 2)
-        faint = min(FAINT / sum(tree.n_cells for tree in trees), 0.1)
-        last = np.log((1 + MAX_SHARE / faint) / (1 - MAX_SHARE))
+        height, nearest = max(tree.height for tree in trees), np.concatenate([tree.nearest for tree in trees])
+        shortest = np.clip(np.median(nearest) / 2, SHORTEST_MEMORY * height, height)
+        last = np.log1p(MAX_ODDS * len(nearest) / FAINT)
         memories = np.geomspace(shortest, LONGEST_MEMORY * height, N_MEMORIES)
-        return cls(memories, np.linspace(0, last, int(last) + 2), faint)
+        return cls(memories, np.linspace(0, last, int(last) + 2), nearest)
 
-    @property
+    @cached_property
     def shares(self) -> Array:
-        return np.expm1(self.steps) / (np.exp(self.steps) + 1 / self.faint)
+        kinship = np.exp(-self.nearest[:, None] / self.memories).mean(0)
+        odds = np.expm1(self.steps)[:, None] * FAINT / len(self.nearest) / kinship
+        return odds / (1 + odds)
 
     @cached_property
     def points(self) -> list[tuple[float, float]]:
-        """Each share with each memory."""
-        return [(share, memory) for share in self.shares for memory in self.memories]
+        """Each share with its memory, row by row."""
+        return [point for row in self.shares for point in zip(row, self.memories, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -78,23 +80,17 @@ class Regression:
     """Generalised least squares of one tree's features on its basis."""
 
     design: Array  # contrasts x columns, whitened and orthonormal
-    values: Array  # contrasts x features, whitened
     lengths: Array  # of each whitened column, beyond those before it
+    along: Array  # columns x features
+    residual_squares: Array
 
     @classmethod
     def of(cls, covariance: Covariance, basis: Array, values: Array) -> "Regression":
         whitened = covariance.whitened(basis)
         factor = np.linalg.cholesky(whitened.T @ whitened)
-        return cls(whitened @ np.linalg.inv(factor).T, covariance.whitened(values), np.diag(factor))
-
-    @cached_property
-    def along(self) -> Array:
-        """Columns x features."""
-        return self.design.T @ self.values
-
-    @cached_property
-    def residual_squares(self) -> Array:
-        return (np.einsum("ij,ij->j", self.values, self.values) - np.square(self.along).sum(0)).clip(1e-300)
+        design = whitened @ np.linalg.inv(factor).T
+        along, squares = covariance.products(design, values)
+        return cls(design, np.diag(factor), along, (squares - np.square(along).sum(0)).clip(1e-300))
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,9 @@ def rotations(children: Array, kept: Array, share: float) -> tuple[Array, float,
         left_scale = 1 / np.sqrt(noise[left] + share * signal[left] ** 2 * (1 - kept[left] ** 2))
         right_scale = 1 / np.sqrt(noise[right] + share * signal[right] ** 2 * (1 - kept[right] ** 2))
         of_left, of_right = signal[left] * kept[left] * left_scale, signal[right] * kept[right] * right_scale
-        signal[n_cells + k] = np.hypot(of_left, of_right)
-        angle = np.arctan2(of_right, of_left)
-        cosine, sine = np.cos(angle), np.sin(angle)
+        of_left += 1e-100  # Where both have forgotten the node, any rotation will do.
+        signal[n_cells + k] = np.sqrt(of_left**2 + of_right**2)
+        cosine, sine = of_left / signal[n_cells + k], of_right / signal[n_cells + k]
         weights[k, 0], weights[k, 1] = cosine * left_scale, sine * right_scale
         weights[k, 2], weights[k, 3] = sine * left_scale, -cosine * right_scale
         log_determinant -= 2 * np.log(left_scale * right_scale)
@@ -47,6 +47,34 @@ def rotate(places: Array, weights: Array, values: Array) -> None:
             first, second = left[j], right[j]
             left[j] = a * first + b * second
             right[j] = c * first + d * second
+
+
+@njit(nogil=True, fastmath=True)
+def products(children: Array, slots: Array, weights: Array, design: Array, values: Array) -> tuple[Array, Array, Array]:
+    """What `rotate` would give, summed on the way: the `design`'s products with the contrasts, and their squares.
+
+    The design has a row for each merge. The third result is the root's summary. Only summaries that wait for their
+    merge are held, each in its node's slot, so the pass stays in the processor's cache.
+    """
+    n_cells, n_features = values.shape
+    along, squares = np.zeros((design.shape[1], n_features)), np.zeros(n_features)
+    waiting, contrast = np.empty((slots.max() + 1, n_features)), np.empty(n_features)
+    for k in range(len(children)):
+        first, second = children[k, 0], children[k, 1]
+        left = values[first] if first < n_cells else waiting[slots[first]]
+        right = values[second] if second < n_cells else waiting[slots[second]]
+        summary = waiting[slots[n_cells + k]]
+        a, b, c, d = weights[k, 0], weights[k, 1], weights[k, 2], weights[k, 3]
+        for j in range(n_features):
+            summary[j] = a * left[j] + b * right[j]
+        for j in range(n_features):
+            contrast[j] = c * left[j] + d * right[j]
+            squares[j] += contrast[j] ** 2
+        for column in range(design.shape[1]):
+            weight, sums = design[k, column], along[column]
+            for j in range(n_features):
+                sums[j] += weight * contrast[j]
+    return along, squares, waiting[slots[-1]]
 
 
 @njit(nogil=True)

@@ -84,6 +84,18 @@ class Tree:
         return np.array(first)[self.children]
 
     @cached_property
+    def slots(self) -> Array:
+        """For each inner node a small number that no other has from its merge until that of its parent is over."""
+        slots, free, n_used = [0] * len(self.lengths), [], 0
+        for node, left, right in self._merges:
+            if not free:
+                free.append(n_used)
+                n_used += 1
+            slots[node] = free.pop()
+            free += [slots[child] for child in (left, right) if child >= self.n_cells]
+        return np.array(slots)
+
+    @cached_property
     def height(self) -> float:
         """The mean time from the root to a cell."""
         times = self.lengths.tolist()

@@ -28,11 +28,7 @@ from . import features
 from .notes import ALONE, ONE_SUBJECT
 
 MIN_FREEDOM = 10  # cells of a tree beyond its covariates, from which its noise is estimated
-BLOCK_FEATURES = (
-    64,
-    256,
-)  # that are fitted at once. Fewer repeat the work on the tree too often, and more gain nothing.
-BLOCK_VALUES = 2**19  # of one tree, which a processor's cache holds
+BLOCK_FEATURES = 128  # are fitted at once. Fewer would repeat the work on the tree too often.
 RARE = f"too rare for a test: fewer than {MIN_TESTED} cells hold most of its variance"
 
 
@@ -129,7 +125,7 @@ class Study:
             trees = [Residuals.of(design, dense[own], are_one) for design, own in zip(designs, places, strict=True)]
             return pd.DataFrame(model.test(trees) | {"n_effective": effective_cells(trees)})
 
-        width = values.n_features if are_one else int(np.clip(BLOCK_VALUES / max(map(len, places)), *BLOCK_FEATURES))
+        width = values.n_features if are_one else BLOCK_FEATURES
         blocks = thread_map(of_block, values.columns(len(rows), width))
         table = pd.concat(_log.progress(blocks, -(-values.n_features // width), "blocks of genes"), ignore_index=True)
 
