@@ -1,6 +1,7 @@
 """Whole lineage trees: the model against dense algebra, the forms of a tree, and planted truth."""
 
 import gzip
+import re
 
 import anndata as ad
 import networkx as nx
@@ -38,7 +39,7 @@ def grown(n_cells, rng, name=""):
         graph.add_node(cell := alive.pop(rng.integers(len(alive))), time=now)
         alive += [f"{name}{2 * step - 1}", f"{name}{2 * step}"]
         graph.add_edges_from((cell, daughter) for daughter in alive[-2:])
-    nx.set_node_attributes(graph, dict.fromkeys(alive, now + 0.5), "time")
+    nx.set_node_attributes(graph, dict.fromkeys(alive, now + 0.01), "time")
     return graph
 
 
@@ -109,7 +110,7 @@ def test_one_pass_gives_what_dense_algebra_gives(seed, share, memory):
     np.testing.assert_allclose(covariance.diagonal(), np.diag(precision), atol=1e-12)
     assert covariance.pair_sums(values) == pytest.approx(np.triu(precision**2 * values * values.T, 1).sum())
     np.testing.assert_allclose(tree.nearest, (distances + np.diag([np.inf] * n)).min(1), atol=1e-12)
-    assert tree.mean_kinship(np.array([memory])) == pytest.approx((kinship.sum() - n) / (n * (n - 1)))
+    assert tree.height == pytest.approx(distances.sum() / (2 * n * (n - 1)))
 
 
 def test_the_likelihood_is_the_restricted_one_where_all_residuals_have_one_size():
@@ -130,14 +131,13 @@ def test_the_likelihood_is_the_restricted_one_where_all_residuals_have_one_size(
         determinants = np.linalg.slogdet(information)[1] - np.linalg.slogdet(precision)[1]
         return -(26 * np.log(left @ precision @ left) + determinants) / 2
 
-    found = [each.item() for each, _ in residuals.log_likelihoods(grid)]
+    found = [fit.log_likelihood.item() for fit in residuals.fits(grid)]
     np.testing.assert_allclose(found, [dense(*point) - dense(0, 1) for point in grid.points], atol=1e-7)
 
 
 def test_growth_is_the_discounted_length_of_the_tree():
     graph = grown(30, np.random.default_rng(0))
-    nodes, times = list(graph), graph.nodes("time")
-    reach = 0.2 * (times[leaves(graph)[0]] - times["0"])
+    nodes, reach = list(graph), paths(graph, leaves(graph)).sum() / (30 * 29) / 8
     kept = pd.DataFrame(np.exp(-paths(graph, nodes) / reach), nodes, nodes).loc[leaves(graph)]
     index = sum((kept[above] - kept[below]).abs() for above, below in graph.edges)
     np.testing.assert_allclose(read(graph, "time", pd.Index(leaves(graph)), {})[0].growth, np.log(index))
@@ -160,13 +160,13 @@ def test_the_planted_genes_are_found(tumour):
 @pytest.mark.parametrize("depth_key", ["time", None])
 def test_intervals_cover_and_agree_with_the_tests(graph, depth_key):
     rng = np.random.default_rng(1)
-    values = drifting(graph, 4, 200, rng) + 2 * rng.normal(size=(600, 200))
-    distances = paths(graph, leaves(graph)) + np.diag([np.inf] * 600)
-    kinship = np.exp(-distances / 4) / 5
-    truth = 1 - (1 - kinship.max(1).mean()) / (1 - kinship.mean())
+    traits = drifting(graph, 4, 200, rng)
+    values = traits + 2.5 * rng.normal(size=(600, 200))
+    closest = np.argmin(paths(graph, leaves(graph)) + np.diag([np.inf] * 600), axis=1)
+    truth = 1 - (np.square(traits - traits[closest]).mean(0) / 2 + 2.5**2) / (traits.var(0) + 2.5**2)
     inherited, growth = (run(tool, graph, values, depth_key=depth_key) for tool in TOOLS)
     assert np.mean((inherited["low"] <= truth) & (truth <= inherited["high"])) > 0.92
-    assert inherited["heritability"].mean() == pytest.approx(truth, abs=0.025)
+    assert inherited["heritability"].mean() == pytest.approx(truth.mean(), abs=0.025)
     assert np.mean(inherited["high"] - inherited["low"]) < 0.25
     assert 0.3 < share_found(inherited) < 0.99 and share_found(growth) < 0.09
     for table in (inherited, growth):
@@ -231,6 +231,73 @@ def test_one_change_in_one_fast_clade_is_no_finding(graph):
     assert run(c2s.tl.clade_growth, graph, values)["pvals"].min() > 0.005
 
 
+def test_one_branch_with_all_the_growth_gives_no_test():
+    graph = nx.DiGraph([("root", "a"), ("root", "b"), *(("ab"[i < 100], f"c{i}") for i in range(500))])
+    values = np.random.default_rng(0).normal(size=(500, 20)) + 2 * np.isin(leaves(graph), list(graph["a"]))[:, None]
+    table = run(c2s.tl.clade_growth, graph, values, depth_key=None)
+    assert table["pvals"].isna().all() and table["note"].str.contains("one branch").all()
+
+
+def test_an_outgroup_changes_little(tumour):
+    cells, tree = tumour[:, :120], tumour.uns["tree"]
+    with_normal = ad.concat([cells, ad.AnnData(cells.X[:1], pd.DataFrame(index=["normal"]), cells.var)])
+    for tool, column in zip(TOOLS, ["heritability", "effect"], strict=True):
+        plain = tool(cells, tree=tree).set_index("names")[column]
+        rooted = tool(with_normal, tree=f"({tree[:-1]}:30,normal:36);").set_index("names")[column]
+        assert (plain - rooted).abs().mean() < 0.1 * plain.abs().mean()
+
+
+@pytest.mark.parametrize("noise", [0.1, 0.25, 1])
+def test_the_interval_covers_a_state_that_arose_once(graph, noise):
+    state = in_clade(graph, 300)
+    values = state[:, None] + np.random.default_rng(0).normal(0, noise, (600, 100))
+    table, truth = run(c2s.tl.heritability, graph, values), state.var() / (state.var() + noise**2)
+    assert np.mean((table["low"] < truth) & (truth < table["high"])) > 0.85
+
+
+def test_numbered_batches_are_categories_whatever_other_cells_have(graph):
+    rng = np.random.default_rng(0)
+    batch = np.argsort(np.argsort([list(nx.dfs_preorder_nodes(graph)).index(leaf) for leaf in leaves(graph)])) // 75
+    obs = pd.DataFrame({"x": rng.normal(size=8)[batch] + rng.normal(size=600), "batch": batch}, leaves(graph))
+    cells = ad.AnnData(obs=obs.reindex([*obs.index, "no leaf"]))
+    assert c2s.tl.heritability(cells, tree=graph, keys="x", covariates="batch")["pvals"].item() > 0.01
+
+
+@pytest.mark.parametrize("edits", [False, True])
+def test_growth_is_found_without_times(edits):
+    tumour, rng = c2s.datasets.simulate("tree", n_clones=2000), np.random.default_rng(0)
+    tree = re.sub(r":([\d.]+)", lambda length: f":{rng.poisson(float(length[1]))}" * edits, tumour.uns["tree"])
+    table = c2s.tl.clade_growth(tumour, tree=tree)
+    assert share_found(table[table["names"].str.match("fast|slow")]) > 0.6
+
+
+def test_a_few_very_close_sisters_make_no_finding():
+    found = []
+    for seed in range(8):
+        tumour = c2s.datasets.simulate("tree", n_clones=100, rng=seed)
+        tumour.obs_names = np.random.default_rng(seed).permutation(tumour.obs_names)
+        found.append((c2s.tl.heritability(tumour, tree=tumour.uns["tree"])["pvals_adj"] < 0.05).any())
+    assert sum(found) <= 1
+
+
+def test_a_few_chosen_genes_are_warned_of(tumour):
+    with pytest.warns(UserWarning, match="only 20 genes"):
+        c2s.tl.heritability(tumour[:, :20], tree=tumour.uns["tree"])
+
+
+def test_doubtful_trees_are_warned_of(forest):
+    cells = ad.AnnData(
+        obs=pd.DataFrame({"x": np.random.default_rng(0).normal(size=400)}, leaves(forest[0]) + leaves(forest[1]))
+    )
+    texts = [newick(forest[0], "A0") + ";", newick(forest[1], "B0", timed=False) + ";"]
+    with pytest.warns(UserWarning, match="Only some of the trees"):
+        mixed = c2s.tl.heritability(cells, tree=texts, keys="x")
+    pd.testing.assert_frame_equal(mixed, c2s.tl.heritability(cells, tree=forest[:2], keys="x"))
+    cells.obs_names = [name + "-1" * (i >= 300) for i, name in enumerate(cells.obs_names)]
+    with pytest.warns(UserWarning, match="Only 300 of the 400 leaves"):
+        c2s.tl.heritability(cells, tree=forest[:2], keys="x")
+
+
 def test_inherited_depth_is_taken_out(graph):
     rng = np.random.default_rng(0)
     depth = np.exp(0.3 * drifting(graph, 10, 1, rng) + 0.3 * growth_of(graph)[:, None])
@@ -265,6 +332,7 @@ def test_trees_that_disagree_widen_the_interval(forest, tool):
 
     alike, unlike = table([0.7] * 6), table([2.5, 2.5, 0, 0, 0, 0])
     assert np.mean(unlike["high"] - unlike["low"]) > 2 * np.mean(alike["high"] - alike["low"])
+    assert np.mean(unlike["low"] / unlike.iloc[:, 0]) < 0.8 * np.mean(alike["low"] / alike.iloc[:, 0])
     assert share_found(alike) == 1 and share_found(table([2] * 6, subject_key="mouse")) > 0.9
     assert share_found(table([2.5, 2.5, 0, 0, 0, 0], subject_key="mouse")) == 0
 
@@ -275,6 +343,10 @@ def test_two_subjects_give_no_test(forest, tool):
     with pytest.warns(UserWarning, match="three subjects"):
         table = run(tool, forest, values, {"mouse": np.arange(1200) // 600}, subject_key="mouse")
     assert table["pvals"].isna().all() and table.iloc[:, 0].notna().all()
+    values[800:] = 0
+    with pytest.warns(UserWarning, match="three subjects"):
+        table = run(c2s.tl.heritability, forest, values, {"mouse": np.arange(1200) // 400}, subject_key="mouse")
+    assert table["pvals"].isna().all() and (table["n_trees"] == 4).all()
     with pytest.raises(ValueError, match="same subject"):
         run(tool, forest, values, {"mouse": np.arange(1200) % 3}, subject_key="mouse")
 
@@ -357,6 +429,10 @@ REFUSED = {
     "DiGraph": lambda graph: {"tree": graph.to_undirected()},
     "no file": lambda graph: {"tree": "tree.nwk"},
     "as Newick": lambda graph: {"tree": newick(graph)[:-40]},
+    "at ':AAA-1": lambda graph: {"tree": f"({newick(graph)},s1:AAA-1:1);"},
+    "at 'cell 1'": lambda graph: {"tree": f"({newick(graph)},cell 1:1);"},
+    "at '.*\\(": lambda graph: {"tree": "(a,(b,c))\n(d,(e,f))"},
+    "negative": lambda graph: {"tree": newick(graph).replace(":", ":-")},
     "no length": lambda graph: {"tree": f"({newick(graph)},a);"},
     "empty": lambda graph: {"tree": []},
     "attributes are 'time'": lambda graph: {"tree": graph, "depth_key": "depth"},
@@ -377,7 +453,7 @@ def test_bad_trees_are_refused(graph, message):
 
 
 def test_the_plot_draws_its_table(tumour):
-    table = c2s.tl.clade_growth(tumour[:, :50], tree=tumour.uns["tree"])
+    table = c2s.tl.clade_growth(tumour[:, :120], tree=tumour.uns["tree"])
     ax = c2s.pl.clade_growth(table, var_names=["slow_1", "fast_1"], show=False)
     drawn = np.concatenate([line.get_xydata() for line in ax.lines if line.get_marker() == "o"])
     np.testing.assert_allclose(np.sort(drawn[:, 0]), table.set_index("names")["effect"][["slow_1", "fast_1"]])

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,16 @@ from .._core.compute.arrays import Array
 from .._core.trees.tree import Tree
 
 FORMS = "a networkx DiGraph, Newick text or the path of a file with it, a key of `obst`, or a list or mapping of those"
-FEW_MATCHED = 0.1  # of the leaves and of the cells. With fewer of both, names may agree by chance.
+CONVERT = (
+    "Of a TreeData object, pass `tdata.obst`, and of a table of edges, "
+    "`nx.from_pandas_edgelist(edges, 'parent', 'child', create_using=nx.DiGraph)`."
+)
+UNMATCHED = 0.2  # of the leaves and of the cells. QC removes some of each, but if more of both are left, names differ.
+QUOTED = r"'[^']*'|\[[^\]]*\]"  # names and comments in Newick
+# The parser would misread these without an error.
+NO_NUMBER = r":(?! ?[+-]?\d*\.?\d+([eE][+-]?\d+)?\s*([,);]|$))[^,)]{0,20}"
+SPACED_NAME = r"[^\s(),:;]{1,20} +[^\s(),:;]{1,20}"
+SECOND_TREE = r"[^\s(,;]\s*\("
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,10 @@ def read(tree: Any, depth_key: str | None, obs_names: pd.Index, stored: Mapping[
 def _cells(trees: list[_Nodes], obs_names: pd.Index) -> list[Array]:
     """For each tree's nodes, the row of their cell or -1."""
     if not obs_names.is_unique:
-        raise ValueError("Leaves are matched with adata.obs_names, and some of those repeat. Make them unique.")
+        raise ValueError(
+            "Leaves are matched with adata.obs_names, and some of those repeat. Put the sample before the "
+            "name of each cell, and of its leaf too."
+        )
     leaves = [pd.Index([nodes.names[leaf] for leaf in nodes.leaves], dtype=object).map(str) for nodes in trees]
     rows = [obs_names.get_indexer(each) for each in leaves]
     names, matched = leaves[0].append(leaves[1:]), np.concatenate(rows) >= 0
@@ -65,7 +78,7 @@ def _cells(trees: list[_Nodes], obs_names: pd.Index) -> list[Array]:
         )
     counts = f"{matched.sum():,} of the {len(names):,} leaves are among the {len(obs_names):,} cells."
     _log.info(f"    {counts}")
-    if matched.sum() < FEW_MATCHED * min(len(names), len(obs_names)):
+    if matched.sum() < (1 - UNMATCHED) * min(len(names), len(obs_names)):
         _log.warn(f"Only {counts} Check that adata.obs_names are the leaves' names. {examples}")
     found = [np.full(len(nodes.parent), -1) for nodes in trees]
     for cell, nodes, own in zip(found, trees, rows, strict=True):
@@ -79,7 +92,7 @@ def _one_source(source: Any, depth_key: str | None, stored: Mapping[str, Any]) -
     if hasattr(source, "successors"):
         return _of_graph(source, depth_key)
     if not isinstance(source, str | os.PathLike):
-        raise TypeError(f"`tree` must be {FORMS}, not a {type(source).__name__}.")
+        raise TypeError(f"`tree` must be {FORMS}, not a {type(source).__name__}. {CONVERT}")
     is_text = isinstance(source, str) and source.lstrip().startswith(("(", "["))
     if not is_text and not os.path.isfile(os.path.expanduser(source)):
         keys = f" It is no key of `obst` either, which has {listed(stored)}.{suggestion(str(source), stored)}"
@@ -156,7 +169,12 @@ def _of_newick(text: str) -> list[_Nodes]:
     from Bio.Phylo import NewickIO
 
     if not text.lstrip().startswith(("(", "[")):
-        raise ValueError(f"`tree` is not Newick, which begins with a bracket: {text[:30]!r}.")
+        raise ValueError(f"`tree` is not Newick, which begins with a bracket: {text[:30]!r}. In R, use `write.tree`.")
+    if odd := re.search(f"{NO_NUMBER}|{SPACED_NAME}|{SECOND_TREE}", re.sub(QUOTED, "", text)):
+        raise ValueError(
+            f"`tree` cannot be read as Newick at {odd[0]!r}. Put names with a space or colon into single quotes, write "
+            "lengths as in 0.5, and end each tree with a semicolon."
+        )
     try:
         roots = [each.root for each in NewickIO.parse(io.StringIO(text))]
     except (NewickIO.NewickError, ValueError) as error:
@@ -168,6 +186,7 @@ def _of_newick(text: str) -> list[_Nodes]:
         is_timed = len(np.unique(lengths[1:][np.isfinite(lengths[1:])])) > 1
         if is_timed and (n_lacking := np.sum(~np.isfinite(lengths))):
             raise ValueError(f"`tree`: {n_lacking:,} of {len(clades) - 1:,} branches have no length. Give all or none.")
-        # Neighbour joining gives some lengths below zero.
+        if is_timed and lengths.sum() < np.abs(lengths).sum() / 2:  # Neighbour joining gives a few, which count as 0.
+            raise ValueError("`tree`: many of the branch lengths are negative, so they are no times. Leave them out.")
         found.append(_Nodes([clade.name for clade in clades], parent, lengths.clip(0) if is_timed else None))
     return found

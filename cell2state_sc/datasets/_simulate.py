@@ -23,7 +23,7 @@ def simulate(
     n_clones: int = 1000,
     rng: int | np.random.Generator | None = 0,
 ) -> AnnData:
-    """A barcoded time course with a known answer, on days 2 and 6.
+    """A simulated experiment with a known answer. Time courses have the days 2 and 6.
 
     Parameters
     ----------

@@ -53,7 +53,7 @@ def clade_growth(
     ``pvals``, ``pvals_adj``
         Two-sided, and adjusted by Benjamini–Hochberg.
     ``n_cells``, ``n_trees``, ``note``
-        What was used, and why values are missing.
+        The cells and trees in which it varies, and why values are missing.
 
     Examples
     --------

@@ -46,7 +46,7 @@ def heritability(
     layer: str | None = None,
     rng: int | np.random.Generator | None = 0,
 ) -> pd.DataFrame:
-    """Find the genes that clone mates, or relatives in a tree, share. It needs no fit and no time, and writes nothing.
+    """Find the genes that clone mates, or relatives in a tree, share. One sample will do, and nothing is written.
 
     The heritability is the share of a gene's variance that clone mates have in common or, in a tree, a cell and its
     closest relative. Replicate, covariates and the number of detected genes are taken out. Large clones are sampled,
@@ -90,9 +90,9 @@ def heritability(
     ``n_clones``, ``n_subjects``, ``note``
         The clones with a pair of mates, their subjects if those are counted, and why values are missing.
     ``memory``, ``n_cells``, ``n_trees``
-        For trees, in place of the clones and subjects. The memory is the length of the path between two cells at which
+        For trees. The counts are of those in which the gene varies. The memory is the path between two cells at which
         their likeness has fallen to 37%. It is given where p < 0.05, and only ranks genes. The p-value of a tree comes
-        from a likelihood ratio, and ``scores`` is the normal score that has it.
+        from a likelihood ratio, and ``scores`` is the normal score whose two tails give it.
 
     Examples
     --------
@@ -106,8 +106,8 @@ def heritability(
     True
     """
     choice = features.Choice(keys, gene_sets, modality, layer)
-    if (clone_key is None) == (tree is None):
-        raise ValueError("Pass either `clone_key` or `tree`.")
+    if (clone_key is None) == (tree is None) or hasattr(clone_key, "successors"):
+        raise ValueError("Pass either a `clone_key` or `tree=...`, which for a TreeData object is `tdata.obst`.")
     if clone_key is None:
         if across is not None:
             raise ValueError(f"`across` is for clones. With a `tree`, pass `covariates={across!r}`.")

@@ -14,7 +14,7 @@ class Covariance:
 
     tree: Tree
     weights: Array  # merges x 4
-    of_root: float
+    of_root: float  # scales the root's summary to unit variance, which makes it the last contrast
     log_determinant: float
 
     @classmethod

@@ -13,6 +13,8 @@ from .covariance import Covariance
 from .likelihood import Grid, Regression, Residuals, by_point, dispersion
 from .replicates import Replicates
 
+ONE_BRANCH = "nearly all of the difference in growth lies on one branch"
+
 
 @dataclass(frozen=True)
 class Growth:
@@ -32,36 +34,48 @@ class Growth:
         # A faint inheritance that goes unseen would make a slope look too sure. So each point counts by its likelihood.
         weights = softmax(total / dispersion(trees, self.grid, total)[1], axis=0)
         effect = np.sum(weights * pooled, axis=0)
-        at_points = parts.sum(0) * self._inflation(trees, total, parts) + np.square(pooled - effect)
-        within = Variance(np.sum(weights * at_points, axis=0), sum(each.design.freedom for each in trees))
+        inflation, n_contrasts = self._sandwich(trees, total, parts)
+        variance = np.sum(weights * (parts.sum(0) * inflation + np.square(pooled - effect)), axis=0)
+        # The model and the sandwich both fail only if very few contrasts hold the growth. In trees of 3 to 10 clades
+        # that differ at random, these degrees of freedom keep the level, and they cost ordinary trees little.
+        within = Variance(variance, np.square(n_contrasts - 1).clip(1))
 
         levels = self.replicates.levels(within, np.sum(weights * slopes, axis=1), np.sum(weights * shares, axis=1))
-        found = levels.estimate(effect)
-        return {"effect": found.effect, "low": found.low, "high": found.high, "pvals": found.pvalue}
+        found = levels.estimate(effect).withheld(n_contrasts < 2)
+        return {
+            "effect": found.effect,
+            "low": found.low,
+            "high": found.high,
+            "pvals": found.pvalue,
+            "note": np.where(n_contrasts < 2, ONE_BRANCH, ""),
+        }
 
     def _slopes(self, residuals: Residuals) -> Array:
         """4 x points x features: the log likelihood, the slope, its variance, and what the tree tells of any slope."""
         design, found = residuals.design, []
-        for log_likelihood, fit in residuals.log_likelihoods(self.grid):
+        for each in residuals.fits(self.grid):
+            fit = each.regression
             slope = (residuals.coefficients[-1] + fit.along[-1] / fit.lengths[-1]) / design.growth_size
             information = np.square(fit.lengths[-1] * design.growth_size)
             variance = fit.residual_squares / design.freedom / information
-            found.append([log_likelihood, slope, variance, np.full(len(slope), information)])
+            found.append([each.log_likelihood, slope, variance, np.full(len(slope), information)])
         return np.swapaxes(found, 0, 1)
 
-    def _inflation(self, trees: Sequence[Residuals], log_likelihoods: Array, parts: Array) -> Array:
-        """The sandwich variance over the contrasts (HC3) as a multiple of the model's, and at least 1.
+    def _sandwich(self, trees: Sequence[Residuals], log_likelihoods: Array, parts: Array) -> tuple[Array, Array]:
+        """The variance over the contrasts (HC3) as a multiple of the model's, and the effective number of contrasts.
 
-        Without it, one large change on the branch of one fast clade would make a finding.
+        Without them, one large change on the branch of one fast clade would make a finding. `parts` are the trees'
+        parts in the model's variance.
         """
-        found, expected = np.zeros((2, log_likelihoods.shape[1]))
+        inflation, concentration = np.zeros((2, log_likelihoods.shape[1]))
         for point, own in by_point(self.grid, log_likelihoods):
-            for each, part in zip(trees, parts[:, point], strict=True):
+            shares = parts[:, point, own] / parts[:, point, own].sum(0).clip(1e-300)
+            for each, share in zip(trees, shares, strict=True):
                 covariance = Covariance.of(each.design.tree, *self.grid.points[point])
                 fit = Regression.of(covariance, each.design.basis, each.values[:, own])
                 leverage = np.square(fit.design).sum(1).clip(max=MAX_LEVERAGE)
                 squares = np.square(covariance.whitened(each.values[:, own]) - fit.design @ fit.along)
                 sandwich = np.square(fit.design[:, -1] / (1 - leverage)) @ squares
-                found[own] += part[own] * sandwich / (fit.residual_squares / each.design.freedom)
-                expected[own] += part[own]
-        return (found / expected.clip(1e-300)).clip(1)
+                inflation[own] += share * sandwich / (fit.residual_squares / each.design.freedom)
+                concentration[own] += np.square(share) * np.sum(fit.design[:, -1] ** 4)
+        return inflation.clip(1), 1 / concentration.clip(1e-9)

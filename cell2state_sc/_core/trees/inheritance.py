@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import erfcx, ndtri_exp
@@ -9,10 +10,11 @@ from scipy.special import erfcx, ndtri_exp
 from ..compute.arrays import Array
 from ..infer.estimate import CRITICAL, SIGNIFICANT, Estimate
 from ..infer.variance import Variance
-from .likelihood import Design, Grid, Residuals, dispersion
+from .likelihood import Grid, Residuals, dispersion, effective_cells
 from .replicates import Replicates
-from .tree import Tree
 
+MISFIT = 2  # times the variance. A state that arose once is no drift, and its share is then off by one standard error.
+TINY = 1e-9  # the least share, so that we can divide by it
 N_FINE_MEMORIES = 25  # three for each step of the grid
 FINE_SHARES = 8  # times the root of the number of cells, which gives several to a standard error
 # The memory has no meaning without inheritance, so the deviance is tested against an equal mix of chi-squared with one
@@ -24,48 +26,55 @@ CRITICAL_DEVIANCE = 5.138380785
 class Inheritance:
     grid: Grid
     replicates: Replicates
-    memories: Array  # of the fine grid, which lies between the grid's points
-    splines: tuple[Array, Array]  # fine points x the grid's, for the shares and for the memories
-    heritabilities: Array  # fine shares x memories
 
-    @classmethod
-    def of(cls, designs: Sequence[Design], grid: Grid, replicates: Replicates) -> "Inheritance":
+    @cached_property
+    def _splines(self) -> tuple[Array, Array]:
+        """They interpolate the grid: fine shares x its shares, and fine memories x its memories."""
         from scipy.interpolate import CubicSpline
 
-        steps = np.linspace(0, grid.steps[-1], int(FINE_SHARES * np.sqrt(max(len(grid.nearest), 1000))))
-        fine = replace(grid, steps=steps, memories=np.geomspace(grid.memories[0], grid.memories[-1], N_FINE_MEMORIES))
-        of_shares = CubicSpline(grid.steps, np.eye(len(grid.steps)))(fine.steps)
-        of_memories = CubicSpline(np.log(grid.memories), np.eye(len(grid.memories)))(np.log(fine.memories))
-        by_tree = [_heritabilities(design.tree, fine) for design in designs]
-        heritabilities = np.average(by_tree, axis=0, weights=[design.freedom for design in designs]).clip(0)
-        return cls(grid, replicates, fine.memories, (of_shares, of_memories), heritabilities)
+        def between(n_points: int, n_fine: int) -> Array:
+            return CubicSpline(np.linspace(0, 1, n_points), np.eye(n_points))(np.linspace(0, 1, n_fine))
+
+        n_shares = int(FINE_SHARES * np.sqrt(max(len(self.grid.nearest), 1000)))
+        return between(len(self.grid.steps), n_shares), between(len(self.grid.memories), N_FINE_MEMORIES)
+
+    def _surfaces(self, residuals: Residuals) -> Array:
+        """2 x features x shares x memories: one tree's log likelihood, and the heritability that goes with it.
+
+        The heritability is 1 less half the expected squared difference of closest relatives, over the cells' variance.
+        The share itself is the likeness of cells without time between them, which a tree of sampled cells cannot show.
+        """
+        fits = np.array([[fit.log_likelihood, fit.variance] for fit in residuals.fits(self.grid)])
+        log_likelihoods, variances = np.moveaxis(fits, 0, 2).reshape(2, -1, *self.grid.shares.shape)
+        kinship = np.exp(-residuals.design.tree.nearest[:, None] / self.grid.memories).mean(0)
+        return np.array([log_likelihoods, 1 - variances * (1 - self.grid.shares * kinship)])
 
     def test(self, trees: Sequence[Residuals]) -> dict[str, Array]:
         """The columns of the table, with an entry for each feature."""
-        by_tree = np.array([[found for found, _ in each.log_likelihoods(self.grid)] for each in trees])
-        at_zero, at_estimate = dispersion(trees, self.grid, by_tree.sum(0))
-        by_tree = np.moveaxis(by_tree, 2, 0).reshape(len(at_zero), len(trees), len(self.grid.steps), -1)
-        of_shares, of_memories = self.splines
-        fine = (of_shares @ by_tree.sum(1) @ of_memories.T).reshape(len(at_zero), -1)  # features x fine points
-        share, memory = np.unravel_index(fine.argmax(1), self.heritabilities.shape)
-        estimate = self.heritabilities[share, memory]
+        log_likelihoods, heritabilities = np.stack([self._surfaces(each) for each in trees], axis=1)  # trees x ...
+        weights = np.array([each.design.freedom * each.varies for each in trees])  # trees x features
+        total = log_likelihoods.sum(0)
+        mean = np.einsum("tf,tfsm->fsm", weights / weights.sum(0).clip(1), heritabilities)
+        of_shares, of_memories = self._splines
+        fine, values = ((of_shares @ each @ of_memories.T).reshape(len(total), -1) for each in (total, mean))
+        dispersions = dispersion(trees, self.grid, total.reshape(len(total), -1).T)
+        n_cells = np.minimum(weights.sum(0), 3 * effective_cells(trees))  # Fewer, for a feature with long tails.
+        found = _profile(fine, values.clip(TINY, 1), *dispersions, n_cells)
 
-        # The dispersion grows with the heritability. As in Bernstein's bound for a count, a value is judged by the
-        # dispersion a third of the way from it to the estimate.
-        values = np.broadcast_to(self.heritabilities.ravel(), fine.shape)
-        way = (1 + 2 * (values / estimate[:, None].clip(1e-12)).clip(max=1)) / 3
-        deviances = (
-            2 * (fine.max(1, keepdims=True) - fine) / (at_zero[:, None] + way * (at_estimate - at_zero)[:, None])
+        # Each tree's own estimate, at the common memory.
+        memory = fine.argmax(1) % N_FINE_MEMORIES
+        profiles, along = (
+            np.einsum("tfsm,fm->tfs", each, of_memories[memory]) for each in (log_likelihoods, heritabilities)
         )
-        accepted = deviances <= CRITICAL_DEVIANCE
-        low, high = values.min(1, where=accepted, initial=1), values.max(1, where=accepted, initial=0)
-        found = Estimate(estimate, low, high, _score(deviances[:, 0]))
+        own = [
+            np.sum(of_shares[(each @ of_shares.T).argmax(1)] * h, axis=1)
+            for each, h in zip(profiles, along, strict=True)
+        ]
+        found = self._widened(found, np.array(own), weights)
 
-        profiles = np.einsum("ftsm,fm->tfs", by_tree, of_memories[memory])  # Each tree's, at the common memory.
-        own = np.array([self.heritabilities[(each @ of_shares.T).argmax(1), memory] for each in profiles])
-        found = self._widened(found, own, np.array([each.design.freedom * each.varies for each in trees]))
-        limits = {"heritability": estimate, "low": found.low.clip(0), "high": found.high.clip(max=1)}
-        lasts = np.where(found.pvalue < SIGNIFICANT, self.memories[memory], np.nan)
+        memories = np.geomspace(self.grid.memories[0], self.grid.memories[-1], N_FINE_MEMORIES)
+        lasts = np.where(found.pvalue < SIGNIFICANT, memories[memory], np.nan)
+        limits = {"heritability": found.effect, "low": found.low.clip(0), "high": found.high.clip(max=1)}
         return limits | {"memory": lasts, "scores": found.z, "pvals": found.pvalue}
 
     def _widened(self, found: Estimate, own: Array, weights: Array) -> Estimate:
@@ -81,13 +90,24 @@ class Inheritance:
         return replace(found, low=found.low / (1 + more / found.effect.clip(1e-12)), high=found.high + more)
 
 
-def _heritabilities(tree: Tree, grid: Grid) -> Array:
-    """Shares x memories: 1 less the expected squared difference of closest relatives over that of any two cells.
+def _profile(log_likelihoods: Array, values: Array, at_zero: Array, at_estimate: Array, n_cells: Array) -> Estimate:
+    """From features x points, of which the first has no inheritance. The other arguments are by feature."""
+    estimate = np.take_along_axis(values, log_likelihoods.argmax(1)[:, None], 1)  # features x 1
 
-    The share itself is the likeness of cells without time between them, which a tree of sampled cells cannot show.
-    """
-    closest = np.exp(-tree.nearest[:, None] / grid.memories).mean(0)
-    return 1 - (1 - grid.shares * closest) / (1 - grid.shares * tree.mean_kinship(grid.memories))
+    # Like a count's variance, the dispersion grows with the value that is tested. A count's deviance is close to its
+    # squared difference over the variance at a third of the way from that value to the estimate, so we take that too.
+    way = (1 + 2 * (values / estimate).clip(max=1)) / 3
+    dispersions = at_zero[:, None] + way * (at_estimate - at_zero)[:, None]
+    deviances = 2 * (log_likelihoods.max(1, keepdims=True) - log_likelihoods) / dispersions
+    accepted = deviances <= CRITICAL_DEVIANCE
+    low, high = values.min(1, where=accepted, initial=1), values.max(1, where=accepted, initial=0)
+
+    # Even if each cell's inherited part were known, its share would have the standard error of an R². The lower
+    # limit stays above zero if it was, so that it agrees with the test.
+    share = estimate[:, 0]
+    margin = (1 - share) * np.sqrt(MISFIT * CRITICAL_DEVIANCE * (4 * share - 2 * share**2) / n_cells.clip(1))
+    low, high = np.clip(share - margin, low / 4, low), np.maximum(high, share + margin)
+    return Estimate(share.round(6), low * ~accepted[:, 0], high, _score(deviances[:, 0]))
 
 
 def _score(deviance: Array) -> Array:

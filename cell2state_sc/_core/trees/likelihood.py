@@ -13,10 +13,10 @@ from .covariance import Covariance
 from .tree import Tree
 
 N_MEMORIES = 9  # With fewer, interpolating between them makes false peaks in large trees.
-LONGEST_MEMORY = 4  # heights of the tree. Longer ones look alike.
+LONGEST_MEMORY = 5  # heights of the tree. Longer ones look alike.
 SHORTEST_MEMORY = 1 / 50  # heights of the tree, where many relatives have no time between them
 MAX_ODDS = 50  # of inherited variance to noise. Cells without time between them need some noise.
-FAINT = 10  # A share of so much over the number of cells can just be seen. Above it, the grid's steps grow.
+FAINT = 10  # In n cells, a share of 10 / n can just be detected. The grid is linear below it, and geometric above.
 ROUNDING = 1e-9  # of a sum of squares. A feature that the covariates leave less of does not vary.
 
 
@@ -26,7 +26,7 @@ class Design:
 
     tree: Tree
     basis: Array  # cells x columns, orthonormal. They span the mean.
-    growth_size: float = 0  # of growth along the last column, in its standard deviations
+    growth_size: float = 0  # The last column times this is standardised growth, less the covariates.
 
     @classmethod
     def of(cls, tree: Tree, covariates: Array, growth: Array | None) -> "Design | None":
@@ -52,7 +52,7 @@ class Grid:
     """Shares x memories. Along a row, closest relatives are about equally alike, so that the likelihood is smooth."""
 
     memories: Array
-    steps: Array  # evenly spaced, from 0: one for each row
+    steps: Array  # one for each row, evenly spaced: log(1 + the share's odds, in multiples of the faintest)
     nearest: Array  # every cell's path to its closest relative
 
     @classmethod
@@ -142,20 +142,30 @@ class Residuals:
         sums = [self.pooled(covariance.pair_sums(squares)) for squares in (predicted, seen)]
         return np.vstack([alike, sums / self.pooled(np.square(seen.mean(0))).clip(1e-300)])
 
-    def log_likelihoods(self, grid: Grid) -> Iterator[tuple[Array, Regression]]:
-        """At each point, against no inheritance.
+    def fits(self, grid: Grid) -> Iterator["Fit"]:
+        """At each point of the grid.
 
-        A long branch would make its cell's outlier look inherited, as the model expects more of that cell. So the sum
-        of squares is divided by its diagonal part, and only products of two cells are evidence.
+        The model expects larger differences on long branches, so an outlier there would look like inheritance. Where
+        the large residuals lie in such cells, the sum of squares is raised to what it would be if they lay anywhere.
         """
         tree, total = self.design.tree, self.pooled(np.square(self.values).sum(0)).clip(1e-300)
         for share, memory in grid.points:
             covariance = Covariance.of(tree, share, memory)
-            fit, diagonal = Regression.of(covariance, self.design.basis, self.values), covariance.diagonal()
-            of_diagonal = (diagonal @ self.squares / diagonal.mean()).clip(1e-300)
-            ratio = np.where(self.varies, self.pooled(fit.residual_squares) / total / of_diagonal, 1)
-            determinants = covariance.log_determinant + 2 * np.log(fit.lengths).sum()
-            yield -(self.design.freedom * np.log(ratio) + determinants) * self.varies * self._dimensions / 2, fit
+            regression, diagonal = Regression.of(covariance, self.design.basis, self.values), covariance.diagonal()
+            of_diagonal = (diagonal @ self.squares / diagonal.mean()).clip(1e-300, 1)
+            variance = np.where(self.varies, self.pooled(regression.residual_squares) / total / of_diagonal, 1)
+            determinants = covariance.log_determinant + 2 * np.log(regression.lengths).sum()
+            deviance = (self.design.freedom * np.log(variance) + determinants) * self._dimensions
+            yield Fit(-deviance * self.varies / 2, variance, regression)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Of one tree's features, at one share and memory."""
+
+    log_likelihood: Array  # against no inheritance
+    variance: Array  # of the model, as a multiple of the variance that these cells show
+    regression: Regression
 
 
 def by_point(grid: Grid, log_likelihoods: Array) -> Iterator[tuple[int, Array]]:

@@ -21,5 +21,6 @@ class Replicates:
         with np.errstate(divide="ignore"):  # A feature may vary in no tree.
             spread = Sandwich.of(totals, shares).spread
         if self.subject is not None:
-            return Levels(within, subjects=spread)
+            are_enough = np.count_nonzero(shares, axis=0) >= MIN_REPLICATES
+            return Levels(within, subjects=Variance(spread.value, np.where(are_enough, spread.freedom, np.nan)))
         return Levels(within, replicates=spread if len(shares) >= MIN_REPLICATES else NONE)

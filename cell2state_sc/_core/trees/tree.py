@@ -9,8 +9,9 @@ from ..compute.arrays import Array
 
 # Branches beyond this range count little toward a cell's growth. A shorter one is noisy, and a longer one follows old
 # growth. Guessed times are noisier, so they need more.
-TIMED_RANGE = 0.2  # of the tree's height
+TIMED_RANGE = 0.25  # of the tree's height
 GUESSED_RANGE = 2.0  # in the logarithm of a clade's cells
+UNEVEN = 0.1  # of the tree's height. If the cells' depths differ by more, that would drown the differences in growth.
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Tree:
     cells: Array  # rows of the data, ascending
     children: Array  # merges x 2
     lengths: Array  # of the branch above each node
-    is_timed: bool
+    guessed: Array  # the same, from the sizes of the clades
+    has_lengths: bool  # Otherwise the two are equal.
 
     @classmethod
     def of(cls, parent: Array, lengths: Array | None, cell: Array) -> "Tree":
@@ -35,24 +37,23 @@ class Tree:
         for node in range(len(parent) - 1, 0, -1):
             sizes[parent[node]] += sizes[node]
             first[parent[node]] = min(first[parent[node]], first[node])
-        is_timed = lengths is not None
-        if lengths is None:
-            lengths = np.log(sizes[parent].clip(1) / sizes.clip(1))
+        guessed = np.log(sizes[parent].clip(1) / sizes.clip(1))
+        both = np.column_stack([guessed if lengths is None else lengths, guessed])
 
         # Small siblings are merged first, so that a large clade is one contrast, whatever the order in the input.
         order = np.lexsort((first, sizes, -parent))
         merged = np.where(cell >= 0, np.searchsorted(cells, cell), -1)  # the new node that stands for each old one
         children: list[tuple[int, int]] = []
-        above = np.zeros(2 * len(cells) - 1)
+        above = np.zeros((2 * len(cells) - 1, 2))
         for node in order[(order > 0) & (sizes[order] > 0)]:
-            above[merged[node]] += lengths[node]
+            above[merged[node]] += both[node]
             if merged[parent[node]] < 0:
                 merged[parent[node]] = merged[node]
             else:
                 children.append((merged[parent[node]], merged[node]))
                 merged[parent[node]] = len(cells) + len(children) - 1
         above[-1] = 0
-        return cls(cells, np.array(children, int).reshape(-1, 2), above, is_timed)
+        return cls(cells, np.array(children, int).reshape(-1, 2), above[:, 0].copy(), above[:, 1], lengths is not None)
 
     def of_cells(self, rows: Array) -> "Tree":
         """With only those cells that are among the `rows`, of which there must be one."""
@@ -86,7 +87,8 @@ class Tree:
     @cached_property
     def slots(self) -> Array:
         """For each inner node a small number that no other has from its merge until that of its parent is over."""
-        slots, free, n_used = [0] * len(self.lengths), [], 0
+        slots, n_used = [0] * len(self.lengths), 0
+        free: list[int] = []
         for node, left, right in self._merges:
             if not free:
                 free.append(n_used)
@@ -97,12 +99,22 @@ class Tree:
 
     @cached_property
     def height(self) -> float:
-        """The mean time from the root to a cell."""
+        """The mean time back to the common ancestor of two cells. An outgroup on a long branch hardly moves it."""
+        sizes = [1] * self.n_cells + [0] * len(self.children)
+        for node, left, right in self._merges:
+            sizes[node] = sizes[left] + sizes[right]
+        n_paths = np.array(sizes) * (self.n_cells - np.array(sizes))  # that run along each branch
+        return float(self.lengths @ n_paths / (self.n_cells * (self.n_cells - 1)))
+
+    @cached_property
+    def is_timed(self) -> bool:
+        """Whether the lengths can be times: most cells are equally far from the root. Counts of edits are not."""
         times = self.lengths.tolist()
         for node, left, right in reversed(self._merges):
             times[left] += times[node]
             times[right] += times[node]
-        return float(np.mean(times[: self.n_cells]))
+        first, third = np.quantile(times[: self.n_cells], [0.25, 0.75])
+        return self.has_lengths and bool(third - first < UNEVEN * self.height)
 
     @cached_property
     def nearest(self) -> Array:
@@ -116,21 +128,14 @@ class Tree:
             up[right] = lengths[right] + min(up[node], down[left])
         return np.array(up[: self.n_cells])
 
-    def mean_kinship(self, memories: Array) -> Array:
-        """The mean of exp(-path / memory) over all pairs of cells."""
-        below = np.exp(-self.lengths[:, None] / memories)  # nodes x memories, summed over the cells below each branch
-        for node, left, right in self._merges:
-            below[node] *= below[left] + below[right]
-        pairs = np.sum(below[self.children[:, 0]] * below[self.children[:, 1]], axis=0)
-        return 2 * pairs / (self.n_cells * (self.n_cells - 1))
-
     @cached_property
     def growth(self) -> Array:
         """The logarithm of each cell's local branching index (Neher et al. 2014).
 
         The index is the length of the tree's branches, each discounted by its distance from the cell.
         """
-        kept = np.exp(-self.lengths / (TIMED_RANGE * self.height if self.is_timed else GUESSED_RANGE)).tolist()
+        spans = self.lengths / (TIMED_RANGE * self.height) if self.is_timed else self.guessed / GUESSED_RANGE
+        kept = np.exp(-spans).tolist()
         down, up = [1 - each for each in kept], [0.0] * len(kept)  # the index from below, and from outside, each branch
         for node, left, right in self._merges:
             down[node] += kept[node] * (down[left] + down[right])

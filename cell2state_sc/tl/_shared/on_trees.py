@@ -12,6 +12,7 @@ from anndata import AnnData
 from ... import _log
 from ..._adapter import nuisance
 from ..._adapter.columns import Labels, check_object, column
+from ..._adapter.measured import MANY_FEATURES
 from ..._core.clonal.values import Values
 from ..._core.compute.arrays import Array
 from ..._core.compute.threads import thread_map
@@ -25,10 +26,11 @@ from ..._core.trees.replicates import Replicates
 from ..._core.trees.tree import Tree
 from ..._io import trees as reader
 from . import features
-from .notes import ALONE, ONE_SUBJECT
+from .notes import ALONE
 
 MIN_FREEDOM = 10  # cells of a tree beyond its covariates, from which its noise is estimated
 BLOCK_FEATURES = 128  # are fitted at once. Fewer would repeat the work on the tree too often.
+FEW_SUBJECTS = "too few subjects hold its variance for a test"
 RARE = f"too rare for a test: fewer than {MIN_TESTED} cells hold most of its variance"
 
 
@@ -51,7 +53,6 @@ class Study:
     ) -> "Study":
         check_object(adata)
         columns = [column(adata, name, "covariates") for name in nuisance.names_of(covariates)]
-        columns = [nuisance.with_numbered_categories(each) for each in columns]
         if replicate_key is not None:
             columns.append(column(adata, replicate_key, "replicate_key").astype("category"))
         subjects = None if subject_key is None else Labels.of(column(adata, subject_key, "subject_key"))
@@ -59,37 +60,51 @@ class Study:
 
     def table(self, choice: features.Choice, *, of_growth: bool = False) -> pd.DataFrame:
         rows = np.sort(np.concatenate([tree.cells for tree in self.trees]))
+        if choice.keys is None and choice.modality is None and self.adata.n_vars < MANY_FEATURES:
+            _log.warn(
+                f"adata has only {self.adata.n_vars} genes. Their number in a cell is taken out as its depth, and that "
+                "removes what they have in common. Test all genes, and then look up yours in the table."
+            )
         parts = [self._test(*each, of_growth) for each in choice.tables(self.adata, rows, _enough)]
         table = pd.concat(parts, ignore_index=True)
-        if (table["note"] == ALONE).any():
-            _log.warn("A test takes three subjects. Leave `subject_key` out for one that holds for these trees alone.")
+        if table["note"].isin([ALONE, FEW_SUBJECTS]).mean() > 0.5:
+            _log.warn(
+                "A test takes three subjects, of which none has nearly all cells. Leave `subject_key` out for one that "
+                "holds for these trees alone."
+            )
         table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", adjusted(table["pvals"].to_numpy()))
         return table
 
-    def _design(self, whole: Tree, depths: pd.DataFrame, of_growth: bool) -> Design | None:
-        """Of those of its cells that the index of `depths` has, or None if they can show nothing."""
+    def _design(self, whole: Tree, covariates: list[pd.Series], depths: pd.DataFrame, of_growth: bool) -> Design | None:
+        """Of those of its cells that have a row in the `covariates` and `depths`, or None if they can show nothing."""
         has_value = depths.index.get_indexer(whole.cells) >= 0
         if has_value.sum() <= MIN_FREEDOM:
             return None
         tree = whole if has_value.all() else whole.of_cells(whole.cells[has_value])
         if not tree.has_clades:
             return None
-        columns = [nuisance.of_cells(each.iloc[tree.cells], "cells of a tree")[0] for each in self.covariates]
-        columns += [nuisance.of_numbers(each)[0] for each in depths.loc[tree.cells].to_numpy().T]
+        own = depths.index.get_indexer(tree.cells)
+        covariates = [nuisance.with_numbered_categories(each.iloc[own]) for each in covariates]
+        columns = [nuisance.of_cells(each, "cells of a tree")[0] for each in covariates]
+        columns += [nuisance.of_numbers(each)[0] for each in depths.to_numpy()[own].T]
         design = Design.of(tree, np.hstack(columns), whole.growth[has_value] if of_growth else None)
         return design if design is not None and design.freedom >= MIN_FREEDOM else None
 
     def _designs(self, rows: Array, detected: Array, of_growth: bool) -> list[Design]:
         depths = pd.DataFrame(np.log1p(detected), rows)
-        designs = [found for tree in self.trees if (found := self._design(tree, depths, of_growth))]
-        needs = f"{MIN_FREEDOM} cells more than its covariates take up, and clades"
-        needs += " that differ in growth" * of_growth
+        covariates = [nuisance.with_numbered_categories(each.iloc[rows]) for each in self.covariates]
+        designs = [found for tree in self.trees if (found := self._design(tree, covariates, depths, of_growth))]
+        needs = (
+            f"about {MIN_FREEDOM + 5} cells, more with covariates, and clades" + " that differ in growth" * of_growth
+        )
         if not designs:
             raise ValueError(
                 f"No tree can be tested: each needs {needs}. The largest has "
                 f"{max(tree.n_cells for tree in self.trees):,} cells. Small or flat trees can be passed to "
                 "`tl.heritability` as clones."
             )
+        n_timed = sum(tree.is_timed for tree in self.trees)
+        _log.info(f"    {n_timed:,} of {len(self.trees):,} trees have times, from `depth_key` or their branch lengths")
         n_cells = sum(design.tree.n_cells for design in designs)
         left_out = f"left out {len(self.trees) - len(designs):,} of {len(self.trees):,} trees, as each needs {needs}"
         if 2 * n_cells < len(rows):
@@ -117,27 +132,30 @@ class Study:
         designs = self._designs(rows, detected, of_growth)
         places = [np.searchsorted(rows, design.tree.cells) for design in designs]
         grid, replicates = Grid.of([design.tree for design in designs]), self._replicates(designs)
-        model = Growth(grid, replicates) if of_growth else Inheritance.of(designs, grid, replicates)
+        model = Growth(grid, replicates) if of_growth else Inheritance(grid, replicates)
         are_one = bool(values.column) and not of_growth
 
         def of_block(block: sp.csc_array) -> pd.DataFrame:
             dense = block.toarray(order="C")
             trees = [Residuals.of(design, dense[own], are_one) for design, own in zip(designs, places, strict=True)]
-            return pd.DataFrame(model.test(trees) | {"n_effective": effective_cells(trees)})
+            varies = np.array([each.varies for each in trees])  # trees x features
+            counts = {"n_cells": [len(own) for own in places] @ varies, "n_trees": varies.sum(0)}
+            return pd.DataFrame({"note": ""} | model.test(trees) | counts | {"n_effective": effective_cells(trees)})
 
         width = values.n_features if are_one else BLOCK_FEATURES
         blocks = thread_map(of_block, values.columns(len(rows), width))
         table = pd.concat(_log.progress(blocks, -(-values.n_features // width), "blocks of genes"), ignore_index=True)
 
-        n_effective = table.pop("n_effective")
-        causes = [n_effective == 0, n_effective < MIN_TESTED, table["pvals"].isna()]
-        notes = np.select(causes, [features.FIXED, RARE, ONE_SUBJECT], "").astype(object)
-        table[n_effective < MIN_TESTED] = np.nan
+        notes, n_effective = table.pop("note").to_numpy(object, copy=True), table.pop("n_effective")
+        notes[(notes == "") & table["pvals"].isna()] = FEW_SUBJECTS
         if self.subjects is not None and replicates.subject is None:
             table[table.columns.intersection(["low", "high", "scores", "pvals"])] = np.nan
-            notes[notes == ""] = ALONE
+            notes[:] = ALONE
+        notes[n_effective < MIN_TESTED] = RARE
+        notes[n_effective == 0] = features.FIXED
+        table.loc[n_effective < MIN_TESTED, :"pvals"] = np.nan
         table.insert(0, "names", np.array([values.column] if are_one else names, dtype=object))
-        return table.assign(n_cells=sum(map(len, places)), n_trees=len(designs), note=notes)
+        return table.assign(note=notes)
 
 
 def _enough(rows: Array, what: str) -> Array:
