@@ -17,6 +17,9 @@ LONGEST_MEMORY = 5  # heights of the tree. Longer ones look alike.
 SHORTEST_MEMORY = 1 / 50  # heights of the tree, where many relatives have no time between them
 MAX_ODDS = 50  # of inherited variance to noise. Cells without time between them need some noise.
 FAINT = 10  # In n cells, a share of 10 / n can just be detected. The grid is linear below it, and geometric above.
+MAX_LOWERING = (
+    1.02  # A sum of squares is lowered by this factor at most, or a few very close sisters would make findings.
+)
 ROUNDING = 1e-9  # of a sum of squares. A feature that the covariates leave less of does not vary.
 
 
@@ -145,14 +148,14 @@ class Residuals:
     def fits(self, grid: Grid) -> Iterator["Fit"]:
         """At each point of the grid.
 
-        The model expects larger differences on long branches, so an outlier there would look like inheritance. Where
-        the large residuals lie in such cells, the sum of squares is raised to what it would be if they lay anywhere.
+        The model expects larger differences on long branches, so an outlier there would look like inheritance. The sum
+        of squares is therefore scaled to what it would be if the large residuals lay in any cells.
         """
         tree, total = self.design.tree, self.pooled(np.square(self.values).sum(0)).clip(1e-300)
         for share, memory in grid.points:
             covariance = Covariance.of(tree, share, memory)
             regression, diagonal = Regression.of(covariance, self.design.basis, self.values), covariance.diagonal()
-            of_diagonal = (diagonal @ self.squares / diagonal.mean()).clip(1e-300, 1)
+            of_diagonal = (diagonal @ self.squares / diagonal.mean()).clip(1e-300, MAX_LOWERING)
             variance = np.where(self.varies, self.pooled(regression.residual_squares) / total / of_diagonal, 1)
             determinants = covariance.log_determinant + 2 * np.log(regression.lengths).sum()
             deviance = (self.design.freedom * np.log(variance) + determinants) * self._dimensions
