@@ -25,7 +25,7 @@ OF_PREDICTOR = {
     "The late cells' look": patch.object(prior.Prior, "guess", lambda *_: None),
     "The link to shares": patch.object(family.Fates, "link", lambda *_: links.Curve.between(0, 1)),
     "The vote on the mix": patch.object(stack, "_mix", lambda m, t, _: np.full((len(m), len(t.is_rare)), 1 / len(m))),
-    "The embedding": patch.object(predictor, "proven", lambda rows, _: 0 * rows),
+    "The embedding": patch.object(predictor, "predictive_part", lambda rows, _: 0 * rows),
 }
 OF_FIT = {
     "The learned metric": patch.object(tuning, "stretch", lambda X, own, _: np.eye(own.metric.shape[1], dtype="f4")),

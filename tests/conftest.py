@@ -32,9 +32,9 @@ def close_figures():
 
 
 @pytest.fixture
-def one_deal():
+def one_fold_assignment():
     """For modules that test what is built on the maps, and not how steady those are."""
-    with planted.one_deal():
+    with planted.one_fold_assignment():
         yield
 
 

@@ -42,13 +42,13 @@ def fit(adata, **options):
     return adata
 
 
-def one_deal():
+def one_fold_assignment():
     """Within it the default flavor deals its folds once, which is quick and less steady."""
     return patch.multiple(auto, MIN_REPEATS=1, MAX_REPEATS=1)
 
 
 def quick_fit(adata, **options):
-    with one_deal():
+    with one_fold_assignment():
         return fit(adata, **options)
 
 

@@ -40,7 +40,7 @@ def called(adata, outcome, **options):
 
 @pytest.mark.parametrize("outcome", ["survival", "growth"])
 @pytest.mark.parametrize("design", ["paired", "unpaired"])
-def test_resistance_is_told_from_fitness(request, design, outcome):
+def test_resistance_is_distinguished_from_fitness(request, design, outcome):
     adata = c2s.tl.predict(request.getfixturevalue(design), outcome, key_added="change", copy=True, **VERSUS)
     assert c2s.get.evidence(adata).loc["change", "pvalue"] < 1e-3
     predicted = screens.by_state(adata, c2s.get.prediction(adata, "change"))
@@ -223,7 +223,7 @@ def test_the_simulated_screen_leads_to_its_resistance_genes():
 
 
 @pytest.mark.seeds
-def test_large_clones_that_vanish_by_bad_luck_do_not_hide_resistance():
+def test_large_clones_that_vanish_by_chance_do_not_hide_resistance():
     """Large clones nearly always survive. One in twenty is lost from an arm all the same."""
     scores = []
     for seed in range(3):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import cell2state_sc as c2s
 from cell2state_sc._core.design import reads as rules
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def screen(data):
-    with planted.one_deal():
+    with planted.one_fold_assignment():
         return bulks.fit(*data)
 
 
@@ -116,7 +116,7 @@ def test_depth_is_the_total_in_which_no_jackpot_passes_its_share(usual, jackpots
 
 def counted(reads, average, unit="reads"):
     arm = np.zeros(len(average), int)
-    return rules.Counted.of(reads, np.array(average), arm, normalize=True, is_whole=True, unit=unit)
+    return rules.BulkCounts.of(reads, np.array(average), arm, normalize=True, is_whole=True, unit=unit)
 
 
 @pytest.mark.parametrize("n_survivors", [1, 2, 5, 9, 30])

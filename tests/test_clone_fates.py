@@ -138,7 +138,7 @@ def test_giants_do_not_set_the_expected_shares():
     assert pvalue == pytest.approx(fisher_exact([[600, 400], [500, 500]], alternative="greater").pvalue)
 
 
-def test_cells_dealt_at_random_are_no_coupling_but_a_planted_pair_is():
+def test_cells_assigned_at_random_are_no_coupling_but_a_planted_pair_is():
     """Large clones have all common fates, and lone cells of the rare ones."""
     rng = np.random.default_rng(0)
     sizes = np.ceil(rng.lognormal(1.2, 1.2, 20_000)).astype(int)

@@ -8,26 +8,26 @@ from anndata import AnnData
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 TRUE_PARTS = [0, 0.5, 0.5, 0.3, 0.2, 0.5]  # on day 1, and on day 3
 
 
-def course(n_clones=1200, seed=0, *, shows=(0, 5), seen=(1, 1), hidden=0.2, luck=0.2, dims=8):
+def course(n_clones=1200, seed=0, *, shows=(0, 5), seen=(1, 1), hidden=0.2, well_effect=0.2, dims=8):
     """Days 1, 3 and 5. Of a late score's variance, 0.3 is a trait that `shows` on the early days.
 
-    Another trait is `hidden`, and each clone has its `luck` in each well. Day 3 lies in the wells too, and shows that
-    luck. Batches and wells shift the score.
+    Another trait is `hidden`, and each clone has a random `well_effect` in each well. Day 3 lies in the wells too, and
+    shows that effect. Batches and wells shift the score.
     """
     rng = np.random.default_rng(seed)
-    trait, unseen, *lucky = rng.choice([-1.0, 1.0], (4, n_clones))
+    trait, unseen, *by_well = rng.choice([-1.0, 1.0], (4, n_clones))
     counts = [(1 + rng.poisson(0.5, n_clones)) * (rng.random(n_clones) < share) for share in seen]
     counts.append(rng.poisson(5, n_clones))
     clone = np.concatenate([np.repeat(np.arange(n_clones), each) for each in counts])
     day, well = np.repeat([1, 3, 5], np.sum(counts, axis=1)), rng.integers(2, size=len(clone))
-    in_well, batch = np.array(lucky)[well, clone], clone % 6
+    in_well, batch = np.array(by_well)[well, clone], clone % 6
     parts = [trait[clone], unseen[clone], in_well, rng.normal(size=len(clone))]
-    score = np.sqrt([0.3, hidden, luck, 0.7 - hidden - luck]) @ parts + batch + well
+    score = np.sqrt([0.3, hidden, well_effect, 0.7 - hidden - well_effect]) @ parts + batch + well
     X = rng.normal(size=(len(clone), dims))
     X[:, 0] += trait[clone] * np.select([day == 1, day == 3], shows) / 2
     X[:, 1] += 3 * in_well * (day == 3)
@@ -67,14 +67,14 @@ def test_intervals_cover_the_planted_parts():
 
 
 def test_without_across_shared_surroundings_count():
-    adata = fitted_course(hidden=0, luck=0.5)
+    adata = fitted_course(hidden=0, well_effect=0.5)
     adata.obs["score"] -= adata.obs["well"]
     chance = [parts(adata, across=across).loc[(3, "chance"), "share"] for across in (None, "well")]
     np.testing.assert_allclose(chance, [0.45, 0.7], atol=0.05)  # Half of all pairs share their well.
 
 
 def test_the_effects_of_many_small_wells_are_taken_out():
-    adata = course(shows=(5, 5), luck=0)
+    adata = course(shows=(5, 5), well_effect=0)
     adata.obs["well"] += 2 * (adata.obs["clone"] % 60)
     shift = np.random.default_rng(1).normal(size=120)[adata.obs["well"].fillna(0).astype(int)] * (adata.obs["day"] > 1)
     adata.obs["score"] += shift

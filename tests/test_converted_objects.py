@@ -105,7 +105,7 @@ FUNCTIONS = [getattr(space, name) for space in (c2s.pp, c2s.tl, c2s.get, c2s.pl)
 
 
 @pytest.mark.parametrize("function", [f for f in FUNCTIONS if "adata" in inspect.signature(f).parameters])
-def test_mudata_is_told_which_modality_to_pass(function):
+def test_the_error_for_mudata_says_which_modality_to_pass(function):
     mdata = SimpleNamespace(mod={"airr": None, "gex": None}, obs=pd.DataFrame(), obsm={}, uns={})
     required = [p for p in inspect.signature(function).parameters.values() if p.default is p.empty]
     with pytest.raises(TypeError, match=r"MuData.*mdata\['gex'\]"):

@@ -8,7 +8,7 @@ from scipy.stats import entropy
 import cell2state_sc as c2s
 from cell2state_sc._core.predict import fit
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 def held_out(table, metric="r2", sample="out"):

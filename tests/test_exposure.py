@@ -9,7 +9,7 @@ from designs import Design
 from scipy.stats import binom
 
 import cell2state_sc as c2s
-from cell2state_sc._core.design.detection import stands_for
+from cell2state_sc._core.design.detection import detection_weights
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*may be noise")
 
@@ -96,12 +96,12 @@ def test_rates_are_those_within_samples():
     rng, sample = np.random.default_rng(0), np.arange(40_000) % 2
     state = 1 * (rng.random(40_000) < np.array([0.2, 0.8])[sample])
     by_state, by_sample = (rng.random(40_000) < np.array([0.8, 0.4])[codes] for codes in (state, sample))
-    weights = stands_for(by_state, state, sample)
+    weights = detection_weights(by_state, state, sample)
     assert weights.max() / weights.min() == pytest.approx(2, abs=0.1)
-    assert stands_for(by_sample, state, sample) is None
+    assert detection_weights(by_sample, state, sample) is None
 
 
-def test_a_rich_sample_is_not_told_that_it_dropped_clones():
+def test_a_rich_sample_gets_no_warning_of_dropped_clones():
     """It would warn otherwise."""
     assert row(planted.quick_fit(planted.states(300, growth=[9, 18, 9])), "growth")["pvalue"] < 0.01
 

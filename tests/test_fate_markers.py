@@ -13,7 +13,7 @@ import cell2state_sc as c2s
 from cell2state_sc._adapter import expression
 from cell2state_sc.tl import _fate_markers
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 GENES = [f"{kind}_{i}" for kind, n in (("primed", 5), ("cycle", 5), ("batch", 5), ("other", 285)) for i in range(n)]
 
@@ -23,8 +23,14 @@ def traps_once():
     """Five genes double in state 0. Depth, a cycle score and the replicate each go with an outcome of their own."""
     adata, rng = planted.states(300), np.random.default_rng(0)
     obs, clone = adata.obs, adata.obs["clone"].str[1:].astype(int).to_numpy()
-    depth, cycle, luck = rng.normal(size=(3, 300))[:, clone]
-    obs = obs.assign(cycle=cycle, batch=clone % 2, deep=depth + luck, cycling=cycle + luck, batched=clone % 2 + luck)
+    depth, cycle, clone_effect = rng.normal(size=(3, 300))[:, clone]
+    obs = obs.assign(
+        cycle=cycle,
+        batch=clone % 2,
+        deep=depth + clone_effect,
+        cycling=cycle + clone_effect,
+        batched=clone % 2 + clone_effect,
+    )
     rates = np.tile(np.r_[np.full(15, 3), rng.lognormal(-1, 1, 285)], (adata.n_obs, 1))
     rates[:, :15] *= np.repeat(np.c_[1 + (obs["state"] == 0), np.exp(0.4 * cycle), 1 + clone % 2], 5, axis=1)
     X = sp.csr_matrix(rng.poisson(rates * np.exp(0.4 * depth)[:, None]).astype("f4"))

@@ -7,7 +7,7 @@ import pytest
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 def test_growth_stays_within_what_clones_achieved_where_most_die():

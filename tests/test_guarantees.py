@@ -32,7 +32,7 @@ def test_a_comparison_of_arms_is_made_anew_without_each_fold():
     np.testing.assert_allclose(without_first_fold(changed), without_first_fold(drug), atol=1e-6)
 
 
-@pytest.mark.parametrize(("pvalue", "n_proven"), [(0.01, 2), (0.2, 0)])
-def test_no_component_is_proven_if_the_fit_fails_its_test(pvalue, n_proven):
+@pytest.mark.parametrize(("pvalue", "n_predictive"), [(0.01, 2), (0.2, 0)])
+def test_no_component_is_predictive_if_the_fit_fails_its_test(pvalue, n_predictive):
     test = heldout.Test(n_clones=100, r2=0.1, pvalue=pvalue, n_subjects=0, clone_pvalue=pvalue)
-    assert Evidence({"fit": test}, np.array([0.1, 0.05, 0.001]), has_scale=True, n_arms=1).n_proven == n_proven
+    assert Evidence({"fit": test}, np.array([0.1, 0.05, 0.001]), has_scale=True, n_arms=1).n_predictive == n_predictive

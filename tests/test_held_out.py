@@ -108,11 +108,11 @@ def test_paper_predictions_ignore_the_ancestors_in_sample_rows():
     pd.testing.assert_frame_equal(c2s.get.prediction(spoiled, "fate"), c2s.get.prediction(raw, "fate"))
 
 
-def test_paper_growth_follows_the_state_but_not_a_clones_luck():
+def test_paper_growth_follows_the_state_but_not_a_clones_random_effect():
     """The state is real, so growth is read from components whose in-sample rows also know each clone's luck."""
     rng = np.random.default_rng(0)
-    state, luck = rng.integers(2, size=(2, 400))
-    size = 1 + 8 * state + 4 * luck
+    state, clone_effect = rng.integers(2, size=(2, 400))
+    size = 1 + 8 * state + 4 * clone_effect
     clone = np.repeat(np.arange(400), size)
     early = rng.normal(size=(400, 10)) + 8 * np.eye(10)[state]
     adata = planted.pack(early, range(400), 0.3 * rng.normal(size=(len(clone), 10)) + 2, clone)
@@ -121,11 +121,11 @@ def test_paper_growth_follows_the_state_but_not_a_clones_luck():
     assert np.corrcoef(growth, state)[0, 1] > 0.5
     assert np.polyfit(growth, size, 1)[0] == pytest.approx(1, abs=0.1)  # Learned on in-sample rows, it overshoots.
 
-    def with_luck(values):
-        return np.mean([np.corrcoef(values[state == s], luck[state == s])[0, 1] for s in (0, 1)])
+    def with_clone_effect(values):
+        return np.mean([np.corrcoef(values[state == s], clone_effect[state == s])[0, 1] for s in (0, 1)])
 
-    assert abs(with_luck(adata.obsm["X_cell2state"][:400, 0])) > 0.3
-    assert with_luck(growth) < 0.15
+    assert abs(with_clone_effect(adata.obsm["X_cell2state"][:400, 0])) > 0.3
+    assert with_clone_effect(growth) < 0.15
 
 
 @pytest.mark.parametrize(("method", "dims"), [("linear", 64), ("neighbors", 10), ("mlp", 10)])

@@ -8,7 +8,7 @@ from scipy.stats import binom
 import cell2state_sc as c2s
 from cell2state_sc._core.assess import grouping, inertia
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 def over_pairs(adata, column):

@@ -66,7 +66,7 @@ def test_evaluate_scores_the_gain_and_leaves_out_the_late_cells_of_the_scored_ha
         return table.query("method == 'cell2state' and sample == 'out' and metric == 'r2'")["score"].item()
 
     adata = pilot()
-    with planted.one_deal():
+    with planted.one_fold_assignment():
         planted.fit(adata)
         with_them = score()
         monkeypatch.setattr(late_cells, "PRIOR_CLONES", 0)

@@ -13,7 +13,7 @@ import cell2state_sc as c2s
 from cell2state_sc._core.assess import differential
 from cell2state_sc._core.assess.samples import Samples, for_ranking, pools, pseudobulks, units
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 def with_counts(adata, *, n_genes=80, clone_sd=0.5, seed=0):
@@ -62,8 +62,8 @@ def test_each_clone_is_in_one_sample(seed, n_cells):
     group, clone = rng.integers(4, size=n_cells), rng.integers(-1, 25, size=n_cells)
     found = units(group, clone, clone % 2)
     bulks = pseudobulks(pools(found), 1)
-    dealt = bulks.of_cell >= 0
-    assert (bulks.group[bulks.of_cell[dealt]] == (pools(found).group[dealt] == 1)).all()
+    is_assigned = bulks.of_cell >= 0
+    assert (bulks.group[bulks.of_cell[is_assigned]] == (pools(found).group[is_assigned] == 1)).all()
     for samples in (pools(found), for_ranking(found)):
         used = samples.of_cell >= 0
         assert (samples.group[samples.of_cell[used]] == group[used]).all() and samples.sizes().all()

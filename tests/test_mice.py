@@ -10,7 +10,7 @@ from scipy import stats
 import cell2state_sc as c2s
 
 pytestmark = [
-    pytest.mark.usefixtures("one_deal"),
+    pytest.mark.usefixtures("one_fold_assignment"),
     pytest.mark.filterwarnings("ignore:.*(no vertices are named|may be noise|embedding is noise)"),
 ]
 NUMBERS = ["effect", "effect_low", "effect_high", "pvalue"]

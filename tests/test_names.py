@@ -12,7 +12,10 @@ import screens
 
 import cell2state_sc as c2s
 
-pytestmark = [pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*"), pytest.mark.usefixtures("one_deal")]
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*"),
+    pytest.mark.usefixtures("one_fold_assignment"),
+]
 
 
 @pytest.mark.parametrize("name", ["stem-like", "Neu/Mo $1 α"])

@@ -9,7 +9,7 @@ from scipy.stats import binom, norm
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 @pytest.fixture(scope="module")

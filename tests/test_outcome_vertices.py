@@ -17,7 +17,7 @@ def whole():
     adata, rng = screens.screen(1200, screens.hazards(0.5, 0.15, 12)), np.random.default_rng(1)
     clone = pd.factorize(adata.obs["clone"])[0]
     adata.obsm["X_pca"][:, 4] += 4 * rng.normal(size=1200)[clone]
-    adata.obs["luck"] = rng.normal(size=1200)[clone]
+    adata.obs["noise"] = rng.normal(size=1200)[clone]
     return planted.quick_fit(adata, condition_key="arm")
 
 
@@ -64,7 +64,7 @@ def test_a_cell_is_placed_without_the_outcomes_of_its_fold(whole):
         return np.linalg.norm(Stored(adata, "cell2state").placed, axis=1)
 
     own = whole.obs["cell2state_fold"].to_numpy() == 0
-    score = whole.obs["luck"] + 2.0 * (whole.obs["state"] == screens.FIT)
+    score = whole.obs["noise"] + 2.0 * (whole.obs["state"] == screens.FIT)
     changed = score * np.where(whole.obs["clone"].isin(whole.obs["clone"][own]), 3, 1)
     first, second = placed(score), placed(changed)  # lengths, since the axes may turn
     np.testing.assert_allclose(first[own], second[own], atol=1e-4)
@@ -72,11 +72,11 @@ def test_a_cell_is_placed_without_the_outcomes_of_its_fold(whole):
 
 
 def test_an_outcome_left_to_chance_has_no_vertices(whole):
-    with pytest.warns(UserWarning, match="does not predict 'luck'"):
-        adata = c2s.tl.vertices(whole, outcome="luck", copy=True)
+    with pytest.warns(UserWarning, match="does not predict 'noise'"):
+        adata = c2s.tl.vertices(whole, outcome="noise", copy=True)
     assert not adata.obsm["cell2state_membership"].size
     c2s.pl.polytope(adata, show=False)
-    with pytest.raises(ValueError, match="does not predict 'luck'"):
+    with pytest.raises(ValueError, match="does not predict 'noise'"):
         c2s.tl.vertex_markers(adata)
 
 

@@ -10,7 +10,10 @@ import pytest
 
 import cell2state_sc as c2s
 
-pytestmark = [pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*"), pytest.mark.usefixtures("one_deal")]
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated).*"),
+    pytest.mark.usefixtures("one_fold_assignment"),
+]
 
 
 @pytest.mark.parametrize("format_1", [False, True])

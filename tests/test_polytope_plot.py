@@ -6,7 +6,7 @@ from matplotlib.colors import to_hex
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 def n_dots(ax):

@@ -10,7 +10,7 @@ from cell2state_sc._core.assess import power
 from cell2state_sc._store.stored import Stored
 from cell2state_sc.tl._power import _ceiling
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 FIDELITY = 0.55
 
@@ -86,7 +86,7 @@ def test_an_outcome_that_the_replicates_fix_has_no_r2():
     adata = planted.states(80)
     adata.obs["batch"] = adata.obs["clone"].str[-1].astype(int) % 2
     planted.quick_fit(adata, replicate_key="batch")
-    with pytest.warns(UserWarning, match="same for all clones of a replicate"), planted.one_deal():
+    with pytest.warns(UserWarning, match="same for all clones of a replicate"), planted.one_fold_assignment():
         with pytest.raises(ValueError, match="nothing is left to predict"):
             c2s.tl.power(adata, "batch")
         assert c2s.tl.evaluate(adata, "batch", n_comps=2, n_splits=2).query("metric == 'r2'")["score"].isna().all()

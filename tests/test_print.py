@@ -12,7 +12,7 @@ from matplotlib.text import Text
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 FATES = [f"Granulocyte-monocyte progenitor ${i}^$" for i in range(11)]
 

@@ -11,7 +11,7 @@ import cell2state_sc as c2s
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*([Zz]arr|Consolidated|densif).*"),
-    pytest.mark.usefixtures("one_deal"),
+    pytest.mark.usefixtures("one_fold_assignment"),
 ]
 
 

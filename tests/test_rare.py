@@ -10,7 +10,7 @@ import cell2state_sc as c2s
 from cell2state_sc import _log
 from cell2state_sc._core.assess import evaluation
 from cell2state_sc._core.compute.blocks import Blocks
-from cell2state_sc._core.design.sampling import appeal, draw_clones
+from cell2state_sc._core.design.sampling import draw_clones, draw_priority
 from cell2state_sc._core.embed import auto
 from cell2state_sc._core.predict import predictor
 from cell2state_sc._core.predict.family import FATES, GROWTH, SURVIVAL
@@ -43,10 +43,10 @@ def predicted(values, family, X):
 def test_the_draw_keeps_each_rare_outcome_and_its_weights_give_the_true_means():
     rng, n = np.random.default_rng(0), 20_000
     values = np.column_stack([np.arange(n) < 20, np.arange(n) % 200 == 199, rng.exponential(size=n)])
-    appeals = appeal(values, np.ones(n))
-    factors = np.array([draw_clones(np.ones(n, int), np.ones(n, bool), 1000, rng, appeals) for _ in range(40)])
+    priorities = draw_priority(values, np.ones(n))
+    factors = np.array([draw_clones(np.ones(n, int), np.ones(n, bool), 1000, rng, priorities) for _ in range(40)])
     assert (factors[:, :20] > 0).all()
-    assert np.count_nonzero(factors[:, appeals == 1], axis=1).min() > 700
+    assert np.count_nonzero(factors[:, priorities == 1], axis=1).min() > 700
     assert (factors @ values).sum(0) / factors.sum() == pytest.approx(values.mean(0), rel=0.04)
 
 

@@ -13,7 +13,7 @@ import scanpy as sc
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 ROOT = Path(__file__).parents[1]
 BLOCKS = [

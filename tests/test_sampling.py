@@ -18,12 +18,12 @@ from cell2state_sc.tl import _fate_markers
 @given(st.integers(0, 10_000), st.sampled_from([0, 0.02, 0.5, 0.98, 1]), st.integers(500, 9000))
 def test_drawn_clones_fill_the_budget_and_keep_the_share_of_precious_ones(seed, share, budget):
     rng = np.random.default_rng(seed)
-    size, precious = rng.choice([1, 2, CELLS_PER_CLONE], 2000, p=[0.6, 0.35, 0.05]), rng.random(2000) < share
-    factor = draw_clones(size, precious, budget, rng)
+    size, is_informative = rng.choice([1, 2, CELLS_PER_CLONE], 2000, p=[0.6, 0.35, 0.05]), rng.random(2000) < share
+    factor = draw_clones(size, is_informative, budget, rng)
     assert min(budget, size.sum()) - CELLS_PER_CLONE < size[factor > 0].sum() <= budget
-    assert factor @ precious / factor.sum() == pytest.approx(precious.mean())
-    if size[precious].sum() <= 0.75 * budget:
-        assert factor[precious].all()
+    assert factor @ is_informative / factor.sum() == pytest.approx(is_informative.mean())
+    if size[is_informative].sum() <= 0.75 * budget:
+        assert factor[is_informative].all()
     if size.sum() <= budget:
         assert (factor == 1).all()
 

@@ -160,7 +160,7 @@ def test_vertex_markers_compare_each_patient_with_itself(patients):
 def test_a_new_patient_is_scored_and_not_new_clones_of_known_ones():
     """Within these founders a clone is predicted by its sisters, and nothing tells a new founder's bias."""
     adata = planted.quick_fit(cohorts.founders(16, 10, linked=False), subject_key="subject")
-    with planted.one_deal():
+    with planted.one_fold_assignment():
         table = c2s.tl.evaluate(adata, "fate", n_comps=2, n_splits=2).query("metric == 'r2' and sample == 'out'")
     assert table["score"].max() < 0.1 and (table["n_subjects"] == 16).all()
     assert held_out(adata)["pvalue"] > 0.05 and held_out(adata)["r2"] > -0.3

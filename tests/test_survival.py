@@ -8,7 +8,7 @@ import screens
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 HAZARDS = np.array([1.5, 0.5, 0.1])
 

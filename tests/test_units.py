@@ -31,7 +31,7 @@ def test_no_fold_half_sign_or_resample_splits_a_subject(seed, n_subjects, are_st
     subject = rng.permutation(np.repeat(np.arange(n_subjects), rng.integers(1, 9, n_subjects)))
     units = of_subjects(observe(subject, stratum=subject * are_strata), subject, subject % 2).units
     known = np.ones(len(subject), bool)
-    fold, half = units.deal(known, rng), units.halve(known, rng)
+    fold, half = units.assign_folds(known, rng), units.halve(known, rng)
     for values in (fold, half, units.signs(1, rng)[:, 0], units.resamples(1, rng)[0]):
         assert len(set(zip(subject, values, strict=True))) == n_subjects
     assert len(set(fold)) == min(5, n_subjects)

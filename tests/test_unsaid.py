@@ -11,7 +11,7 @@ import scanpy as sc
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 def in_lanes(effect):

@@ -9,7 +9,7 @@ from scipy.stats import false_discovery_control, norm
 
 import cell2state_sc as c2s
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 def test_each_vertex_leads_to_its_fate(fitted):

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from .._core.compute.arrays import Array
 from .._core.design.futures import Futures
-from .._core.design.reads import Counted
+from .._core.design.reads import BulkCounts
 from .._core.design.units import Units
 from .arms import MAX_ARMS, Arms
 from .columns import in_memory, listed, loaded
@@ -106,11 +106,11 @@ class Bulk:
             return None
         filled = self.futures(futures.units, hidden).bulk
         assert filled is not None and futures.bulk is not None
-        filled = replace(filled, worth=futures.bulk.worth)
+        filled = replace(filled, precision=futures.bulk.precision)
         return replace(futures, amounts=filled.amounts, bulk=filled)
 
     def futures(self, units: Units, least: Array | float = 0) -> Futures:
         counts, sheet = np.maximum(self._of_clones(units), least), self.sheet
         arm = pd.factorize(sheet.arms)[0]
         kind = {"normalize": sheet.normalize, "is_whole": sheet.is_counted}
-        return Futures.in_bulk(units, Counted.of(counts, sheet.average, arm, **kind, unit=sheet.unit))
+        return Futures.in_bulk(units, BulkCounts.of(counts, sheet.average, arm, **kind, unit=sheet.unit))

@@ -97,7 +97,7 @@ class Clones:
         if self.subjects is None:
             return futures
         units = units.with_subjects(self.subjects.codes)
-        return replace(futures, units=replace(units, is_alone=not units.select(futures.linked).by_subject))
+        return replace(futures, units=replace(units, too_few_subjects=not units.select(futures.linked).by_subject))
 
     def counted(self, units: Units, known: Array, *, compares_arms: bool) -> Labels | None:
         """The subjects that a test of the `known` clones counts.

@@ -9,7 +9,7 @@ from anndata import AnnData
 from .._core.assess.grouping import kmeans
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import Blocks
-from .._core.design.detection import stands_for
+from .._core.design.detection import detection_weights
 from .._core.design.futures import Futures
 from .._core.infer.counts import Missed
 from .clones import Clones
@@ -53,7 +53,7 @@ class Unbarcoded:
         if self.time_key in self.adata.obs.columns:
             times = Labels.of(column(self.adata, str(self.time_key), "time_key").iloc[rows])
             sample = sample * (len(times.names) + 1) + times.codes + 1
-        if (found := stands_for(is_read, state, pd.factorize(sample)[0])) is None:
+        if (found := detection_weights(is_read, state, pd.factorize(sample)[0])) is None:
             return None
         weights = np.ones(len(cells))
         weights[rows] = found

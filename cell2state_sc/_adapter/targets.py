@@ -180,7 +180,9 @@ def _counting_subjects(target: Target, clones: Clones) -> Target:
     subjects = clones.counted(target.units, known, compares_arms=len(target.arms) > 1)
     if subjects is None:
         return target
-    units = replace(target.units.with_subjects(subjects.codes), is_alone=False)
+    units = replace(target.units.with_subjects(subjects.codes), too_few_subjects=False)
     fewest = min(units.count_subjects(known & arm.observed.is_known) for arm in target.arms)
-    is_alone = fewest < MIN_IN_ARM or not units.select(known).by_subject
-    return target.with_units(lambda own: replace(own, subject=units.subject, is_alone=is_alone)).balanced()
+    too_few_subjects = fewest < MIN_IN_ARM or not units.select(known).by_subject
+    return target.with_units(
+        lambda own: replace(own, subject=units.subject, too_few_subjects=too_few_subjects)
+    ).balanced()

@@ -217,9 +217,9 @@ def warn_if_exchangeable(cells: pd.Series, their_samples: Labels, names: pd.Inde
         )
         for order in (theirs, theirs[::-1])
     )
-    is_told = len(rows) == 2 and given > CLEAR_GAIN * swapped  # Of more samples, any two could be swapped.
+    is_unambiguous = len(rows) == 2 and given > CLEAR_GAIN * swapped  # Of more samples, any two could be swapped.
     possible = sum(min(len(ours[sample]), len(other)) for sample, other in zip(pair, theirs[::-1], strict=True))
-    if CLEAR_GAIN * swapped >= possible and not is_told:
+    if CLEAR_GAIN * swapped >= possible and not is_unambiguous:
         _log.warn(
             f"The cells of {pair[0]!r} and {pair[1]!r} have the same names, such as numbers, so the tables would also "
             "match the wrong samples. Check that each is given for its own. One table with a sample column silences "

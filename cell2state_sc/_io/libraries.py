@@ -132,7 +132,7 @@ def _warn_of_disagreement(block: sp.csr_array, arms: pd.Series, *, is_counted: b
     if arms.is_unique or not len(counts := _compared(block)):
         return
     r = np.nan_to_num(_correlations(counts, is_counted), nan=-np.inf)
-    luck = 1 / np.sqrt((counts > counts.mean(0)).sum(0).clip(1))
+    standard_error = 1 / np.sqrt((counts > counts.mean(0)).sum(0).clip(1))
     is_full = np.mean(counts > counts.mean(0) / 20, axis=0) >= FULL_SAMPLE
     faults = []
     for i, (name, arm) in enumerate(arms.items()):
@@ -141,10 +141,10 @@ def _warn_of_disagreement(block: sp.csr_array, arms: pd.Series, *, is_counted: b
         if not is_repeat.any():
             continue
         own = r[i, is_repeat].max()
-        clearly_more = max(own + MIN_CORRELATION_GAP + luck[i], 1 - (1 - own) / MISFIT_FOLD)
+        clearly_more = max(own + MIN_CORRELATION_GAP + standard_error[i], 1 - (1 - own) / MISFIT_FOLD)
         elsewhere = np.where(in_arm, -np.inf, r[i])
         is_odd_one = r[np.ix_(is_repeat, is_repeat)].max() > clearly_more
-        is_unrelated = own + luck[i] < UNRELATED and is_full[i] and is_full[is_repeat].all()
+        is_unrelated = own + standard_error[i] < UNRELATED and is_full[i] and is_full[is_repeat].all()
         fault = f"{name!r} has a correlation of {own:.2f} with {listed(arms.index[is_repeat], 3)}"
         if elsewhere.max() > clearly_more:
             faults.append(f"{fault}, but of {elsewhere.max():.2f} with {arms.index[elsewhere.argmax()]!r}")

@@ -85,9 +85,9 @@ class Stored:
         return self.record.lens(self.heldout, self.fold) if self.record.lens else self.embedding
 
     @property
-    def proven(self) -> Array:
+    def predictive_part(self) -> Array:
         """Its components that predict held-out clones."""
-        return self.heldout[:, : self.evidence.n_proven]
+        return self.heldout[:, : self.evidence.n_predictive]
 
     @cached_property
     def roles(self) -> Labels:
@@ -187,7 +187,7 @@ class Stored:
         blocks = self._representation if self.has_representation else None
         cells = Unbarcoded(self.adata, self.clones, self.params["time_key"], self.is_source, self.is_target, blocks)
         observed = question.observe(self.adata, futures, self.clones, all_occur=all_occur)
-        return targets.target(question, observed, futures, cells, self.proven, minimum)
+        return targets.target(question, observed, futures, cells, self.predictive_part, minimum)
 
     def _with_times(self, futures: Futures) -> Futures:
         time_key = self.params["time_key"]

@@ -78,9 +78,9 @@ def _by_arm(fit: Stored, arms: list[str], mask: Array) -> dict[str, float]:
     parts = futures.units.clone_means(mask[futures.units.rows] * 1.0)
     for i, arm in enumerate(arms):
         survived, total = futures.survived[:, i], parts @ at_risk[:, i]
-        is_told = total and not (futures.undecided is not None and futures.undecided[:, i].any())
+        is_estimable = total and not (futures.undecided is not None and futures.undecided[:, i].any())
         columns[f"n_clones_{arm}"] = int(np.count_nonzero(parts * survived))
-        columns[f"survival_{arm}"] = parts @ (survived & at_risk[:, i]) / total if is_told else np.nan
+        columns[f"survival_{arm}"] = parts @ (survived & at_risk[:, i]) / total if is_estimable else np.nan
     return columns
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from .._adapter.columns import Labels, as_list, listed
 from .._checks import check_choice
-from .._core.clonal.overlap import UNSURE
+from .._core.clonal.overlap import WIDE_INTERVAL
 from .._docs import shared_docs
 from ._dendrogram import draw_above, hierarchy
 from ._figure import COLUMN, DARK, GREY, PAGE, Axes, Plot, Title, finish, panels
@@ -70,7 +70,7 @@ def overlap(
         raise ValueError("Order the samples either by `groupby` or by a `dendrogram`.")
     samples = Labels.of(_of_both(table, ""), ())
     first, second = samples.codes.reshape(2, -1)
-    is_unsure = (color == "morisita") & ~(table["high"] - table["low"] < UNSURE).to_numpy()
+    is_unsure = (color == "morisita") & ~(table["high"] - table["low"] < WIDE_INTERVAL).to_numpy()
     grid, crosses = np.full((len(samples.names),) * 2, np.nan), np.zeros((len(samples.names),) * 2, bool)
     grid[first, second] = grid[second, first] = table[color]
     crosses[first, second] = crosses[second, first] = is_unsure

@@ -77,7 +77,7 @@ def prediction(
     fit = Stored(adata, key)
     found, table, points = predictions.find(fit, outcome), predictions.read(fit, outcome), layout(adata, basis)
     n_axes = None if ax is None else np.size(ax)
-    columns = _worth_drawing(table, n_axes) if categories is None else [text(name) for name in as_list(categories)]
+    columns = _visible_columns(table, n_axes) if categories is None else [text(name) for name in as_list(categories)]
     for name in columns or [""]:
         check_choice("categories", name, tuple(table.columns))
 
@@ -111,7 +111,7 @@ def _say_left_out(axes: list[Axes], fates: list[str], *, is_own: bool) -> None:
         axes[-1].annotate(note, (0.5, 0), xycoords="axes fraction", ha="center", va="top", fontsize=size)
 
 
-def _worth_drawing(table: pd.DataFrame, n_axes: int | None) -> list[str]:
+def _visible_columns(table: pd.DataFrame, n_axes: int | None) -> list[str]:
     if table.shape[1] <= 2:
         return ["True"] if list(table.columns) == ["False", "True"] else [table.columns[0]]
     peaks, means = table.abs().max(), table.abs().mean()

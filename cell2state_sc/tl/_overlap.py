@@ -59,7 +59,9 @@ def overlap(table: AnnData) -> pd.DataFrame:
     sides = dict(zip(("first", "second"), pairs, strict=True))
     columns = {side: pd.Categorical.from_codes(rows, found.var.index) for side, rows in sides.items()}
     columns |= {"n_shared": n_shared[pairs], "morisita": index[pairs], "low": low[pairs], "high": high[pairs]}
-    columns["note"] = np.where(high[pairs] - low[pairs] < core.UNSURE, COVERS[found.unit], "too few counts to tell")
+    columns["note"] = np.where(
+        high[pairs] - low[pairs] < core.WIDE_INTERVAL, COVERS[found.unit], "too few counts to tell"
+    )
     described = found.var.drop(columns=[f"n_{found.unit}", "n_unproductive", *OWN_COLUMNS], errors="ignore")
     for name, values in described.items():
         columns |= {f"{side}_{name}": values.array[rows] for side, rows in sides.items()}

@@ -90,7 +90,7 @@ def predict(
     _log.info(f"predicting {name!r} from {replicates.counted(target)}")
     late = late_cells(fit, blocks, question, target)
     predictors, test = predictor.cross_fit(
-        target, blocks, fit.heldout, fit.evidence.n_proven, fold, fit.params["rng"], late, "for the prediction"
+        target, blocks, fit.heldout, fit.evidence.n_predictive, fold, fit.params["rng"], late, "for the prediction"
     )
     if target.working.is_fixed:
         test = replace(test, pvalue=np.nan, clone_pvalue=np.nan)
@@ -116,7 +116,9 @@ def _folds(fit: Stored, target: Target) -> Array:
     """Each cell's fold: that of the fit, unless the target counts other units."""
     units, fold = target.units, fit.fold.copy()
     if units.lacks_subjects or units.splits_a_unit(fold[units.rows]):
-        fold[units.rows] = units.deal(target.observed.is_known, np.random.default_rng(fit.params["rng"]))[units.clone]
+        fold[units.rows] = units.assign_folds(target.observed.is_known, np.random.default_rng(fit.params["rng"]))[
+            units.clone
+        ]
     return fold
 
 

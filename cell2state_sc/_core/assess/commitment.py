@@ -16,7 +16,7 @@ from ..design.units import MIN_CLONES, Units
 from ..embed.settings import Settings
 from ..infer.estimate import Estimate
 from ..infer.sandwich import Sandwich
-from ..infer.variance import MUTUAL
+from ..infer.variance import CROSS_FIT_INFLATION
 from ..predict.family import Family
 from ..predict.fit import embed
 from ..predict.predictor import cross_fit, predict
@@ -75,7 +75,7 @@ def _by_place(offspring: Offspring) -> Observed:
         covariates=units.covariates[clone],
         subject=None if units.subject is None else units.subject[clone],
     )
-    weights = units.worth[clone] * parts.n_cells / units.n_cells[clone] * counts / (counts + 1)
+    weights = units.size_weights[clone] * parts.n_cells / units.n_cells[clone] * counts / (counts + 1)
     return Observed(sums[:, :-1] / counts[:, None], weights, parts)
 
 
@@ -86,7 +86,7 @@ def _predicted(blocks: Blocks, offspring: Offspring, observed: Observed, rng: np
     values = observed.values + offspring.values.mean(axis=0)
     values = values.clip(0) / values.clip(0).sum(1, keepdims=True) if offspring.family.is_probability else values
     target = Target.of(replace(observed, values=values.astype("f4")), offspring.family).balanced()
-    predictors, _ = cross_fit(target, blocks, embedded.held_out, embedded.n_proven, embedded.fold, rng)
+    predictors, _ = cross_fit(target, blocks, embedded.held_out, embedded.n_predictive, embedded.fold, rng)
     ways = (embedded.held_out, embedded.fold), (embedded.full, np.full_like(embedded.fold, -1))
     return [predict(predictors, blocks, units.rows, rows, fold)[:, 0].astype("f8") for rows, fold in ways]
 
@@ -141,7 +141,7 @@ def divide(blocks: Blocks, offspring: Offspring, rng: np.random.Generator) -> li
     A fit predicts new clones worse than their state could, and its own clones better. The truth lies between.
     """
     units, counts = offspring.futures.units, offspring.futures.totals
-    weights = units.worth * counts / (counts + 1)
+    weights = units.size_weights * counts / (counts + 1)
     weights = weights * units.balance(weights)
     spread = _spread(offspring, weights)
     if weights @ spread.squares <= 1e-12 * weights.sum() * offspring.values.power(2).sum() / counts.sum():
@@ -162,13 +162,13 @@ def _parts(guesses: Array, seen: Observed, spread: Spread, weights: Array) -> Pa
     if predicted < 0:  # A model that learned nothing takes nothing from the other parts.
         predicted, gains = 0.0, 0 * gains
 
-    paired_weights = units.worth * pairs / (pairs + 1)
+    paired_weights = units.size_weights * pairs / (pairs + 1)
     paired_weights = paired_weights * units.balance(paired_weights)
     decided, own = _ratio(spread.products - gains, squares - gains, paired_weights)  # of what is not predicted
     decided = float(np.clip(decided, 0, 1)) if np.count_nonzero(pairs) >= MIN_CLONES else np.nan
     shares = np.array([predicted, (1 - predicted) * decided, (1 - predicted) * (1 - decided)])
     chance_errors = -(1 - predicted) * own - (1 - decided) * errors
-    errors = errors * np.sqrt(MUTUAL)
+    errors = errors * np.sqrt(CROSS_FIT_INFLATION)
     all_errors = np.column_stack([errors, -errors - chance_errors, chance_errors])
     return Parts(shares, all_errors, weights, int(np.count_nonzero(pairs)), units)
 

@@ -13,7 +13,7 @@ from ..design.sampling import log_sample
 from ..embed.settings import Settings
 from ..predict.bagging import resample
 from ..predict.fit import Embedded, embed
-from ..predict.predictor import STACK_CELLS, Features, proven
+from ..predict.predictor import STACK_CELLS, Features, predictive_part
 from ..predict.prior import LateCells
 from ..predict.stack import Learner, Stack
 from ..predict.target import Target
@@ -48,11 +48,11 @@ class Experiment:
         rng: np.random.Generator,
         halves: tuple[Target, ...] = (),
     ) -> "Experiment":
-        whole, luck = futures.units, rng.random(futures.units.n_clones)
+        whole, uniform = futures.units, rng.random(futures.units.n_clones)
         n_informative = int(np.count_nonzero(futures.linked * target.observed.weights))
         rate = MAX_CLONES / max(n_informative, MAX_CLONES)
-        chance = (rate * target.appeals(blocks if rate < 1 else None)).clip(max=1)
-        chosen = luck < chance
+        chance = (rate * target.priorities(blocks if rate < 1 else None)).clip(max=1)
+        chosen = uniform < chance
         futures, target = futures.select(chosen), target.weighted(rate / chance).select(chosen)
         halves = tuple(half.weighted(rate / chance).select(chosen) for half in halves)
         log_sample("for the scores", futures.units, whole.n_clones, len(whole.rows))
@@ -65,7 +65,7 @@ class Experiment:
             for each in (target, *halves)
         )
         late_cells = late_cells and late_cells.select(chosen)
-        return cls(blocks.take(rows), futures, target, luck[chosen] < rate, late_cells, tuple(others))
+        return cls(blocks.take(rows), futures, target, uniform[chosen] < rate, late_cells, tuple(others))
 
     @property
     def informative(self) -> Array:
@@ -97,7 +97,7 @@ class Split:
 
         units = target.units.select(self.is_seen).unstratified()
         self.fold = np.zeros(len(self.is_seen), int)
-        self.fold[self.is_seen] = units.deal(np.ones(units.n_clones, bool), rng)
+        self.fold[self.is_seen] = units.assign_folds(np.ones(units.n_clones, bool), rng)
 
     def folds_of_seen(self) -> Array:
         """For every clone of the half, the fold of its unit, also if the clone itself has no value."""
@@ -151,7 +151,7 @@ def split_scores(
         embedded = experiment.embed(split.seen, settings, rng, quick=True)
         embedding, held_out = embedded.full[cells], embedded.held_out[cells]
         for n_comps in dimensions:
-            rows = proven(held_out[train, :n_comps], embedded.n_proven)
+            rows = predictive_part(held_out[train, :n_comps], embedded.n_predictive)
             learners = [Learner.fit(rows, target, resamples), *plain]
             stack = Stack.fit(target, learners, np.hstack([rows, *features.plain]), resamples, guess)
             predictor = features.predictor(stack)

@@ -40,7 +40,7 @@ def draw(pilot: Experiment, n_clones: int, settings: Settings, rng: np.random.Ge
 
     target = pilot.target.select(seen)
     blocks, late = Blocks(pilot.X), pilot.late_cells and pilot.late_cells.select(seen)
-    predictors, test = cross_fit(target, blocks, embedded.held_out, embedded.n_proven, embedded.fold, late=late)
+    predictors, test = cross_fit(target, blocks, embedded.held_out, embedded.n_predictive, embedded.fold, late=late)
     scored, full = pilot.target.on_working_scale(), predictors[-1]
     index = full.index(full.features(pilot.X[: len(embedded.full)], embedded.full))
     predicted = target.family.scored(index, full.stack.link).T

@@ -29,15 +29,15 @@ TYPICAL = "against the typical clone"
 class Side:
     counts: sp.csr_array  # clones x samples
     depths: Array  # of each sample, with giants capped
-    hidden: Array  # of each sample, the count below which a filter has cut it, or 0
+    cutoffs: Array  # of each sample, the count below which a filter has cut it, or 0
     noise: Noise = Noise()
 
     @classmethod
-    def of(cls, counts: sp.csr_array, totals: Array, hidden: Array) -> "Side":
+    def of(cls, counts: sp.csr_array, totals: Array, cutoffs: Array) -> "Side":
         """`totals` are the samples', also over the clones that are not among these."""
         by_sample = counts.tocsc()
         depths = np.array([depth(own) - own.sum() for own in np.split(by_sample.data, by_sample.indptr[1:-1])])
-        side = cls(counts, depths + totals, hidden)
+        side = cls(counts, depths + totals, cutoffs)
         return replace(side, noise=Noise.of(side.shares, side.depths)) if side.is_repeated else side
 
     @property
@@ -54,22 +54,24 @@ class Side:
         return self.counts @ (1 / self.depths) / len(self.depths)
 
     @property
-    def counted(self) -> float:
+    def effective_depth(self) -> float:
         """The depth of one sample that has the counting noise of that mean."""
         return len(self.depths) / np.mean(1 / self.depths)
 
-    def as_one(self, mean: Array) -> Array:
+    def effective_size(self, mean: Array) -> Array:
         """For clones of these shares, the number of independent counts that would make the `mean` as precise."""
-        return 1 / (1 / self.counted + (self.noise.lump + self.noise.dispersion * mean) / len(self.depths))
+        return 1 / (
+            1 / self.effective_depth + (self.noise.molecule_share + self.noise.dispersion * mean) / len(self.depths)
+        )
 
     def pooled(self, clones: slice, usual: Array, *, filled: bool = False) -> tuple[Pooled, Array]:
         """With weights for clones of the `usual` shares. And each one's squared residuals in units of the noise."""
         counts = self.counts[clones].toarray()
-        shares = self.noise.capped((np.maximum(counts, self.hidden) if filled else counts) / self.depths, self.depths)
+        shares = self.noise.capped((np.maximum(counts, self.cutoffs) if filled else counts) / self.depths, self.depths)
         weights = 1 / self.noise.variance(usual, self.depths)
         weights /= weights.sum(1, keepdims=True)
         mean = np.sum(weights * shares, axis=1)
-        size = 1 / (np.square(weights) @ (1 / self.depths + self.noise.lump))
+        size = 1 / (np.square(weights) @ (1 / self.depths + self.noise.molecule_share))
         dispersion = (self.noise.dispersion * np.square(weights).sum(1)).clip(1e-6)
         squares = np.sum(np.square(shares - mean[:, None]) / self.noise.variance(mean, self.depths), axis=1)
         return Pooled(mean * size, size, dispersion), squares
@@ -77,16 +79,16 @@ class Side:
 
 def _typical(after: Side, before: Side) -> float:
     """The log ratio of the typical clone. It is a ratio of weighted totals, which unequal depths do not bias."""
-    counts = np.array([after.mean * after.counted, before.mean * before.counted])
+    counts = np.array([after.mean * after.effective_depth, before.mean * before.effective_depth])
     is_clear = counts.min(0) >= HALF_WEIGHT / 2
     # The median is biased by depth, but unlike a mean it starts among the usual clones even if a third have changed.
     ratio = np.median(after.mean[is_clear] / before.mean[is_clear]) if is_clear.sum() >= FEW_CLONES else np.nan
     is_trimmed, ratio = np.isfinite(ratio), np.nan_to_num(ratio, nan=1)
     level = (after.mean + before.mean) / 2  # each clone's share before, if it is typical
     for i in range(TYPICAL_ROUNDS):
-        sizes = after.as_one(ratio * level), before.as_one(level)
+        sizes = after.effective_size(ratio * level), before.effective_size(level)
         level = (sizes[0] * after.mean + sizes[1] * before.mean) / (sizes[0] * ratio + sizes[1])
-        sizes = after.as_one(ratio * level), before.as_one(level)
+        sizes = after.effective_size(ratio * level), before.effective_size(level)
         totals, expected = sizes[0] * after.mean + sizes[1] * before.mean, sizes[0] * ratio + sizes[1]
         share = sizes[0] * ratio / expected
         errors = np.abs(sizes[0] * after.mean - share * totals) / np.sqrt(totals * share * (1 - share) + 1 / 4)
@@ -102,8 +104,11 @@ def _supported(side: Side, other: Side) -> Side:
     """A few survivors show too little of their side's noise, which is then taken to be at least the other's."""
     if np.sum(side.mean > 0) >= np.minimum(FEW_CLONES, np.sum(other.mean > 0)):
         return side
-    lump, dispersion = max(side.noise.lump, other.noise.lump), max(side.noise.dispersion, other.noise.dispersion)
-    return replace(side, noise=Noise(lump, dispersion, other.noise.freedom))
+    molecule_share, dispersion = (
+        max(side.noise.molecule_share, other.noise.molecule_share),
+        max(side.noise.dispersion, other.noise.dispersion),
+    )
+    return replace(side, noise=Noise(molecule_share, dispersion, other.noise.freedom))
 
 
 def _with_noise(after: Side, before: Side, are_cells: bool) -> tuple[Side, Side]:
@@ -119,16 +124,16 @@ def _with_noise(after: Side, before: Side, are_cells: bool) -> tuple[Side, Side]
         one, other = (replace(side, noise=Noise(0, len(side.depths) / HALF_WEIGHT)) for side in (after, before))
         ratio = np.exp(_typical(one, other) / 2)
         both = sp.csr_array(np.column_stack([after.mean / ratio, before.mean * ratio]))
-        between = Noise.of(both, np.array([after.counted * ratio, before.counted / ratio]))
+        between = Noise.of(both, np.array([after.effective_depth * ratio, before.effective_depth / ratio]))
 
     def borrowing(side: Side, other: Side, factor: float) -> Side:
         if side.is_repeated:
             return side
         known, n = other.noise, len(other.depths)
         # `between` is the mean of the two sides' noise, and either may hold all of the lumps.
-        lump = max(2 * between.lump * factor - known.lump / n, known.lump)
+        molecule_share = max(2 * between.molecule_share * factor - known.molecule_share / n, known.molecule_share)
         dispersion = max(between.dispersion, known.dispersion)
-        return replace(side, noise=Noise(lump, dispersion, min(known.freedom, between.freedom)))
+        return replace(side, noise=Noise(molecule_share, dispersion, min(known.freedom, between.freedom)))
 
     return borrowing(after, before, ratio), borrowing(before, after, 1 / ratio)
 
@@ -138,7 +143,7 @@ def expansion(after: Side, before: Side, *, are_cells: bool) -> tuple[list[tuple
     is_exact = are_cells and not (after.is_repeated or before.is_repeated)
     after, before = _with_noise(after, before, are_cells)
     offsets, usual = (0.0, _typical(after, before)), (after.mean + before.mean) / 2
-    is_cut = bool(after.hidden.any()), bool(before.hidden.any())
+    is_cut = bool(after.cutoffs.any()), bool(before.cutoffs.any())
     prior = min(after.noise.freedom, before.noise.freedom)
 
     def of_chunk(clones: slice) -> tuple[list[Estimate], Array]:

@@ -18,7 +18,7 @@ from ..design.units import Units
 from .mates import Mates, squares, with_entries
 from .values import Values
 
-SOME_SIGN = 1.645  # standard deviations, for a one-sided p-value of 0.05
+MIN_TRIMMED_Z = 1.645  # standard deviations, for a one-sided p-value of 0.05
 N_GROUPS = 64  # of clones. Their spread gives a standard error to within a tenth.
 CELLS_PER_CLASS = 25  # on average. Each class costs a degree of freedom.
 MAX_CLASSES, CLASS_VALUES = 200, 2**22  # the second for classes x features, of which a few tables are held
@@ -201,7 +201,9 @@ def inherited(
     deviation, shapes = deviations.max(0), 4 / np.square(skewnesses.clip(1e-3, 1e6))
     # No one clone makes a finding: with the top one counted as the next, there must still be a sign of it.
     trimmed = np.minimum(shared, np.sort(shared, axis=0)[-2]).sum(0)
-    is_plain = (trimmed > SOME_SIGN * deviation) & ~mates.in_one_place.n_mates.any()  # Wells lengthen the null's tail.
+    is_plain = (
+        trimmed > MIN_TRIMMED_Z * deviation
+    ) & ~mates.in_one_place.n_mates.any()  # Wells lengthen the null's tail.
     tested = np.where(is_plain, share * whole, np.minimum(trimmed, share * whole))
     scores = tested / deviation
     pvalues = gammaincc(shapes, (shapes + tested / deviations * np.sqrt(shapes)).clip(0)).max(0)

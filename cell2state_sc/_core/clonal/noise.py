@@ -16,7 +16,7 @@ from ..design.units import MIN_CLONES
 CLONES_PER_DOUBLING = 400  # of abundance. Countless strays then have no more say than a few hundred true clones.
 FEWEST_FITTED = 100  # the largest clones, which are kept whatever the lump
 OUTLYING = 10  # times the usual variance, beyond which a clone has no say in it
-LUMP_ROUNDS, FITTING_ROUNDS = 3, 16  # for the lump alone, and in all. Both numbers then move by under 1%.
+LINEAR_ONLY_STEPS, FITTING_ROUNDS = 3, 16  # for the lump alone, and in all. Both numbers then move by under 1%.
 MAX_DISPERSION = 100  # that of a barcode which shows in one sample alone
 JACKPOT_FOLD = 3  # times the next sample. Mice seldom differ by more.
 MAX_PRIOR = 1000  # degrees of freedom. No clone's noise is known better from the others'.
@@ -25,20 +25,22 @@ SOLID_COUNTS = 20  # With fewer molecules, a clone's own variance is mostly coun
 
 @dataclass(frozen=True)
 class Noise:
-    lump: float = 0  # the share of one molecule, or of one founding cell
+    molecule_share: float = 0  # the share of one molecule, or of one founding cell
     dispersion: float = 0  # between samples, at any abundance
     freedom: float = MAX_PRIOR  # how well these describe the single clone
 
     def variance(self, mean: Array, depths: Array) -> Array:
         """Clones x samples, from each clone's mean share."""
-        return mean[:, None] * (1 / depths + self.lump + self.dispersion * mean[:, None]) + 1e-300
+        return mean[:, None] * (1 / depths + self.molecule_share + self.dispersion * mean[:, None]) + 1e-300
 
     def capped(self, shares: Array, depths: Array) -> Array:
         """Clones x samples. Among three or more, a jackpot counts only as far as the next sample bears it out."""
         if shares.shape[1] < 3:
             return shares
         second = np.partition(shares, -2, axis=1)[:, -2:-1]
-        return np.minimum(shares, JACKPOT_FOLD * (second + 2 * (1 / depths + self.lump)))  # 2 counts can be chance.
+        return np.minimum(
+            shares, JACKPOT_FOLD * (second + 2 * (1 / depths + self.molecule_share))
+        )  # 2 counts can be chance.
 
     @classmethod
     def of(cls, shares: sp.csr_array, depths: Array) -> "Noise":
@@ -47,22 +49,22 @@ class Noise:
         # No lump can show below one molecule, so the fit starts from one that is too large. Outliers would sustain a
         # dispersion that is too large, so that starts late, and from zero.
         found = cls(float(np.quantile(given.var(1, ddof=1) / given.mean(1), 0.9)))
-        for has_dispersion in np.arange(FITTING_ROUNDS) >= LUMP_ROUNDS:
+        for has_dispersion in np.arange(FITTING_ROUNDS) >= LINEAR_ONLY_STEPS:
             values = found.capped(given, depths)
             mean, variance = values.mean(1), values.var(1, ddof=1)
             terms = np.column_stack([mean, np.square(mean) - variance / n])  # unbiased for m and m^2
             usual, least = found.variance(mean, depths).mean(1), np.sort(mean)[-FEWEST_FITTED:][0]
             # An outlier raises its own mean, which must not excuse it.
             limit = OUTLYING * (usual - found.dispersion * np.minimum(variance / n, np.square(mean) / 2))
-            is_used = (mean >= min(2 * found.lump / n, least)) & (variance < limit)
+            is_used = (mean >= min(2 * found.molecule_share / n, least)) & (variance < limit)
             instruments = np.column_stack([mean, np.square(mean)]) * (is_used / np.square(usual))[:, None]
             excess = variance - np.mean(values / depths, axis=1)
-            lump, dispersion = _positive_solution(instruments.T @ terms, instruments.T @ excess)
-            found = cls(lump, min(dispersion, MAX_DISPERSION) * has_dispersion)
+            molecule_share, dispersion = _positive_solution(instruments.T @ terms, instruments.T @ excess)
+            found = cls(molecule_share, min(dispersion, MAX_DISPERSION) * has_dispersion)
         squares = np.sum(np.square(values - mean[:, None]) / found.variance(mean, depths), axis=1)
-        is_solid = mean / (np.mean(1 / depths) + found.lump) >= SOLID_COUNTS
+        is_solid = mean / (np.mean(1 / depths) + found.molecule_share) >= SOLID_COUNTS
         freedom = min(_prior_freedom(squares[is_solid & is_used], n - 1), max(1, is_used.sum() * (n - 1) / 2))
-        return cls(found.lump, found.dispersion, freedom)
+        return cls(found.molecule_share, found.dispersion, freedom)
 
 
 def _evenly(totals: Array) -> Array:

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from ..compute.arrays import Array
 from ..infer.estimate import CRITICAL
 
-UNSURE = 0.6  # An interval so wide leaves most of the scale open.
+WIDE_INTERVAL = 0.6  # An interval so wide leaves most of the scale open.
 BLOCK_ENTRIES = 2**20  # are dense at a time, which is several times quicker than sparse products
 
 

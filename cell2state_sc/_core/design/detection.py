@@ -9,7 +9,7 @@ MAX_FOLD = 5  # against the usual rate. Barcodes that are rarer still in a state
 EVEN = 0.03  # the spread of log rates that moves no result by a tenth of its usual error
 
 
-def stands_for(is_read: Array, state: Array, sample: Array) -> Array | None:
+def detection_weights(is_read: Array, state: Array, sample: Array) -> Array | None:
     """For how many cells each one stands if the barcode was missed in the others, against the average barcoded cell.
 
     A cell's chance is a factor of its state times one of its sample. None if all states have much the same.

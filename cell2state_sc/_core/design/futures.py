@@ -10,8 +10,8 @@ import scipy.sparse as sp
 
 from ..compute.arrays import Array, count_pairs, group_means, group_sums, indicator
 from .observed import Observed, spline
-from .reads import Counted
-from .samples import HALF_WORTH, Samples
+from .reads import BulkCounts
+from .samples import HALF_WEIGHT_CELLS, Samples
 from .target_times import effect_within_clones
 from .units import MIN_CLONES, Units
 
@@ -60,7 +60,7 @@ class Futures:
     amounts: Array  # clones x arms: its sampled descendants, or its amount in bulk
     exposed: Array  # clones x arms: whether descendants could have been sampled there
     cells: Descendants | None  # None where the clones were counted in bulk
-    bulk: Counted | None = None
+    bulk: BulkCounts | None = None
     undecided: Array | None = None  # clones x arms: where nothing tells whether descendants could have been sampled
     fewest_cells: int = 1  # Clones with fewer were filtered out.
 
@@ -80,7 +80,7 @@ class Futures:
         return cls(units, amounts, sampled[units.stratum], late)
 
     @classmethod
-    def in_bulk(cls, units: Units, bulk: Counted) -> "Futures":
+    def in_bulk(cls, units: Units, bulk: BulkCounts) -> "Futures":
         return cls(units, bulk.amounts, bulk.by_arm(1) > 0, None, bulk)
 
     @property
@@ -118,12 +118,12 @@ class Futures:
         stratum, n_strata = self.units.stratum, self.units.stratum.max(initial=0) + 1
         if self.bulk is not None:
             found = Samples(
-                self.bulk.arm, self.bulk.arm, group_sums(self.bulk.is_known * self.bulk.worth, stratum, n_strata)
+                self.bulk.arm, self.bulk.arm, group_sums(self.bulk.is_known * self.bulk.precision, stratum, n_strata)
             )
         elif self.cells is not None and (sample := self.cells.sample) is not None:
             n_cells = count_pairs(stratum[self.cells.clone], sample, (n_strata, sample.max(initial=0) + 1)).toarray()
             arm, kind = self.cells.kinds
-            found = Samples(arm, kind, n_cells / (n_cells + HALF_WORTH))
+            found = Samples(arm, kind, n_cells / (n_cells + HALF_WEIGHT_CELLS))
         else:
             return None
         return found if found.has_peers.any() else None
@@ -131,13 +131,13 @@ class Futures:
     def in_samples(self, kept: Array) -> "Futures":
         """As these `samples` show them, each by its worth, with amounts on the scale of all."""
         if self.bulk is not None:
-            bulk = replace(self.bulk, worth=self.bulk.worth * kept)
+            bulk = replace(self.bulk, precision=self.bulk.precision * kept)
             return replace(self, amounts=bulk.amounts, exposed=self.exposed & (bulk.by_arm(1) > 0), bulk=bulk)
         late, stratum = self.late, self.units.stratum
         assert late.sample is not None
         is_kept, of_cells = kept[late.sample], stratum[late.clone].astype("i8") * len(kept)
         place, peers = (pd.factorize(of_cells + each)[0] for each in (late.sample, late.kinds[1][late.sample]))
-        balance = is_kept / (np.bincount(place)[place] + HALF_WORTH)
+        balance = is_kept / (np.bincount(place)[place] + HALF_WEIGHT_CELLS)
         balance *= (np.bincount(peers) / np.bincount(peers, balance).clip(1e-300))[peers]
         late = replace(late, balance=balance).take(is_kept)
         amounts = count_pairs(late.clone, late.arm, self.amounts.shape, late.balance).toarray()
@@ -213,7 +213,7 @@ class Futures:
         exposed = self.exposed[:, arm]
         # Amounts that are not whole are no counted cells.
         noise = _noise_of_counts(self.amounts[exposed, arm], scale) if self.amounts.dtype.kind == "i" else np.nan
-        return Observed(values[:, None] * 1.0, self.units.worth * exposed, self._sized_units, noise)
+        return Observed(values[:, None] * 1.0, self.units.size_weights * exposed, self._sized_units, noise)
 
     @cached_property
     def _sized_units(self) -> Units:
@@ -235,7 +235,7 @@ class Futures:
             if values is not None and late.weight is None and late.balance is None:
                 offset = effect_within_clones(values.tocsr(), clone, late.time[known], at_times)
         # One descendant is worth half as much as very many.
-        return Observed(means, self.units.worth * weights / (counts + 1), units, offset=offset)
+        return Observed(means, self.units.size_weights * weights / (counts + 1), units, offset=offset)
 
     def means(self, numbers: Array, arm: int) -> Observed:
         """From a number for each late cell, which may be missing."""
@@ -261,13 +261,15 @@ class Futures:
     def shares_of_arms(self, arms: Array) -> Observed:
         """Each clone's shares over these arms, unless it lacks a count that others of its stratum have."""
         amounts, exposed = self.amounts[:, arms], self.exposed[:, arms]
-        sampled = group_means(exposed * 1.0, self.units.stratum, self.units.worth, self.units.stratum.max() + 1) > 0
+        sampled = (
+            group_means(exposed * 1.0, self.units.stratum, self.units.size_weights, self.units.stratum.max() + 1) > 0
+        )
         is_whole = (exposed == sampled[self.units.stratum]).all(1)
         is_known = is_whole & self.survived[:, arms].any(1)  # Stray reads alone give no shares.
         totals = amounts.sum(1) * is_known
         shares = amounts * is_known[:, None] / np.where(totals > 0, totals, 1)[:, None]
         one_descendant = totals[totals > 0].min(initial=np.inf)  # The least that shows stands for it.
-        return Observed(shares.astype("f4"), self.units.worth * totals / (totals + one_descendant), self.units)
+        return Observed(shares.astype("f4"), self.units.size_weights * totals / (totals + one_descendant), self.units)
 
 
 def _noise_of_means(counts: Array, squares: Array) -> float:

@@ -59,7 +59,9 @@ class Observed:
     def thinned(self, cells: Array) -> "Observed":
         """With only these cells, among them one of every clone. The clones weigh what those are worth."""
         fewer = self.units.thinned(cells)
-        return replace(self, weights=self.weights * (fewer.worth / self.units.worth), units=fewer, noise=np.nan)
+        return replace(
+            self, weights=self.weights * (fewer.size_weights / self.units.size_weights), units=fewer, noise=np.nan
+        )
 
     @property
     def is_known(self) -> Array:

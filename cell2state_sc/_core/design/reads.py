@@ -47,30 +47,32 @@ def without_jackpots(reads: Array, average: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Counted:
+class BulkCounts:
     """The clones' counts in the bulk samples."""
 
     counts: Array  # clones x samples, and NaN where a clone was not counted
     average: Array  # of each sample: the count of the average clone
-    worth: Array  # of each sample: its weight in its arm, or 0 if it is left out
+    precision: Array  # of each sample: its weight in its arm, or 0 if it is left out
     arm: Array  # of each sample
-    line: Array  # 2 x samples: the counts that survival takes, by its share and by its number of reads
+    thresholds: Array  # 2 x samples: the counts that survival takes, by its share and by its number of reads
 
     @classmethod
-    def of(cls, counts: Array, average: Array, arm: Array, *, normalize: bool, is_whole: bool, unit: str) -> "Counted":
+    def of(
+        cls, counts: Array, average: Array, arm: Array, *, normalize: bool, is_whole: bool, unit: str
+    ) -> "BulkCounts":
         if not normalize:
             return cls(counts, average, np.ones(len(arm)), arm, np.zeros((2, len(arm))))
         counts = counts.copy()
         for own in arm == np.unique(arm)[:, None]:
             counts[:, own] = without_jackpots(counts[:, own], average[own])
         variance = REPEAT_VARIANCE + is_whole / average.clip(1e-300)  # of a log amount
-        line = np.array([STRAY_SHARE * average, np.full(len(arm), STRAY_READS * is_whole)]) * (unit == "reads")
-        return cls(counts, average, (average > 0) / variance, arm, line)
+        thresholds = np.array([STRAY_SHARE * average, np.full(len(arm), STRAY_READS * is_whole)]) * (unit == "reads")
+        return cls(counts, average, (average > 0) / variance, arm, thresholds)
 
     @cached_property
     def is_known(self) -> Array:
         """Clones x samples."""
-        return np.isfinite(self.counts) & (self.worth > 0)
+        return np.isfinite(self.counts) & (self.precision > 0)
 
     def by_arm(self, values: Array | float) -> Array:
         """Clones x arms: the sums of a value for each sample, or for each clone in each, over the known samples."""
@@ -79,11 +81,11 @@ class Counted:
     @property
     def amounts(self) -> Array:
         """Clones x arms, in multiples of the average clone. Counts below the line keep theirs, at any depth."""
-        shares = self.counts * (self.worth / self.average.clip(1e-300))
-        return self.by_arm(shares) / self.by_arm(self.worth).clip(1e-300)
+        shares = self.counts * (self.precision / self.average.clip(1e-300))
+        return self.by_arm(shares) / self.by_arm(self.precision).clip(1e-300)
 
     @property
     def survived(self) -> Array:
         """Clones x arms."""
         totals = self.by_arm(self.counts)
-        return (totals > 0) & (totals >= np.maximum(*map(self.by_arm, self.line)))
+        return (totals > 0) & (totals >= np.maximum(*map(self.by_arm, self.thresholds)))

@@ -11,7 +11,7 @@ from ..compute.arrays import Array, group_sums
 
 MAX_LEFT_OUT = 10  # for each arm. More samples are left out in so many groups, whose spread is known well enough.
 NEGLIGIBLE = 0.15  # of the largest peer's size. A smaller sample shows noise alone, and is never left out.
-HALF_WORTH = 500  # cells. Their counting noise is then as large as mice differ, some 10% for a state.
+HALF_WEIGHT_CELLS = 500  # cells. Their counting noise is then as large as mice differ, some 10% for a state.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ UNUSUAL = 3  # standard deviations from the mean: a fate that under a tenth of t
 UNUSUAL_SHARE = 0.25  # of the sample at most for each reason, so that what is common loses little
 
 
-def appeal(values: Array, weights: Array) -> Array:
+def draw_priority(values: Array, weights: Array) -> Array:
     """From clones x columns, how many times likelier each clone is to be drawn than one with usual values.
 
     It grows with the squared distance from the mean, so each rare outcome gets the same room, however rare it is.
@@ -26,48 +26,48 @@ def appeal(values: Array, weights: Array) -> Array:
     return 1 + excess * min(1, room / excess.sum(dtype="f8").clip(1e-30))
 
 
-def subject_appeal(balance: Array) -> Array:
+def subject_priority(balance: Array) -> Array:
     """From each clone's factor in `Units.balance`. A blind draw would leave little but the largest subject."""
     return (balance / balance.mean()).clip(1)
 
 
-def cells_per_clone(n_early: Array, precious: Array, n_cells: int, fewest: int = FULL_SIZE) -> int:
+def cells_per_clone(n_early: Array, is_informative: Array, n_cells: int, fewest: int = FULL_SIZE) -> int:
     """How many cells each clone may keep, so that enough clones fit in `n_cells`. A clone tells more than a cell."""
     for limit in range(CELLS_PER_CLONE, fewest, -1):
         size = n_early.clip(max=limit)
-        if min(size.sum(), ENOUGH * size[precious].sum()) <= n_cells:
+        if min(size.sum(), ENOUGH * size[is_informative].sum()) <= n_cells:
             return limit
     return fewest
 
 
-def _draw(order: Array, size: Array, appeals: Array, n_cells: float) -> tuple[Array, Array]:
+def _draw(order: Array, size: Array, priorities: Array, n_cells: float) -> tuple[Array, Array]:
     """Those of the clones in a random `order` that fit, and for how many each stands (priority sampling)."""
-    places = (np.arange(len(order)) + 0.5) / appeals[order]
+    places = (np.arange(len(order)) + 0.5) / priorities[order]
     ranked = np.argsort(places, kind="stable")
     count = np.searchsorted(np.cumsum(size[order[ranked]]), n_cells, side="right")
     drawn = order[ranked[:count]]
     if count in (0, len(order)):
         return drawn, np.ones(count)
-    stands_for = (len(order) / (places[ranked[count]] * appeals[drawn])).clip(1)
-    return drawn, stands_for * len(order) / stands_for.sum()
+    inverse_chance = (len(order) / (places[ranked[count]] * priorities[drawn])).clip(1)
+    return drawn, inverse_chance * len(order) / inverse_chance.sum()
 
 
 def draw_clones(
-    size: Array, precious: Array, n_cells: int, rng: np.random.Generator, appeals: Array | None = None
+    size: Array, is_informative: Array, n_cells: int, rng: np.random.Generator, priorities: Array | None = None
 ) -> Array:
     """A factor on each clone's weight, and 0 for those left out, so that their sizes sum to about `n_cells`.
 
-    `precious` clones, such as the linked ones where most have vanished, come first. Among them, and among the
-    others, the chances follow the `appeals`. The factor undoes both.
+    `is_informative` clones, such as the linked ones where most have vanished, come first. Among them, and among the
+    others, the chances follow the `priorities`. The factor undoes both.
     """
     order = rng.permutation(len(size))
     if size.sum() <= n_cells:
         return np.ones(len(size))
-    appeals = np.ones(len(size)) if appeals is None else appeals
-    first, common = order[precious[order]], order[~precious[order]]
+    priorities = np.ones(len(size)) if priorities is None else priorities
+    first, common = order[is_informative[order]], order[~is_informative[order]]
     room = n_cells - min(size[common].sum(), COMMON_SHARE * n_cells)
-    some_first, first_factor = _draw(first, size, appeals, room)
-    some_common, common_factor = _draw(common, size, appeals, n_cells - size[some_first].sum())
+    some_first, first_factor = _draw(first, size, priorities, room)
+    some_common, common_factor = _draw(common, size, priorities, n_cells - size[some_first].sum())
 
     factor = np.zeros(len(size))
     factor[some_first], factor[some_common] = first_factor, common_factor

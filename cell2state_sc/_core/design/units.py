@@ -17,7 +17,7 @@ MIN_SPARE = 2  # subjects beyond the first of each arm. Two subjects agree by th
 FULL_SIZE = 16  # More early cells tell little more about one clone, whose own luck remains.
 
 
-def worth_of(n_cells: Array) -> Array:
+def size_weight(n_cells: Array) -> Array:
     """What a clone's early cells weigh together. It grows slowly, so a giant clone cannot own a result."""
     return np.sqrt(n_cells.clip(max=FULL_SIZE))
 
@@ -37,7 +37,7 @@ class Units:
     covariates: Array  # clones x columns
     subject: Array | None = None  # of each clone
     arm: Array | None = None  # of each clone, where arms have source cells of their own
-    is_alone: bool = False  # However many subjects there are, too few of them have what is tested.
+    too_few_subjects: bool = False  # However many subjects there are, too few of them have what is tested.
 
     @classmethod
     def find(cls, clone: Array, stratum: Array, is_early: Array) -> "Units":
@@ -60,7 +60,7 @@ class Units:
 
     @cached_property
     def by_subject(self) -> bool:
-        if self.subject is None or self.is_alone:
+        if self.subject is None or self.too_few_subjects:
             return False
         return self.count_subjects(slice(None)) - len(np.unique(self.subject_arm)) >= MIN_SPARE
 
@@ -118,14 +118,14 @@ class Units:
         return np.bincount(self.clone, minlength=self.n_clones)
 
     @property
-    def worth(self) -> Array:
-        return worth_of(self.n_cells)
+    def size_weights(self) -> Array:
+        return size_weight(self.n_cells)
 
     def row_weights(self, n_rows: int) -> Array:
         """Each cell's part of its clone's worth. A cell without a barcode is an average clone of one."""
-        factor = self.balance(self.worth)
+        factor = self.balance(self.size_weights)
         weights = np.full(n_rows, factor.mean() if self.n_clones else 1, "f4")
-        weights[self.rows] = (factor * self.worth / self.n_cells)[self.clone]
+        weights[self.rows] = (factor * self.size_weights / self.n_cells)[self.clone]
         return weights
 
     @cached_property
@@ -156,7 +156,7 @@ class Units:
             covariates=self.covariates[clones],
             subject=None if self.subject is None else self.subject[clones],
             arm=None if self.arm is None else self.arm[clones],
-            is_alone=self.is_alone,
+            too_few_subjects=self.too_few_subjects,
         )
 
     def thinned(self, cells: Array) -> "Units":
@@ -184,7 +184,7 @@ class Units:
         return replace(self, subject=pd.factorize(self.of_clones(codes[self.rows]))[0])
 
     def without_subjects(self) -> "Units":
-        return replace(self, subject=None, is_alone=False)
+        return replace(self, subject=None, too_few_subjects=False)
 
     def _places(self, known: Array, rng: np.random.Generator) -> Array:
         """For each clone, its unit's place in a random order that keeps arms and strata together, `known` first."""
@@ -196,7 +196,7 @@ class Units:
         order = np.lexsort((rng.random(self.n_units), stratum, arm, self.totals(known * 1.0) == 0))
         return np.argsort(order)[self.unit]
 
-    def deal(self, known: Array, rng: np.random.Generator) -> Array:
+    def assign_folds(self, known: Array, rng: np.random.Generator) -> Array:
         """The random fold of each clone's unit, balanced within arms and strata and among the `known` clones."""
         return (self._places(known, rng) % N_FOLDS).astype("i1")
 

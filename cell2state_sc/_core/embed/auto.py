@@ -11,7 +11,7 @@ from ..compute.arrays import Array, descending_eigh, even_sample, frame, weighte
 from ..compute.blocks import Blocks, total
 from ..compute.threads import single_blas_thread, thread_map
 from ..design.futures import Futures
-from ..design.sampling import appeal, cells_per_clone, draw_cells, draw_clones, log_sample, subject_appeal
+from ..design.sampling import cells_per_clone, draw_cells, draw_clones, draw_priority, log_sample, subject_priority
 from .channels import Sample, growth, states
 from .evidence import Evidence
 from .heldout import Agreement, Test
@@ -141,10 +141,10 @@ def fit_maps(
     )
 
     limit = cells_per_clone(whole.units.n_cells, whole.linked, MAP_CELLS)
-    appeals = appeal(np.log1p(whole.amounts), whole.units.worth) * subject_appeal(
-        whole.units.balance(whole.units.worth)
+    priorities = draw_priority(np.log1p(whole.amounts), whole.units.size_weights) * subject_priority(
+        whole.units.balance(whole.units.size_weights)
     )
-    factor = draw_clones(whole.units.n_cells.clip(max=limit), whole.linked, MAP_CELLS, rng, appeals)
+    factor = draw_clones(whole.units.n_cells.clip(max=limit), whole.linked, MAP_CELLS, rng, priorities)
     drawn = factor > 0
     futures = whole.select(drawn)
     sample = _sample(blocks, futures, factor[drawn], limit, settings, rng)
@@ -152,9 +152,9 @@ def fit_maps(
         log_sample("for the maps", sample.channels[0].units, whole.units.n_clones, len(whole.units.rows))
     center, axes = frame(sample.X)
     n_repeats = 1 if quick else _n_repeats(futures, whole, settings)
-    folds = [fold[drawn], *(futures.units.deal(futures.linked, rng) for _ in range(n_repeats - 1))]
+    folds = [fold[drawn], *(futures.units.assign_folds(futures.linked, rng) for _ in range(n_repeats - 1))]
     n_folds = whole.units.n_folds
-    held_out = [dealt == i for dealt in folds for i in range(n_folds)]
+    held_out = [assignment == i for assignment in folds for i in range(n_folds)]
     members = _fit_members(
         sample, held_out, n_folds, partial(fit_member, center=center, axes=axes, settings=settings), rng
     )

@@ -64,7 +64,7 @@ def states(blocks: Blocks, futures: Futures, n_basis: int, ridge: float, rng: np
         return (
             [_with_spread(shares, 1, SHARES_SD)] if futures.exposed.sum(1).max() > 1 and shares.is_known.any() else []
         )
-    weights = (futures.units.worth / (futures.totals + 1))[futures.late.clone]
+    weights = (futures.units.size_weights / (futures.totals + 1))[futures.late.clone]
     shifts = sample_shifts(blocks, futures, weights)
     late, picked_weights = even_sample(weights, BASIS_CELLS)
     X = blocks.take(futures.late.rows[late]) - shifts[futures.late_sample[late]]

@@ -10,7 +10,7 @@ from .heldout import Test
 
 MIN_SHARE = 0.05  # of what is explained; smaller components are not worth a name
 MIN_EXPLAINED = 0.006  # by the best component. Neutral traits that clone mates share reach half of it.
-LUCKY_CLONES = 2  # What so many clones hold of the variance, a component can explain by luck.
+CHANCE_CLONES = 2  # What so many clones hold of the variance, a component can explain by luck.
 FIRM_CLONES = 5  # Below that, a component is real, but its direction blurs with those of the next ones.
 
 
@@ -31,31 +31,31 @@ class Evidence:
         return self.tests["fit"]
 
     @property
-    def _worthy(self) -> float:
+    def _relevance_level(self) -> float:
         return MIN_SHARE * float(self.spectrum.clip(0).sum())
 
     @property
-    def _luck(self) -> float:
-        return LUCKY_CLONES / self.test.n_clones if self.has_scale else self._worthy
+    def _chance_level(self) -> float:
+        return CHANCE_CLONES / self.test.n_clones if self.has_scale else self._relevance_level
 
     @property
     def line(self) -> float:
         """What a component must explain to add a vertex."""
-        return max(self._worthy, self._luck)
+        return max(self._relevance_level, self._chance_level)
 
     @property
-    def n_proven(self) -> int:
+    def n_predictive(self) -> int:
         """The leading components that predict held-out clones. Read-outs use no others.
 
         A row never saw its own clone, but the other rows did. In a component of mere noise that is all there is to
         find, and a read-out would hand a clone its own outcome back.
         """
-        return int(np.sum(self.spectrum > self._luck)) if self.test.decisive < SIGNIFICANT else 0
+        return int(np.sum(self.spectrum > self._chance_level)) if self.test.decisive < SIGNIFICANT else 0
 
     @property
     def n_scored(self) -> int:
         """The components on which scores group the cells. Averaged maps agree on their noise, so that is left out."""
-        return max(self.n_proven, self.n_vertices - 1) if self.has_scale else len(self.spectrum)
+        return max(self.n_predictive, self.n_vertices - 1) if self.has_scale else len(self.spectrum)
 
     @property
     def weakness(self) -> str:
@@ -81,7 +81,7 @@ class Evidence:
         """The vertices that hold even in a continuum. With many clones they are all of `n_vertices`."""
         if self.weakness or not self.has_scale:
             return self.n_vertices
-        worthy = np.sort(self.spectrum[self.spectrum > self._worthy])
+        relevant = np.sort(self.spectrum[self.spectrum > self._relevance_level])
         # Where further components together beat luck, a line between two vertices would swing among them.
-        fewest = 2 if worthy[:-1].sum() > self._luck else 1
-        return 1 + max(fewest, int(np.sum(worthy > FIRM_CLONES / self.test.n_clones)))
+        fewest = 2 if relevant[:-1].sum() > self._chance_level else 1
+        return 1 + max(fewest, int(np.sum(relevant > FIRM_CLONES / self.test.n_clones)))

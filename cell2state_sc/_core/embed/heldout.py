@@ -13,7 +13,7 @@ from ..design.observed import Observed
 from ..design.units import Units
 from ..infer.jackknife import Jackknife
 from ..infer.sandwich import Sandwich
-from ..infer.variance import MUTUAL, ONE_SAMPLE, Clusters, SampleSpread, Variance
+from ..infer.variance import CROSS_FIT_INFLATION, ONE_SAMPLE, Clusters, SampleSpread, Variance
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Agreement:
         if total.any() and len(scores) > 1 and scores.any():
             r2 = float(gains.sum() / total.sum())
             spread = _spread_of_sum((gains - r2 * total) / total.sum(), units)
-            margin = float(stdtrit(spread.freedom, 0.975) * np.sqrt(MUTUAL * spread.value))
+            margin = float(stdtrit(spread.freedom, 0.975) * np.sqrt(CROSS_FIT_INFLATION * spread.value))
             pvalue = by_clone = _pvalue(
                 units.without_subjects(), scores, self.samples, over_replicates and not units.by_subject
             )
@@ -116,5 +116,5 @@ def _pvalue(units: Units, scores: Array, samples: SampleSpread, over_replicates:
         by_cluster = replace(spread, value=spread.value / np.square(1 - 1 / spread.freedom).clip(1e-12))
     elif over_replicates and clusters.of_clones is not None:
         by_cluster = Sandwich.of_clones(scores[:, None], np.ones(len(scores)), clusters.of_clones).spread
-    found = clusters.levels(by_clone, by_cluster, samples).estimate(np.array([scores.sum()]), MUTUAL)
+    found = clusters.levels(by_clone, by_cluster, samples).estimate(np.array([scores.sum()]), CROSS_FIT_INFLATION)
     return float(ndtr(-found.z.item()))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compute.arrays import Array
 from ..design.observed import MAX_LEVERAGE, Observed
-from .subjects import SharedLuck
+from .subjects import SubjectEffects
 
 
 class Ridge:
@@ -71,8 +71,8 @@ class Ridge:
         return (own + self.observed.leverage).clip(max=MAX_LEVERAGE).astype("f4")
 
     @cached_property
-    def _subjects(self) -> SharedLuck | None:
-        return SharedLuck.of(self.observed, self._means)
+    def _subjects(self) -> SubjectEffects | None:
+        return SubjectEffects.of(self.observed, self._means)
 
     def _left_out(self, residuals: Array, inverse: Array) -> Array:
         """From residuals, ridges x columns x clones, to those without each clone or its subject."""

@@ -10,7 +10,7 @@ from ..design.observed import MAX_LEVERAGE, Observed
 
 
 @dataclass(frozen=True)
-class SharedLuck:
+class SubjectEffects:
     """A founder's subclones share its state and its luck, so without one of them the others still give it away.
 
     A residual is split into its subject's mean and the clone's deviation from that, and each is left out by its own
@@ -24,7 +24,7 @@ class SharedLuck:
     of_clones: Array  # clones x features: the same as `of_subjects`, for deviations
 
     @classmethod
-    def of(cls, observed: Observed, features: Array) -> "SharedLuck | None":
+    def of(cls, observed: Observed, features: Array) -> "SubjectEffects | None":
         if (subjects := observed.subjects) is None:
             return None
         unit, means = observed.units.unit, subjects.averaging @ features

@@ -9,7 +9,7 @@ from ..compute.arrays import Array
 from ..design.futures import Futures
 from ..design.giants import capped
 from ..design.observed import Observed
-from ..design.units import FULL_SIZE, MIN_CLONES, Units, worth_of
+from ..design.units import FULL_SIZE, MIN_CLONES, Units, size_weight
 from . import glm
 from .model import Model
 
@@ -21,7 +21,7 @@ SMALL_STATE = 0.05  # of the clones: the smallest state whose counts must be tha
 VANISHED = 1e-9  # the weight of a clone that neither side has. It tells nothing, and stays a clone of the study.
 AS_COUNTED = "if the early cells were all that a clone had"
 AS_SAMPLE = "if the early cells were a sample of their clone"
-SIZE_UNTOLD = "few clones differ in their number of early cells, so size and growth cannot be told apart"
+SIZE_CONFOUNDED = "few clones differ in their number of early cells, so size and growth cannot be told apart"
 BY_HAZARD = "by the chance of being sampled again"
 
 
@@ -52,14 +52,14 @@ def ratio(counts: Array, reference: Array, weights: Array, units: Units) -> Obse
     return Observed((sides[0] / both.clip(1e-300))[:, None], both, units)
 
 
-def size_is_told(futures: Futures, arm: int) -> float:
+def size_identifiability(futures: Futures, arm: int) -> float:
     """From 0 to 1, how far enough clones have several early cells to show which states have large clones."""
     n_cells = futures.units.n_cells[futures.exposed[:, arm]]
     return min(1, np.sum(n_cells > n_cells.min(initial=np.iinfo(int).max)) / SIZED_CLONES)
 
 
 def _caveat(futures: Futures, arms: list[int]) -> str:
-    return SIZE_UNTOLD * any(size_is_told(futures, arm) < 1 for arm in arms)
+    return SIZE_CONFOUNDED * any(size_identifiability(futures, arm) < 1 for arm in arms)
 
 
 def _true_sizes(futures: Futures, arm: int) -> Array:
@@ -71,9 +71,9 @@ def _true_sizes(futures: Futures, arm: int) -> Array:
     n = futures.units.n_cells
     fewer = (n - 1).clip(1)
     is_beyond = n > n[futures.exposed[:, arm]].min(initial=n.max())
-    robbins = is_beyond * (n * worth_of(fewer) / fewer) / worth_of(n)
-    told = size_is_told(futures, arm)
-    return told * robbins + 1 - told
+    robbins = is_beyond * (n * size_weight(fewer) / fewer) / size_weight(n)
+    identifiability = size_identifiability(futures, arm)
+    return identifiability * robbins + 1 - identifiability
 
 
 def _per_cell(futures: Futures, amounts: Array, arm: int) -> Array:
@@ -128,14 +128,14 @@ def growth(futures: Futures, arms: list[int], missed: list[Missed], paired: Arra
     def model(doubt: str, amounts: Array, sizes: list[Array]) -> Model:
         units = futures.units
         each = (
-            ratio(_per_cell(futures, amounts, arm), size, units.worth * futures.exposed[:, arm], units)
+            ratio(_per_cell(futures, amounts, arm), size, units.size_weights * futures.exposed[:, arm], units)
             for arm, size in zip(arms, sizes, strict=True)
         )
         return Model(tuple(each), glm.LOGIT, doubt)
 
     sizes = [_true_sizes(futures, arm) for arm in arms]
     models = [replace(model(AS_SAMPLE, futures.amounts, sizes), caveat=_caveat(futures, arms))]
-    if any(size_is_told(futures, arm) for arm in arms):
+    if any(size_identifiability(futures, arm) for arm in arms):
         models.append(model(AS_COUNTED, futures.amounts, [np.ones(futures.units.n_clones)] * len(arms)))
     return models + [model(each.doubt, each.amounts, [size * each.early for size in sizes]) for each in missed]
 
@@ -172,7 +172,7 @@ def _at_true_size(futures: Futures, arm: int, missed: list[Missed]) -> list[Mode
     hazard = -np.log1p(-(seen.values - seen.residuals).clip(0, 1 - 1e-9))
     rise = plain.stratum_means(hazard * np.exp(-hazard))
     suggested, sizes = relative(counts - seen.adjust(counts[:, None])[:, 0]), _true_sizes(futures, arm)
-    excess = [(AS_SAMPLE, relative(sizes) - suggested)] if size_is_told(futures, arm) else []
+    excess = [(AS_SAMPLE, relative(sizes) - suggested)] if size_identifiability(futures, arm) else []
     for each in missed:
         unseen = relative(_per_cell(futures, each.amounts, arm)) - relative(counts)
         excess.append((each.doubt, relative(sizes * each.early) - suggested - unseen))

@@ -18,7 +18,7 @@ from .estimate import Estimate
 from .jackknife import Jackknife
 from .sandwich import Sandwich
 from .tails import skewed
-from .variance import MUTUAL, ONE_SAMPLE, Clusters, Levels, SampleSpread, Variance, usual_ratio
+from .variance import CROSS_FIT_INFLATION, ONE_SAMPLE, Clusters, Levels, SampleSpread, Variance, usual_ratio
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Regression:
         self.scores = weights[:, None] * observed.residuals  # clones x columns
         self.squares = np.sum(self.scores * observed.residuals, axis=0)[:, None]
         self.varies = self.squares > 1e-12 * (weights @ np.square(observed.values))[:, None]  # beyond rounding
-        self.lost = observed.is_known.sum() / max(observed.freedom, 1)  # The nuisance shrinks residuals.
+        self.freedom_correction = observed.is_known.sum() / max(observed.freedom, 1)  # The nuisance shrinks residuals.
 
         # A clone's score has the variance phi w, with a dispersion phi in each stratum. Higher moments scale likewise.
         n_strata = units.stratum.max() + 1
@@ -89,13 +89,13 @@ class Regression:
         m2, m3, m4 = self.moments
         a2, a3, a4 = (scale.astype(X.dtype) @ power for scale, power in zip(self.scales, (x2, x3, x4), strict=True))
         cumulants = [
-            self.lost * m2 @ a2 / information**2,
-            self.lost**1.5 * m3 @ a3 / information**3,
-            self.lost**2 * (m4 - 3 * m2**2) @ (a4 - 3 * np.square(a2) / self.in_strata) / information**4,
+            self.freedom_correction * m2 @ a2 / information**2,
+            self.freedom_correction**1.5 * m3 @ a3 / information**3,
+            self.freedom_correction**2 * (m4 - 3 * m2**2) @ (a4 - 3 * np.square(a2) / self.in_strata) / information**4,
         ]
         # sum (x (score - value w x))^2, multiplied out so that each term is one product of matrices
         spread = sums(scores**2, x2) - 2 * value * sums(scores * weights, x3) + value**2 * sums(weights**2, x4)
-        by_clone = self.lost * spread.clip(0) / information**2
+        by_clone = self.freedom_correction * spread.clip(0) / information**2
         by_cluster, by_sample = self._by_cluster(x, x2, information), self._by_sample(x, value, information)
         return Slope(value, information, np.array(cumulants), by_clone, by_cluster, by_sample)
 
@@ -128,7 +128,7 @@ class ScoreTest:
     """Of one arm or between two."""
 
     def __init__(self, arms: Sequence[Observed], features: Features = GIVEN) -> None:
-        self.features, self.inflation = features, MUTUAL if features.are_learned else 1
+        self.features, self.inflation = features, CROSS_FIT_INFLATION if features.are_learned else 1
         found = [Clusters.of(arm.units, arm.is_known, pooled=features.usual is not None) for arm in arms]
         self.clusters = min(found, key=lambda each: each.n_replicates)
         self.arms = [Regression(arm, self.clusters.of_clones, features) for arm in arms]

@@ -13,15 +13,15 @@ TWO_BY_CHANCE = 6.6  # Two that agree differ by so many variances in 1% of the f
 MIN_POOLED = 25  # features, which give the usual excess to about a quarter
 TRIMMED = 0.98  # quantile at which the features' excesses are cut, so that a few do not set what is usual
 CLEAR_SHARE = 1 / 3  # of the samples' spread. Three mice against three then keep a test's level within a point.
-NORMAL = 1e9  # degrees of freedom of a variance that is as good as known
+INFINITE_FREEDOM = 1e9  # degrees of freedom of a variance that is as good as known
 # Unit A helps to predict B and B to predict A, so a sum of scores varies up to twice as much as independent ones.
-MUTUAL = 2
+CROSS_FIT_INFLATION = 2
 
 
 @dataclass(frozen=True)
 class Variance:
     value: Array
-    freedom: Array | float = NORMAL  # missing where one cluster holds nearly all of the information
+    freedom: Array | float = INFINITE_FREEDOM  # missing where one cluster holds nearly all of the information
 
     def __add__(self, other: "Variance") -> "Variance":
         """Of a sum of independent parts, with Satterthwaite's degrees of freedom."""

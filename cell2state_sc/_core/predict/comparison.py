@@ -43,7 +43,7 @@ class Comparison(Target):
     @property
     def counts(self) -> Array:
         """By what it tells."""
-        return self.observed.weights / self.units.worth
+        return self.observed.weights / self.units.size_weights
 
     def map(self, change: Callable[[Observed], Observed]) -> Self:
         return replace(super().map(change), condition=self.condition.map(change), control=self.control.map(change))

@@ -38,7 +38,7 @@ class Embedded:
     full: Array
     held_out: Array
     fold: Array
-    n_proven: int
+    n_predictive: int
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def learn(
     blocks: Blocks, futures: Futures, settings: Settings, rng: np.random.Generator, *, quick: bool = False
 ) -> tuple[Maps, Array]:
     """The maps, and each clone's fold."""
-    fold = futures.units.deal(futures.linked, rng)
+    fold = futures.units.assign_folds(futures.linked, rng)
     return FLAVORS[settings.flavor].fit_maps(blocks, futures, fold, settings, rng, quick), fold
 
 
@@ -106,7 +106,7 @@ def embed(
     held_out = full.copy()
     seen, crossed = held_out_rows(blocks, futures, maps)
     held_out[seen] = crossed
-    return Embedded(full, held_out, fold, maps.evidence.n_proven)
+    return Embedded(full, held_out, fold, maps.evidence.n_predictive)
 
 
 def _growth(predictors: list[Predictor], embedding: Array, fold: Array) -> Array:
@@ -124,7 +124,7 @@ def fit(blocks: Blocks, futures: Futures, settings: Settings, rng: np.random.Gen
     heldout[rows] = crossed
 
     target = replace(Target.of(futures.pooled().beyond_filter().growth(0), GROWTH), n_parents=futures.units.n_cells)
-    growth, _ = cross_fit(target.balanced(), None, heldout, maps.evidence.n_proven, fold, rng.spawn(1)[0])
+    growth, _ = cross_fit(target.balanced(), None, heldout, maps.evidence.n_predictive, fold, rng.spawn(1)[0])
     cells = Cells(embedding, heldout, supports, _growth(growth, heldout, fold), fold)
 
     probes = maps.cells[even_sample(np.ones(len(maps.cells)), N_PROBES)[0]]

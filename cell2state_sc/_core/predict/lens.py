@@ -22,14 +22,14 @@ class Lens:
     @classmethod
     def learn(cls, outcome: str, arms: Sequence[Target], heldout: Array, evidence: Evidence, fold: Array) -> "Lens":
         """`heldout` and `fold` have a row for every cell."""
-        fits = [cross_fit(arm, None, heldout, evidence.n_proven, fold) for arm in arms]
+        fits = [cross_fit(arm, None, heldout, evidence.n_predictive, fold) for arm in arms]
         of_arms = [[predictor.stack.coefficients for predictor in predictors] for predictors, _ in fits]
         readouts = np.concatenate(of_arms, axis=2).astype("f8")  # The columns of all arms stand side by side.
         cells = arms[0].units.rows
         predicted = _read(readouts, heldout[cells], fold[cells])
 
         variances, axes = descending_eigh(np.atleast_2d(np.cov(predicted.T)))
-        rank = min(evidence.n_proven, np.sum(variances > 1e-8 * variances[0]))  # Shares that sum to 1 lack an axis.
+        rank = min(evidence.n_predictive, np.sum(variances > 1e-8 * variances[0]))  # Shares that sum to 1 lack an axis.
         axes = with_width(axes[:, :rank], max(1, rank))
         tests = [test for (_, test), arm in zip(fits, arms, strict=True) if not arm.working.is_fixed]
         # The surest arm speaks for all, and pays for their number.

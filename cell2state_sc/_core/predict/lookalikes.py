@@ -8,7 +8,7 @@ import numpy as np
 from ..compute.arrays import Array, even_sample, frame
 from ..compute.blocks import Blocks
 from ..design.observed import Observed
-from ..design.sampling import UNUSUAL, appeal
+from ..design.sampling import UNUSUAL, draw_priority
 from .rare import rare_columns
 
 USUAL_CELLS, RARE_CELLS = 4000, 200  # They give a covariance and a mean well enough to choose a sample.
@@ -40,4 +40,4 @@ def lookalikes(observed: Observed, blocks: Blocks) -> Array:
     slopes = np.linalg.solve(covariance, shifts.T)
     directions = (axes @ slopes / np.sqrt(np.sum(shifts.T * slopes, axis=0)).clip(1e-30)).astype("f4")
     beyond = blocks.stack(partial(_beyond, center=center, directions=directions), units.rows)
-    return appeal(units.clone_means(beyond), observed.weights)
+    return draw_priority(units.clone_means(beyond), observed.weights)

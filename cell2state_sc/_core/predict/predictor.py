@@ -112,9 +112,9 @@ class Features:
         return Predictor(kept, self.geometry)
 
 
-def proven(rows: Array, n_proven: int) -> Array:
+def predictive_part(rows: Array, n_predictive: int) -> Array:
     """Rows of the embedding with zeros for the other components, which then get no coefficient."""
-    return with_width(rows[:, :n_proven], rows.shape[1])
+    return with_width(rows[:, :n_predictive], rows.shape[1])
 
 
 def _draws(observed: Observed, learners: list[Learner], mix: Array, rng: np.random.Generator) -> Array:
@@ -139,7 +139,7 @@ def cross_fit(
     whole: Target,
     blocks: Blocks | None,
     embedding: Array,
-    n_proven: int,
+    n_predictive: int,
     fold: Array,
     seed: int | np.random.Generator = 0,
     late: LateCells | None = None,
@@ -158,7 +158,7 @@ def cross_fit(
     prepared = Features(X, target.landmark_weights, rng)
     prior = None if late is None else prepared.prior(late, whole.units.of_clones(fold[whole.units.rows]))
     rows, fold = embedding[units.rows], fold[units.rows]
-    features = [proven(rows, n_proven), *prepared.plain]
+    features = [predictive_part(rows, n_predictive), *prepared.plain]
 
     def fit_without(job: tuple[int, np.random.Generator]) -> Predictor:
         left_out, rng = job

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..design.observed import Observed
-from ..design.sampling import appeal, cells_per_clone, draw_cells, draw_clones, log_sample, subject_appeal
+from ..design.sampling import cells_per_clone, draw_cells, draw_clones, draw_priority, log_sample, subject_priority
 from ..design.units import FULL_SIZE, Units
 from ..infer.estimate import Estimate
 from ..infer.glm import LOGIT
@@ -103,12 +103,12 @@ class Target:
             return np.zeros(self.observed.values.shape[1], bool)
         return rare_columns(self.observed)
 
-    def appeals(self, blocks: Blocks | None) -> Array:
+    def priorities(self, blocks: Blocks | None) -> Array:
         """How much a sample prefers each clone: for an unusual outcome, for looking like a rare one, or by subject."""
-        found = [appeal(arm.working.values, arm.observed.weights) for arm in self.arms]
+        found = [draw_priority(arm.working.values, arm.observed.weights) for arm in self.arms]
         if blocks is not None and len(self.arms) == 1 and (self.family.is_probability or self.family.of_clones):
             found.append(lookalikes(self.observed, blocks))
-        return np.max(found, axis=0) * subject_appeal(self.factor)
+        return np.max(found, axis=0) * subject_priority(self.factor)
 
     def link(self, left_out: Array, fitted: Array, resamples: Array) -> Link:
         return self.family.link(Calibration(self.observed, self.n_parents, self.factor, left_out, fitted, resamples))
@@ -165,14 +165,14 @@ class Target:
         Large clones lose cells, down to `fewest`, until enough clones fit. Those that still do not fit are left out.
         With a `purpose`, the log says so. With the representation in `blocks`, a rare state is kept whole.
         """
-        known = precious = self.observed.is_known
+        known = is_informative = self.observed.is_known
         if self.arms[0].family.of_clones:  # Where most clones vanish, those that do not carry the signal.
-            precious = np.sum([arm.observed.values[:, 0] for arm in self.arms], axis=0) > 0
+            is_informative = np.sum([arm.observed.values[:, 0] for arm in self.arms], axis=0) > 0
         factor = np.zeros(len(known))
         sizes = self.units.n_cells[known]
-        limit = cells_per_clone(sizes, precious[known], n_cells, fewest)
-        appeals = self.appeals(blocks)[known] if sizes.sum() > n_cells else None
-        factor[known] = draw_clones(sizes.clip(max=limit), precious[known], n_cells, rng, appeals)
+        limit = cells_per_clone(sizes, is_informative[known], n_cells, fewest)
+        priorities = self.priorities(blocks)[known] if sizes.sum() > n_cells else None
+        factor[known] = draw_clones(sizes.clip(max=limit), is_informative[known], n_cells, rng, priorities)
 
         clones = factor > 0
         part = self.weighted(factor).select(clones)

@@ -23,7 +23,7 @@ from .provenance import makers
 
 NO_CONTRAST = "nothing to compare with, within replicates and covariates"
 IN_SAMPLE = "these groups come from flavor='paper', which saw the descendants"
-UNPROVEN = "these groups come from a fit that did not predict held-out clones"
+FIT_NOT_SIGNIFICANT = "these groups come from a fit that did not predict held-out clones"
 LIKE_DEPTH = "a change in the amounts of all cells cannot be told from sampling depth"
 
 
@@ -44,7 +44,7 @@ class Groups:
             untestable = IN_SAMPLE * any(source.flavor.in_sample for source in sources)
         else:
             labels, sources = _vertices(fit, units.rows), [fit]
-        untestable = untestable or UNPROVEN * any(source.pvalue >= SIGNIFICANT for source in sources)
+        untestable = untestable or FIT_NOT_SIGNIFICANT * any(source.pvalue >= SIGNIFICANT for source in sources)
         by_clone = shares(labels.codes, units.clone, units.n_clones, len(labels.names))
         replicate = units.of_clones(fit.clones.replicates.codes[units.rows])
         return cls(labels.names, by_clone, replicate, LEARNED if sources else GROUPS, untestable)

@@ -12,7 +12,7 @@ from ..._core.assess.grouping import MAX_GROUPS, kmeans, shares
 from ..._core.compute.arrays import Array
 from ..._core.compute.blocks import Blocks
 from ..._core.embed.descendants import sample_means
-from ..._core.predict.predictor import proven
+from ..._core.predict.predictor import predictive_part
 from ..._store.stored import Stored
 from .provenance import makers
 
@@ -51,7 +51,7 @@ def ancestor_groupings(
         raise ValueError(f"`groupby`: {taken.pop()!r} is the name of a row that is always there. Rename the column.")
     order = fit.embedding[futures.units.rows, 0]
     centring = _centring(fit, futures.units.rows, futures.units.stratum[futures.units.clone])
-    rows = proven(fit.heldout[futures.units.rows], fit.evidence.n_scored)
+    rows = predictive_part(fit.heldout[futures.units.rows], fit.evidence.n_scored)
     found = {
         "cell2state": kmeans(Blocks(rows), np.arange(len(rows)), order, n_clusters, rng),
         "expression": kmeans(fit.blocks, futures.units.rows, order, n_clusters, rng, centring=centring),

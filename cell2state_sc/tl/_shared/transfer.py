@@ -90,7 +90,7 @@ def scores(fit: Stored, question: Question, rng: np.random.Generator) -> pd.Data
         raise ValueError(f"{prediction.outcome!r} held numbers in the reference. Convert it with `pd.to_numeric`.")
 
     cells = Unbarcoded(adata, reading.clones, fit.params["time_key"], reading.is_source, reading.is_target, None)
-    whole = targets.target(asked, outcomes, reading.futures, cells, fit.proven)
+    whole = targets.target(asked, outcomes, reading.futures, cells, fit.predictive_part)
     target, _ = whole.sample(SCORED_CELLS, rng, purpose="for the scores")
     table = predictions.read(fit, prediction.name)
     predicted = table.to_numpy("f8")[(np.cumsum(fit.is_source) - 1)[target.units.rows]]
