@@ -78,7 +78,7 @@ def test_reads_say_what_their_interval_covers_and_shares_are_refused():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_overlap_counts_pairs_of_cells(seed, monkeypatch):
-    monkeypatch.setattr("cell2state_sc._core.clonal.overlap.BLOCK_ENTRIES", 12)
+    monkeypatch.setattr("cell2state_sc._core.clonal.overlap.OVERLAP_BLOCK_ENTRIES", 12)
     rng = np.random.default_rng(seed)
     counts = dict(zip("abc", rng.poisson(5 * (rng.random((3, 15)) < 0.6)), strict=True))
     cells = {name: np.repeat(np.arange(15), own) for name, own in counts.items()}

@@ -11,7 +11,7 @@ from scipy.stats import mannwhitneyu
 
 import cell2state_sc as c2s
 from cell2state_sc._core.assess import differential
-from cell2state_sc._core.assess.samples import Samples, for_ranking, pools, pseudobulks, units
+from cell2state_sc._core.assess.samples import CellPools, for_ranking, pools, pseudobulks, units
 
 pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
@@ -102,9 +102,9 @@ def test_many_replicates_in_batches_agree_with_one_model(monkeypatch):
     mean = 40 * rng.lognormal(0, 0.5, (12, 30))[replicate] * rng.gamma(10, 0.1, (96, 30))
     mean[group == 1, :3] *= 2
     mean[replicate < 4, 2] = mean[:, -1] = 0  # absent from one batch, and from all
-    arguments = sp.csr_array(rng.poisson(mean)), Samples(np.arange(96), group, replicate), 1
+    arguments = sp.csr_array(rng.poisson(mean)), CellPools(np.arange(96), group, replicate), 1
     whole = differential.deseq2(*arguments)
-    monkeypatch.setattr(differential, "MAX_REPLICATES", 4)
+    monkeypatch.setattr(differential, "REPLICATES_PER_MODEL", 4)
     z, change, pvalue = differential.deseq2(*arguments)
     assert not np.array_equal(z, whole[0])
     np.testing.assert_allclose(change, whole[1], atol=0.1)

@@ -16,7 +16,7 @@ from cell2state_sc.tl import _fate_markers
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0, 0.02, 0.5, 0.98, 1]), st.integers(500, 9000))
-def test_drawn_clones_fill_the_budget_and_keep_the_share_of_precious_ones(seed, share, budget):
+def test_drawn_clones_fill_the_budget_and_keep_the_share_of_informative_ones(seed, share, budget):
     rng = np.random.default_rng(seed)
     size, is_informative = rng.choice([1, 2, CELLS_PER_CLONE], 2000, p=[0.6, 0.35, 0.05]), rng.random(2000) < share
     factor = draw_clones(size, is_informative, budget, rng)
@@ -43,10 +43,11 @@ def test_only_large_clones_lose_cells():
 
 
 @pytest.mark.parametrize(
-    ("n_precious", "budget", "limit"), [(500, 50_000, CELLS_PER_CLONE), (500, 10_000, 20), (500, 10, 2), (50, 1500, 10)]
+    ("n_informative", "budget", "limit"),
+    [(500, 50_000, CELLS_PER_CLONE), (500, 10_000, 20), (500, 10, 2), (50, 1500, 10)],
 )
-def test_clones_lose_cells_until_enough_of_them_fit(n_precious, budget, limit):
-    assert cells_per_clone(np.full(500, 40), np.arange(500) < n_precious, budget, fewest=2) == limit
+def test_clones_lose_cells_until_enough_of_them_fit(n_informative, budget, limit):
+    assert cells_per_clone(np.full(500, 40), np.arange(500) < n_informative, budget, fewest=2) == limit
 
 
 def test_no_tool_leaves_out_one_of_500_large_clones():

@@ -15,12 +15,12 @@ from .columns import Labels, column, listed
 CHECKED_CLONES = 2000  # A shift that so many do not show predicts next to nothing.
 WHOLE = 0.95  # of the clones have one value at both times. Misassigned barcodes make up the rest.
 CLONES_PER_BATCH = 10  # on average. Smaller groups are founders or the clones themselves.
-KEYS = ("clone_key", "time_key", "replicate_key", "subject_key", "condition_key")
+DESIGN_KEYS = ("clone_key", "time_key", "replicate_key", "subject_key", "condition_key")
 
 
 def warn_of_batches(adata: AnnData, blocks: Blocks, futures: Futures, params: dict[str, Any]) -> None:
     """From one early and one late cell of each clone."""
-    passed = {*(params[key] for key in KEYS), *(params["covariates"] or [])}
+    passed = {*(params[key] for key in DESIGN_KEYS), *(params["covariates"] or [])}
     if futures.cells is None:
         return
     clones, first = np.unique(futures.late.clone, return_index=True)

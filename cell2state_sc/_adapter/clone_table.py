@@ -21,7 +21,7 @@ TABLE_FORMAT = 2
 UNITS = ("reads", "molecules", "cells")
 FAILED = "failed"  # the column of var that marks a library which the tools leave out
 OWN_COLUMNS = ("n_clones", "effective_clones", FAILED)  # of var, beside its total
-MAX_SAMPLES = 500  # Some steps take a number for every pair of them, or for every cell.
+MAX_TABLE_SAMPLES = 500  # Some steps take a number for every pair of them, or for every cell.
 
 
 @dataclass(frozen=True)
@@ -200,9 +200,9 @@ def _has_failed(var: pd.DataFrame) -> Array:
 
 
 def check_size(n_columns: int) -> None:
-    if n_columns > MAX_SAMPLES:
+    if n_columns > MAX_TABLE_SAMPLES:
         raise ValueError(
-            f"There are {n_columns:,} columns to compare, and the limit is {MAX_SAMPLES}. Make the table by the "
+            f"There are {n_columns:,} columns to compare, and the limit is {MAX_TABLE_SAMPLES}. Make the table by the "
             "columns that tell your samples apart, and by no measurement."
         )
 

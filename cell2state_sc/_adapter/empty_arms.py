@@ -13,7 +13,7 @@ from .clones import Clones
 from .columns import listed, suggestion, text
 
 NAMED_REPLICATES = 30  # in each arm; more than most studies have
-WORDS = ("vanished", "skip")
+EMPTY_ARM_CHOICES = ("vanished", "skip")
 ALL_ARMS = ""
 
 
@@ -24,7 +24,7 @@ def as_stored(empty_arms: Any) -> str | Array | None:
         empty_arms = [[*map(text, key), word] for key, word in zip(keys, empty_arms.values(), strict=True)]
         empty_arms = np.array(empty_arms, dtype=object) if empty_arms else None
     for word in empty_arms[:, 2] if isinstance(empty_arms, np.ndarray) else [empty_arms] * (empty_arms is not None):
-        check_choice("empty_arms", word, WORDS)
+        check_choice("empty_arms", word, EMPTY_ARM_CHOICES)
     return empty_arms
 
 

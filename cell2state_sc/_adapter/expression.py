@@ -18,7 +18,7 @@ CHUNK_VALUES = 2**23
 MAX_LOG = 20  # log1p of a count never comes near this; normalised counts pass it.
 COUNTS, NORMALISED, LOGGED, SCALED = "raw counts", "normalised counts", "logs", "scaled values"
 STAND_INS = ("logcounts", "data", "counts")  # the layers in which converters from R leave what belongs in X
-EVEN = 1e-3  # Normalised totals differ by less than this share, which is rounding.
+ROUNDING_TOLERANCE = 1e-3  # Normalised totals differ by less than this share, which is rounding.
 
 
 def scale_of(values: Array) -> str:
@@ -62,7 +62,7 @@ def _evident_base(logs: sp.csr_array) -> float | None:
     fitting = []
     for base in (np.e, 2, 10):
         smallest, larger = np.expm1(np.log(base) * pairs.T)
-        is_whole = np.abs(larger / smallest - np.round(larger / smallest)) < EVEN
+        is_whole = np.abs(larger / smallest - np.round(larger / smallest)) < ROUNDING_TOLERANCE
         fitting += [float(base)] * (len(pairs) >= 10 and bool(is_whole.mean() > 0.8))
     return fitting[0] if len(fitting) == 1 else None
 
@@ -131,7 +131,7 @@ class Expression:
             return None
         totals = self.linear(self.head).sum(1)
         totals = totals[totals > 0]
-        is_even = len(totals) > 1 and np.ptp(totals) < EVEN * totals.max()
+        is_even = len(totals) > 1 and np.ptp(totals) < ROUNDING_TOLERANCE * totals.max()
         return float(totals.mean()) if is_even else None
 
     def linear(self, block: sp.csr_array) -> sp.csr_array:
@@ -185,7 +185,7 @@ class Expression:
     @cached_property
     def scale(self) -> str:
         scale, totals = scale_of(self.head.data), self.head.sum(1)
-        evened = scale == LOGGED and len(totals) > 1 and np.ptp(totals[totals > 0]) < EVEN * totals.max()
+        evened = scale == LOGGED and len(totals) > 1 and np.ptp(totals[totals > 0]) < ROUNDING_TOLERANCE * totals.max()
         return NORMALISED if evened else scale
 
     @cached_property

@@ -14,7 +14,7 @@ from .. import _log
 from .._core.compute.arrays import Array
 from .._core.compute.blocks import total
 from .columns import column, in_memory, is_dask, listed, suggestion
-from .expression import COUNTS, EVEN, LOGGED, Expression, is_empty, scale_of
+from .expression import COUNTS, LOGGED, ROUNDING_TOLERANCE, Expression, is_empty, scale_of
 
 MANY_FEATURES = 100  # Among fewer, a cell's total or its detected features follow single ones, and not its depth.
 SAME_TOTAL = 1e-5  # Totals that were normalised alike differ by the rounding of float32.
@@ -109,7 +109,9 @@ class Measured:
         for name in adata.obs.columns.intersection(TOTALS):
             totals = pd.to_numeric(column(adata, name, "adata"), errors="coerce").to_numpy("f8", na_value=np.nan)
             first, own = totals[: head.shape[0]], head.sum(1)
-            is_raw = scale_of(first) == COUNTS and (totals > 0).all() and np.ptp(first) > EVEN * first.max()
+            is_raw = (
+                scale_of(first) == COUNTS and (totals > 0).all() and np.ptp(first) > ROUNDING_TOLERANCE * first.max()
+            )
             if is_raw and (first >= own - 0.5).all():
                 return replace(self, totals=totals)
         if len(self.matrix.genes) < panel_size:

@@ -17,7 +17,7 @@ from .columns import Labels, as_list, column
 from .outcomes import as_floats, is_numeric
 
 MAX_LEVELS = 50  # of a categorical covariate; more are replicates, or numbers stored as text
-MAX_SAMPLES = 2000  # of late cells. Five plates of 384 wells stay below it.
+MAX_CELL_SAMPLES = 2000  # of late cells. Five plates of 384 wells stay below it.
 MAX_COMPARED = 100  # samples. More are wells, which are seldom sequenced twice.
 MAX_TIME_COLUMNS = 1000  # A fit then takes minutes, and its time grows with their cube.
 CLONES_PER_LEVEL = 3  # in a well. With fewer, its effect is much like the luck of each clone there.
@@ -62,10 +62,10 @@ def with_samples(futures: Futures, adata: AnnData, sample_key: str | None) -> Fu
             "Fill it in, or leave those cells out."
         )
     sample, found = pd.factorize(labels.codes.astype("i8") * futures.n_arms + late.arm, sort=True)
-    if len(found) > MAX_SAMPLES:
+    if len(found) > MAX_CELL_SAMPLES:
         raise ValueError(
-            f"`sample_key`: {sample_key!r} gives {len(found):,} samples, and the limit is {MAX_SAMPLES:,}. Pass the "
-            "column with the mouse or well of each late cell."
+            f"`sample_key`: {sample_key!r} gives {len(found):,} samples, and the limit is {MAX_CELL_SAMPLES:,}. "
+            "Pass the column with the mouse or well of each late cell."
         )
     return replace(futures, cells=replace(late, sample=sample))
 

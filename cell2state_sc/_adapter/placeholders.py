@@ -9,7 +9,7 @@ from .._core.compute.arrays import Array
 from .columns import listed
 
 MIN_LABELS = 10  # Fewer show no common form.
-N_SUSPECTS, N_USUAL = 20, 2000  # the largest labels, and a sample of all that shows their form
+N_SUSPECTS, N_SAMPLED_LABELS = 20, 2000  # the largest labels, and a sample of all that shows their form
 RARE_CHARACTER = 0.05  # of the labels have it
 ODD_CHARACTERS = 1 / 3  # of a label's own. A misread base or a stop codon is less.
 MOST_ODD = 0.25  # of the labels. With more, there is no common form.
@@ -20,7 +20,7 @@ def odd_labels(names: Array, sizes: Array) -> list[str]:
     """Those among the largest that are written in other characters than the rest, or are words far shorter."""
     if len(names) < MIN_LABELS:
         return []
-    usual = [name.translate(_ONE_DIGIT) for name in names[:: 1 + len(names) // N_USUAL]]
+    usual = [name.translate(_ONE_DIGIT) for name in names[:: 1 + len(names) // N_SAMPLED_LABELS]]
     uses = Counter(character for name in usual for character in set(name))
     rare, short = max(2, RARE_CHARACTER * len(usual)), np.quantile(list(map(len, usual)), 0.25) / 3
     is_numbered = sum(name.replace(".", "").isdigit() for name in usual) > len(usual) / 2

@@ -13,7 +13,7 @@ from .. import _log
 from .._adapter.columns import Labels, listed
 from .._core.compute.arrays import Array
 
-TOO_FEW, FEW = 0.1, 0.5  # matching names, as a share of the shorter list
+MIN_MATCHED_SHARE, LOW_MATCHED_SHARE = 0.1, 0.5  # matching names, as a share of the shorter list
 CLEAR_GAIN = 1.2  # A change of the names must match this many times more of them, so that chance cannot explain it.
 MAX_AFFIXES = 500  # More kinds of prefix or suffix than this are no samples.
 BY_CHANCE = 1e-3  # A sample without a match is reported if luck explains that less often than this.
@@ -53,7 +53,7 @@ def _likely_cause(ours: pd.Index, theirs: pd.Index, n_matched: int) -> str:
 
     counts = {cause: overlap(pattern) for cause, pattern in MISMATCHES.items()}
     cause = next(cause for cause, count in counts.items() if count >= 0.9 * max(counts.values()))
-    if counts[cause] > max(CLEAR_GAIN * n_matched, TOO_FEW * min(len(ours), len(theirs))):
+    if counts[cause] > max(CLEAR_GAIN * n_matched, MIN_MATCHED_SHARE * min(len(ours), len(theirs))):
         return f"Likely cause: {cause}. Make the names agree, or pass `sample_key`."
     return ""
 
@@ -85,7 +85,7 @@ def _lost_samples(names: pd.Index, is_matched: Array) -> str:
     reports = np.array([f"{a!r} ({k:,} of {n:,})" for a, k, n in zip(affixes.names, hits, sizes, strict=True)])
     _log.info(f"    matched by the form of the name: {', '.join(reports)}")
     elsewhere = (hits.sum() - hits) / (sizes.sum() - sizes)
-    is_lost = (sizes > 1) & (hits < TOO_FEW * elsewhere * sizes) & ((1 - elsewhere) ** sizes < BY_CHANCE)
+    is_lost = (sizes > 1) & (hits < MIN_MATCHED_SHARE * elsewhere * sizes) & ((1 - elsewhere) ** sizes < BY_CHANCE)
     return f"Hardly any cells named {', '.join(reports[is_lost][:12])} are in the table. " if is_lost.any() else ""
 
 
@@ -121,10 +121,10 @@ def match(cells: pd.Series, names: pd.Index) -> Array:
     doubts = _lost_samples(names, is_matched) + _made_unique(names, is_matched)
     cause = _likely_cause(names, theirs, n_matched) if n_matched < shorter / CLEAR_GAIN else ""
     _refuse_shifted(names, theirs)
-    if cause or n_matched < FEW * shorter:
+    if cause or n_matched < LOW_MATCHED_SHARE * shorter:
         cause = cause or "The table may be of another sample, or `cell_column` may be another column."
         message = f"Only {report}. {doubts}{_examples(names, theirs, position)}\n{cause}"
-        if n_matched < max(1, TOO_FEW * shorter):
+        if n_matched < max(1, MIN_MATCHED_SHARE * shorter):
             raise ValueError(message)
         _log.warn(message)
     elif doubts:
@@ -196,7 +196,7 @@ def samples_in_names(cells: pd.Series, samples: Labels, key: str) -> Labels:
     # A "-1" ends the names of every sample, so a number counts only after another joint.
     patterns = (f"(?:[{JOINTS[1:]}]|-(?!\\d+$))({choices})$", f"^({choices})[{JOINTS}]")
     found = max((names.str.extract(pattern)[0] for pattern in patterns), key=pd.Series.count)
-    if found.count() < TOO_FEW * len(found):
+    if found.count() < MIN_MATCHED_SHARE * len(found):
         raise ValueError(f"{sample_advice(samples, key)}: the samples are not evident in the table.")
     of_names = Labels.of(found)
     return Labels(np.r_[of_names.codes, -1][labels.codes], of_names.names)
@@ -252,7 +252,7 @@ def match_within(cells: pd.Series, their_samples: Labels, names: pd.Index, sampl
         n_possible += shorter
         report = f"{n_matched:,} of the table's {len(theirs):,} cells match adata's {len(ours):,}"
         _log.info(f"    sample {sample!r}: {report}")
-        if n_matched < FEW * shorter:
+        if n_matched < LOW_MATCHED_SHARE * shorter:
             poor.append(f"In the sample {sample!r}, only {report}. {_examples(ours, theirs, position)}")
 
     problems = poor[:12]
@@ -265,7 +265,7 @@ def match_within(cells: pd.Series, their_samples: Labels, names: pd.Index, sampl
         problems.append(f"{n_unknown:,} cells of adata have no sample, and get no clone.")
     if problems:
         message = "\n".join([*problems, "Check that each sample has its own rows, under the name that adata gives it."])
-        if n_found < max(1, TOO_FEW * n_possible):
+        if n_found < max(1, MIN_MATCHED_SHARE * n_possible):
             raise ValueError(message)
         _log.warn(message)
     return found

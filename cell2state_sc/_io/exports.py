@@ -16,7 +16,9 @@ from .programs import Program, split
 # Excel translates true and false.
 YES = {"t", "true", "1", "1.0", "y", "yes", "in", "productive", "wahr", "vrai", "vero", "verdadero"}
 NO = {"f", "false", "0", "0.0", "n", "no", "none", "out", "stop", "unproductive", "falsch", "faux", "falso"}
-WORDS = ("partial",)  # TRUST4's for a junction that it could not finish. Others have marks that are no amino acid.
+JUNCTION_PLACEHOLDERS = (
+    "partial",
+)  # TRUST4's for a junction that it could not finish. Others have marks that are no amino acid.
 _AMINO_ACIDS = re.compile(r"[AC-IK-NP-TV-Y;]+", re.IGNORECASE)  # immunarch joins alternatives with ";".
 B_CELLS = (
     "B cells mutate, so an identical junction is no clone of theirs. Cluster the sequences of all your files in one "
@@ -112,7 +114,7 @@ class Export:
 
 
 def _is_junction(name: str) -> bool:
-    return _AMINO_ACIDS.fullmatch(name) is not None and name not in WORDS
+    return _AMINO_ACIDS.fullmatch(name) is not None and name not in JUNCTION_PLACEHOLDERS
 
 
 def is_filled(values: pd.Series) -> bool:

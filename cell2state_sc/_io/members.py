@@ -17,7 +17,7 @@ from .counts import Counts
 from .programs import JUNCTION
 
 N_INSPECTED = 50
-N_USUAL = 2000  # barcodes, which show the characters of all
+N_SAMPLED_BARCODES = 2000  # barcodes, which show the characters of all
 _JOINTS = ";,|/_ -"
 _UNNAMED_MEMBERS = re.compile(r"\+\d+ more$")
 _COLUMN_PREFIX = re.compile(rf"^.+:(?=({BASES}|{JUNCTION})$)")  # Only a sequence is itself in any column.
@@ -74,7 +74,7 @@ def _as_in_table(barcodes: Array, index: pd.Index) -> Array:
 
 def _joining_marks(absent: Array, index: pd.Index) -> str:
     """The plus, and each mark that no barcode of the table has, and that joins several of those in a clone's name."""
-    usual, marks = "".join(index[:: 1 + len(index) // N_USUAL]), "+"
+    usual, marks = "".join(index[:: 1 + len(index) // N_SAMPLED_BARCODES]), "+"
     for mark in (mark for mark in _JOINTS if mark not in usual):
         names = [name for name in absent if mark in name][:N_INSPECTED]
         marks += mark * any(

@@ -19,7 +19,7 @@ BLOCK_ENTRIES = 2**22  # Only this many are dense at a time.
 HEAD_ROWS = 20  # A long table shows in these that it is no matrix.
 MAX_ROUNDS = 10  # Experiments have fewer rounds of tags than this, and more barcodes.
 MIN_ROUND_LABELS = 20  # A round numbers at least this many clones.
-_WORDS = {"false": "0", "true": "1", "": "nan", "na": "nan", "<na>": "nan", "none": "nan"}
+_NUMBER_OF_WORD = {"false": "0", "true": "1", "": "nan", "na": "nan", "<na>": "nan", "none": "nan"}
 
 
 def check_size(file: File) -> None:
@@ -41,7 +41,7 @@ def _numbers(block: pd.DataFrame) -> Array | None:
     codes, found = pd.factorize(values.ravel("F"))
     spelled = (text(value).lower() for value in found)
     try:
-        numbers = np.array([float(_WORDS.get(value, value)) for value in spelled])
+        numbers = np.array([float(_NUMBER_OF_WORD.get(value, value)) for value in spelled])
     except ValueError:
         return None
     return np.r_[numbers, np.nan][codes].reshape(values.shape, order="F")

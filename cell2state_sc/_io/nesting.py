@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from .barcodes import Barcodes
 
 N_CHECKED = 200  # cells, which give a share to within 4%
-FEW_CELLS = 20  # Among fewer, a doublet or two make a large share.
+MIN_NESTING_CELLS = 20  # Among fewer, a doublet or two make a large share.
 MAX_STRAYS = 0.15  # of the cells. Doublets and misread tags give fewer, and crossed tags half or more.
 MIN_SISTERS = 0.2  # of the later tags, beyond one for each founder. Receptor chains seldom have a second partner.
 RIVAL = 0.4  # of a cell's highest count. Ambient barcodes stay below it, and a clone's own others mostly do not.
@@ -40,7 +40,7 @@ def _is_nested(shared: sp.csr_array) -> bool:
 def overlapping_share(found: Barcodes, clones: pd.Categorical) -> float:
     """Of the barcoded cells: those whose clone shares two or half of its barcodes with one at least as large."""
     cells = np.flatnonzero(clones.codes >= 0)
-    if len(cells) < FEW_CELLS:
+    if len(cells) < MIN_NESTING_CELLS:
         return 0
     _, first, sizes = np.unique(clones.codes[cells], return_index=True, return_counts=True)
     sets = (found.carried[cells[first]] > 0).astype("i4")  # clones x barcodes
@@ -56,7 +56,7 @@ def rivalling_share(found: Barcodes) -> float:
     """Of the cells with one largest barcode: those with a close second, where another cell has the two reversed."""
     largest = found.near_largest(1)
     cells = np.flatnonzero(largest.per_cell == 1)
-    if len(cells) < FEW_CELLS:
+    if len(cells) < MIN_NESTING_CELLS:
         return 0
     first = (largest.carried[cells] > 0).astype("i4")  # cells x barcodes
     seconds = (found.near_largest(RIVAL).carried[cells] > 0).astype("i4") - first

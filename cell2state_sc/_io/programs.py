@@ -63,7 +63,12 @@ RHAPSODY = Program(  # Its junctions lack the first and the last amino acid.
     productive="Productive",
     confident="Putative Putative_Cell",
 )
-_ARMS = {"TCR_Beta_Delta": "TRB TRD", "TCR_Alpha_Gamma": "TRA TRG", "BCR_Heavy": "IGH", "BCR_Light": "IGK IGL"}
+_LOCI_OF_PREFIX = {
+    "TCR_Beta_Delta": "TRB TRD",
+    "TCR_Alpha_Gamma": "TRA TRG",
+    "BCR_Heavy": "IGH",
+    "BCR_Light": "IGK IGL",
+}
 _SLOTS = {
     f"{old}{arm}_1": loci for old in ("", "IR_") for arm, loci in (("VDJ", "TRB TRD IGH"), ("VJ", "TRA TRG IGK IGL"))
 }
@@ -87,8 +92,12 @@ PROGRAMS = (
     RHAPSODY,
     replace(
         RHAPSODY,
-        marks=(" ".join(f"{arm}_CDR3_{name}_Dominant" for arm in _ARMS for name in ("Translation", "Nucleotide")),),
-        prefixes=_ARMS,
+        marks=(
+            " ".join(
+                f"{arm}_CDR3_{name}_Dominant" for arm in _LOCI_OF_PREFIX for name in ("Translation", "Nucleotide")
+            ),
+        ),
+        prefixes=_LOCI_OF_PREFIX,
     ),
     Program(
         "immunoSEQ's joined table",

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from .. import _log
-from .._adapter.clone_table import MAX_SAMPLES, Table
+from .._adapter.clone_table import MAX_TABLE_SAMPLES, Table
 from .._adapter.columns import Labels, listed, suggestion
 from .headers import SUMMARIES, bare
 
@@ -62,9 +62,9 @@ def for_table(sheet: pd.DataFrame | None, in_table: Collection[str]) -> pd.DataF
             f"`samples` names {listed(unknown)}, which the table lacks.{suggestion(unknown[0], in_table)} Its samples "
             f"are {listed(in_table, 30)}. They must be the keys of a dict, or the index of a sheet."
         )
-    if len(sheet) > MAX_SAMPLES:
+    if len(sheet) > MAX_TABLE_SAMPLES:
         raise ValueError(
-            f"There are {len(sheet):,} samples ({listed(sheet.index, 3)}), and the limit is {MAX_SAMPLES}. If "
+            f"There are {len(sheet):,} samples ({listed(sheet.index, 3)}), and the limit is {MAX_TABLE_SAMPLES}. If "
             "these are barcodes, transpose the table. Otherwise choose some with `samples`."
         )
     if left_out := [sample for sample in in_table if sample not in sheet.index]:

@@ -13,7 +13,7 @@ from .headers import SUMMARIES, bare
 FEWEST_SUMMED = 3  # rows. Among fewer, one is the sum of the others by chance.
 NEAR = 3  # rows. Means and footnotes stand so near to the total, or to an end of the table.
 ROUNDED = 1e-4  # Shares are saved with few digits.
-BEYOND_CHANCE = 1000  # counts. A clone with fewer can hold exactly half of a single sample.
+MIN_TOTAL_COUNTS = 1000  # counts. A clone with fewer can hold exactly half of a single sample.
 USUAL = 0.7  # of the names. If so many are of one kind, a name of another kind stands out.
 _TOTAL = re.compile(r"(?i)(?<![a-z])(tota[a-z]+|sum|summe|somme|suma|gesamt)(?![a-z])")
 _SEQUENCE = re.compile(r"[ACGTNacgtn+;_-]{4,}|C[A-Z*_~?]{5,}")
@@ -55,7 +55,7 @@ def rows(barcodes: pd.Series, columns: list[pd.Series]) -> Array:
     for beside in (found, np.union1d(found, odd)):  # The odd rows are clones, or else notes and means.
         left_out = np.union1d(beside, [largest])
         rest = block[:, -1] - np.nansum(block[:, near.searchsorted(left_out)], axis=1)
-        is_evident = is_odd[largest] or (largest in (0, last) and (len(own) > 1 or own[0] >= BEYOND_CHANCE))
+        is_evident = is_odd[largest] or (largest in (0, last) and (len(own) > 1 or own[0] >= MIN_TOTAL_COUNTS))
         if is_evident and np.allclose(own, rest, rtol=0 if is_whole else ROUNDED):
             _log.info(f"left out the rows {listed(names[left_out])}, which hold totals")
             return left_out

@@ -16,7 +16,7 @@ from .keys import Keys, check_name
 from .record import Field
 
 DEFAULT_KEY = "cell2state"  # No one else names a field so, even where nothing else is left of a fit.
-CHECKED_CELLS = 5000  # cells at even steps and at both ends, which meet any joined sample but a tiny one
+OWNERSHIP_CHECK_CELLS = 5000  # cells at even steps and at both ends, which meet any joined sample but a tiny one
 SAME_GROWTH = 1e-3  # relative; far above the rounding of float32
 
 
@@ -48,7 +48,7 @@ def is_joined(adata: AnnData, key: str) -> bool:
     outside = np.flatnonzero(column(adata, keys("fold"), "key").to_numpy("f4", na_value=0) < 0)
     if not len(outside):
         return False
-    rows = outside[np.linspace(0, len(outside) - 1, min(len(outside), CHECKED_CELLS)).astype(int)]
+    rows = outside[np.linspace(0, len(outside) - 1, min(len(outside), OWNERSHIP_CHECK_CELLS)).astype(int)]
     embedding = np.asarray(adata.obsm[keys.embedding])[rows]
     if embedding.shape[1] != model.map.width or not np.isfinite(embedding).all():
         return True

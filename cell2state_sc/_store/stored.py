@@ -26,7 +26,7 @@ from . import format
 from .keys import Keys
 from .ownership import fit_keys, is_joined, owned
 
-CHECKED_CELLS = 20  # Any change to a representation moves nearly all cells.
+REPRESENTATION_CHECK_CELLS = 20  # Any change to a representation moves nearly all cells.
 
 
 class Stored:
@@ -229,12 +229,14 @@ class Stored:
         """
         if self._representation.n_columns != len(self.model.map.center):
             return True
-        if len(rows := np.flatnonzero(self.fold < 0)[:CHECKED_CELLS]):
+        if len(rows := np.flatnonzero(self.fold < 0)[:REPRESENTATION_CHECK_CELLS]):
             expected = self.embedding[rows]
             found = self.model.map(self._representation.take(rows))
             return not np.allclose(found, expected, atol=0.01 * np.abs(expected).max())
         support = self.obs("support").to_numpy("f8")
-        rows = np.sort(np.argsort(np.abs(support - 0.5))[:CHECKED_CELLS])  # There it changes most with the cell.
+        rows = np.sort(
+            np.argsort(np.abs(support - 0.5))[:REPRESENTATION_CHECK_CELLS]
+        )  # There it changes most with the cell.
         return not np.allclose(self.model.support(self._representation.take(rows)), support[rows], atol=0.02)
 
     @property

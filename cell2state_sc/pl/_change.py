@@ -14,10 +14,10 @@ from ._tables import SOLID, check_table
 from ._text import wrapped
 
 CHANGE_COLUMNS = {"names", "part", "effect", "low", "high", "pvals", "pvals_adj", "n_clones"}
-PARTS = {"overall": "#1b9e77", "within": "#1f77b4", "selection": "#d95f02"}
-KINDS = {"none": "#cccccc", "overall alone": PARTS["overall"], "within": PARTS["within"]}
-KINDS |= {"selection": PARTS["selection"], "both": "#111111"}
-MAX_NAMES, MAX_ROWS = 30, 20  # in a scatter, and in a forest
+PART_COLORS = {"overall": "#1b9e77", "within": "#1f77b4", "selection": "#d95f02"}
+KINDS = {"none": "#cccccc", "overall alone": PART_COLORS["overall"], "within": PART_COLORS["within"]}
+KINDS |= {"selection": PART_COLORS["selection"], "both": "#111111"}
+MAX_NAMES, MAX_FOREST_ROWS = 30, 20  # in a scatter, and in a forest
 
 
 @shared_docs
@@ -62,7 +62,7 @@ def change(
     check_table(table, CHANGE_COLUMNS, "change(adata, clone_key, groupby, ...)")
     check_count("n_genes", n_genes, 0, MAX_NAMES)
     table = table.astype({"names": str})
-    if table["names"].nunique() <= MAX_ROWS and var_names is None:
+    if table["names"].nunique() <= MAX_FOREST_ROWS and var_names is None:
         ax = _forest(ax, table, legend_loc)
     else:
         ax = _scatter(ax, table, n_genes, var_names, legend_loc)
@@ -80,7 +80,7 @@ def _forest(ax: Axes | None, table: pd.DataFrame, legend_loc: str | None) -> Axe
     known = known[np.isfinite(known)]
     ends = np.array([known.min(), known.max()]) + np.array([-0.06, 0.06]) * (np.ptp(known) or 1)
     handles = []
-    for shift, (part, color) in zip((-0.25, 0, 0.25), PARTS.items(), strict=True):
+    for shift, (part, color) in zip((-0.25, 0, 0.25), PART_COLORS.items(), strict=True):
         own, y = table[table["part"] == part], row[table["part"] == part] + shift
         ax.hlines(y, own["low"].clip(*ends), own["high"].clip(*ends), color=color, linewidth=0.7)
         style = {"markersize": 0.5 * type_size(ax), "color": color, "markeredgewidth": 0.6}
@@ -95,7 +95,7 @@ def _forest(ax: Axes | None, table: pd.DataFrame, legend_loc: str | None) -> Axe
     label = wrapped(f"change{_sides(table)}", letters(ax, 0.7))
     ax.set(xlim=ends, xlabel=f"{label}\nsolid: {SOLID}\nlines: 95% intervals")
     ax.locator_params(axis="x", nbins=4)
-    legend(ax, handles, list(PARTS), legend_loc, ABOVE, handlelength=0.8, ncols=3)
+    legend(ax, handles, list(PART_COLORS), legend_loc, ABOVE, handlelength=0.8, ncols=3)
     return ax
 
 
@@ -103,7 +103,7 @@ def _scatter(
     ax: Axes | None, table: pd.DataFrame, n_genes: int, var_names: str | Sequence[str] | None, legend_loc: str | None
 ) -> Axes:
     overall, within, selection = (
-        table[table["part"] == part].dropna(subset="effect").set_index("names") for part in PARTS
+        table[table["part"] == part].dropna(subset="effect").set_index("names") for part in PART_COLORS
     )
     within, selection = within.align(selection, join="inner", axis=0)
     if within.empty:

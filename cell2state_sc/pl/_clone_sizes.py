@@ -19,10 +19,10 @@ from ._positions import MAX_PANELS, Positions, check_room
 from ._scales import Palette, recolored
 from ._text import plain, words
 
-MAX_CLONES, MAX_IN_LEGEND = 100, 20
+MAX_DRAWN_CLONES, MAX_IN_LEGEND = 100, 20
 LEVEL = 0.2  # of the gap between samples: half the width of a sample's own part, where the bands are level
 SMALL_BANDS = 30  # percent. Bands that reach no higher get an axis of their own height.
-FEW = 50  # counts. In a smaller sample, each is two percent or more.
+SHALLOW_COUNTS = 50  # counts. In a smaller sample, each is two percent or more.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Largest:
         summing = indicator(position, len(groups), 1.0 - table.has_failed[samples])
         counts = sp.csr_array(known(table.block(clones, samples)) @ summing.T)
         totals = summing @ table.totals[samples] if is_whole(counts) else counts.sum(0)
-        is_sound = (totals >= FEW) | (totals < FEW).all() | (counts.data.min(initial=1) < 1)
+        is_sound = (totals >= SHALLOW_COUNTS) | (totals < SHALLOW_COUNTS).all() | (counts.data.min(initial=1) < 1)
         sure = counts.copy()  # A small sample's shares are noise.
         sure.data = (sure.data - np.sqrt(sure.data) * (sure.data >= 1)) * (is_sound / totals.clip(1e-300))[sure.indices]
         highest = sure.max(1).toarray().ravel() if len(groups) else np.zeros(0)
@@ -100,7 +100,7 @@ def clone_sizes(
     >>> figure = c2s.pl.clone_sizes(c2s.pp.read_bulk(reads), "arm", return_fig=True)
     """
     check_choice("kind", kind, ("bands", "bars", "heatmap", None))
-    check_count("n_clones", n_clones, 1, MAX_CLONES)
+    check_count("n_clones", n_clones, 1, MAX_DRAWN_CLONES)
     found = Table.read(table, with_failed=True)
     every, replicates = Positions.of(found.column(groupby)), found.replicates()
     check_room("replicates", len(replicates), MAX_PANELS)
@@ -114,7 +114,7 @@ def clone_sizes(
     axes = _panels(ax, len(drawn), widest, max(len(each.names) for each in drawn) * (kind == "heatmap"))
 
     is_counted = found.counts.data.min(initial=1, where=found.counts.data > 0) >= 1
-    few = FEW if is_counted else 1e-300
+    few = SHALLOW_COUNTS if is_counted else 1e-300
     sound = [each.shares[:, each.totals >= few] for each in drawn]
     sound = sound if any(each.size for each in sound) else [each.shares for each in drawn]
     for panel, name, own, position in zip(axes, replicates, drawn, positions, strict=True):

@@ -10,7 +10,7 @@ from ._guides import legend, mark_missing, name_rows
 from ._tables import check_table
 
 CURVES = {"cell2state": BLUE, "embedding": "#e08214"}
-COLORS = CURVES | {"linear": "#8c564b", "neighbors": "#279e68", "mlp": "#aa40fc", "constant": MIDDLE}
+METHOD_COLORS = CURVES | {"linear": "#8c564b", "neighbors": "#279e68", "mlp": "#aa40fc", "constant": MIDDLE}
 DODGE = {"cell2state": -2, "embedding": 2}  # in points, so that their intervals stand side by side
 METRICS = {"r2": "R²", "r": "correlation", "accuracy": "accuracy of the dominant fate", "auroc": "AUROC"}
 MAX_MARGIN = 0.3  # of a score, beyond the best and the worst
@@ -103,8 +103,8 @@ def _curves(ax: Axes, table: pd.DataFrame, x: str, baselines: pd.DataFrame) -> l
             lines += ax.plot(within[x], within["score"], "--", **style, **faint)
     for row in baselines.itertuples():
         label = row.method + " (missing)" * bool(np.isnan(row.score))
-        lines.append(ax.axhline(row.score, color=COLORS[row.method], label=label, linewidth=1))
-        ax.axhspan(row.low, row.high, color=COLORS[row.method], alpha=0.1, linewidth=0)
+        lines.append(ax.axhline(row.score, color=METHOD_COLORS[row.method], label=label, linewidth=1))
+        ax.axhspan(row.low, row.high, color=METHOD_COLORS[row.method], alpha=0.1, linewidth=0)
     if x == "gamma":
         ax.set(xscale="log", xlabel=f"gamma, with {table['n_comps'].max():.0f} dimensions")
         ax.minorticks_off()
@@ -117,7 +117,7 @@ def _curves(ax: Axes, table: pd.DataFrame, x: str, baselines: pd.DataFrame) -> l
 
 def _side_by_side(ax: Axes, table: pd.DataFrame, label: str) -> None:
     """One score for each method, as projected cells have."""
-    y, colors = np.arange(len(table)), [COLORS[method] for method in table["method"]]
+    y, colors = np.arange(len(table)), [METHOD_COLORS[method] for method in table["method"]]
     ax.hlines(y, table["low"], table["high"], color=colors, linewidth=1)
     ax.scatter(table["score"], y, (0.6 * type_size(ax)) ** 2, colors)
     missing = table["score"].isna().to_numpy()

@@ -10,12 +10,12 @@ from ._guides import name_rows
 from ._text import p_equals, words
 
 LIGHT_BLUE, LIGHT_GREY = "#6b9bc3", "#c4c4c4"  # so that the intervals show on the bars
-PARTS = {"fit": "whole future", "fit:state": "late state", "fit:growth": "growth"}
+TEST_LABELS = {"fit": "whole future", "fit:state": "late state", "fit:growth": "growth"}
 
 
 def evidence_rows(fit: Stored, outcome: str) -> dict[str, str]:
     """The label of each row of `get.evidence`, but for predictions of other outcomes."""
-    parts = PARTS | ({"fit:state": "shares of the arms"} if fit.params["bulk_key"] else {})
+    parts = TEST_LABELS | ({"fit:state": "shares of the arms"} if fit.params["bulk_key"] else {})
     rows = {name: parts.get(name, name.replace("fit:growth:", "growth in ", 1)) for name in fit.evidence.tests}
     if fit.futures.samples is not None:  # Only predictions stand against the samples' differences.
         rows = {name: f"{label} (these samples)" for name, label in rows.items()}

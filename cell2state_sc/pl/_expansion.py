@@ -12,8 +12,8 @@ from ._positions import MAX_PANELS, check_room
 from ._tables import check_one, check_table, replicate_column
 from ._text import wrapped
 
-SHARES = ["share_control", "share_condition"]
-COLORS = {"neither": "#b8b8b8", "shrank": "#2166ac", "grew": "#b2182b"}
+SHARE_COLUMNS = ["share_control", "share_condition"]
+DIRECTION_COLORS = {"neither": "#b8b8b8", "shrank": "#2166ac", "grew": "#b2182b"}
 ZERO = 0.1  # of the axis' range: how far below the least share the zeros stand
 GRID = 600  # Dots that are nearer than this part of the axis are drawn once.
 
@@ -56,13 +56,13 @@ def expansion(
     >>> table = c2s.pp.read_bulk(reads, samples={name: name.split("_")[0] for name in reads})
     >>> figure = c2s.pl.expansion(c2s.tl.expansion(table, "arm", condition="drug", control="DMSO"), return_fig=True)
     """
-    needed = {"clone", *SHARES, "effect", "pvalue_adj", "condition", "control"}
+    needed = {"clone", *SHARE_COLUMNS, "effect", "pvalue_adj", "condition", "control"}
     check_table(table, needed, "expansion(table, groupby, ...)")
     check_one(table, "condition", "control")
     key = replicate_column(table, replicate_key, "clone")
     replicates = Labels(np.zeros(len(table), int), np.array([""])) if key is None else Labels.of(table[key])
     check_room(f"replicates in {key!r}", len(replicates.names), MAX_PANELS)
-    shares = 100 * table[SHARES].to_numpy(float)
+    shares = 100 * table[SHARE_COLUMNS].to_numpy(float)
     if not np.any(shares > 0):
         raise ValueError("The table has no clone with a share to draw.")
     span = np.log10([shares[shares > 0].min(), shares[shares > 0].max()])
@@ -98,7 +98,7 @@ def _axis_name(ax: Axes, side: object) -> str:
 def _draw(ax: Axes, logs: Array, kind: Array, zero: float, span: Array) -> None:
     """From clones x 2 of log shares, in which `zero` stands for none."""
     cell = np.round((logs - zero) / (span[1] - zero) * GRID) @ [1, GRID + 1]
-    for i, (label, color) in enumerate(COLORS.items()):
+    for i, (label, color) in enumerate(DIRECTION_COLORS.items()):
         dots = 10 ** logs[kind == i][~pd.Index(cell[kind == i]).duplicated()]
         size = (0.4 if i else 0.3) * type_size(ax)
         ax.plot(*dots.T, "o", color=color, markersize=size, mew=0, label=label, rasterized=len(dots) > 1000)

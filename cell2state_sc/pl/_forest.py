@@ -14,7 +14,7 @@ from ._text import p_equals
 
 EFFECT_COLUMNS = ["effect", "effect_low", "effect_high"]
 NUMBER_ROWS = {"n_clones": "clones", "n_subjects": "subjects", "pvalue_adj": "adjusted p"}  # above each forest
-MAX_NAMED = 40  # subjects in a panel. With more rows it would take over half a page.
+MAX_NAMED_SUBJECTS = 40  # subjects in a panel. With more rows it would take over half a page.
 ROW_PITCH, CAPTION = 0.115, 0.35  # inches, for one line of small type and for the caption
 COLUMN_GROUPS, PAGE_GROUPS = 5, 11  # So many can be read side by side.
 
@@ -59,7 +59,7 @@ def forests(ax: Axes | None, table: pd.DataFrame, colors: dict[str, str]) -> lis
     arranged = _arranged(table)
     parts = dict(list(arranged.groupby("measure", sort=False)))
     n_rows = max(len(_subject_rows(part)[1]) for part in parts.values())
-    if max(part["subject"].nunique() for part in parts.values()) > MAX_NAMED:
+    if max(part["subject"].nunique() for part in parts.values()) > MAX_NAMED_SUBJECTS:
         axes = panels(ax, 1, (COLUMN, strips_height(table)))
         strips(axes[0], table, colors)
         return axes

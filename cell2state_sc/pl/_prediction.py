@@ -18,7 +18,7 @@ from ._guides import color_bar
 from ._scales import DIVERGING, Limit, around_zero, limits
 from ._text import words, wrapped
 
-MAX_PANELS = 12
+MAX_FATE_PANELS = 12
 # A fate below both of these, in its likeliest cell and on average, would get a panel of one colour.
 VISIBLE_PEAK, VISIBLE_MEAN = 0.2, 0.02
 
@@ -102,7 +102,9 @@ def prediction(
 
 def _say_left_out(axes: list[Axes], fates: list[str], *, is_own: bool) -> None:
     """Under the figure or, in one of the user's, under the last panel."""
-    names = ", ".join(fates[:MAX_PANELS]) + f" and {len(fates) - MAX_PANELS} more" * (len(fates) > MAX_PANELS)
+    names = ", ".join(fates[:MAX_FATE_PANELS]) + f" and {len(fates) - MAX_FATE_PANELS} more" * (
+        len(fates) > MAX_FATE_PANELS
+    )
     width = letters(axes[-1], n_columns(len(axes)) if is_own else 1)
     note, size = wrapped(f"Less likely, and not drawn: {names}", width, 4), 0.9 * type_size(axes[-1])
     if is_own:
@@ -116,8 +118,8 @@ def _visible_columns(table: pd.DataFrame, n_axes: int | None) -> list[str]:
         return ["True"] if list(table.columns) == ["False", "True"] else [table.columns[0]]
     peaks, means = table.abs().max(), table.abs().mean()
     visible = (peaks >= min(VISIBLE_PEAK, peaks.max())) | (means >= VISIBLE_MEAN)
-    visible |= n_axes == min(table.shape[1], MAX_PANELS)  # The user has made room for all.
-    return list(table.columns.intersection(means[visible].nlargest(MAX_PANELS).index))
+    visible |= n_axes == min(table.shape[1], MAX_FATE_PANELS)  # The user has made room for all.
+    return list(table.columns.intersection(means[visible].nlargest(MAX_FATE_PANELS).index))
 
 
 def _title(found: Prediction, name: str, *, of_clones: bool) -> str:

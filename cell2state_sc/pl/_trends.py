@@ -20,7 +20,7 @@ from ._figure import BLUE, COLUMN, MIDDLE, PAGE, Axes, Plot, Title, finish, lett
 from ._text import words, wrapped
 
 MAX_GENES = 24
-CLONES_PER_POINT, MAX_POINTS = 15, 12  # With fewer clones a band is too wide to read.
+CLONES_PER_POINT, MAX_TREND_POINTS = 15, 12  # With fewer clones a band is too wide to read.
 TREND_CELLS = 20_000  # The bands are then as thin as the line.
 
 
@@ -77,7 +77,7 @@ def trends(
     predicted = table[outcome if category is None else text(category)].to_numpy()[np.cumsum(fit.is_source)[rows] - 1]
     values = _values(adata, names, rows)
 
-    n_points = int(np.clip(units.n_clones // CLONES_PER_POINT, 2, MAX_POINTS))
+    n_points = int(np.clip(units.n_clones // CLONES_PER_POINT, 2, MAX_TREND_POINTS))
     shares = np.arange(1, n_points) / n_points
     order = np.argsort(predicted)
     edges = predicted[order][np.searchsorted(np.cumsum(weights[order]), shares * weights.sum())]

@@ -20,14 +20,14 @@ from .._io.matches import Matches
 from .._io.members import Members, spellings
 from .._store.keys import check_name, storable
 from .._store.write import Update
-from ._add_clones import Table
+from ._add_clones import TableSource
 
 FILTER_SHARE = 0.1  # of the average clone. A lower cut loses too little of a slow state to matter.
 
 
 def add_bulk(
     adata: AnnData,
-    counts: Table | AnnData | Mapping[Any, Table | pd.Series],
+    counts: TableSource | AnnData | Mapping[Any, TableSource | pd.Series],
     *,
     clone_key: str = "clone",
     samples: Mapping[Any, Any] | pd.Series | pd.DataFrame | None = None,

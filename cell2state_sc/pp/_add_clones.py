@@ -20,12 +20,12 @@ from .._store.write import Update
 NOTABLE_LOSS = 0.1  # of the barcoded cells. Doublets and stricter filters cost less.
 NOTABLE_OVERLAP = 0.15  # of the barcoded cells. Doublets give less.
 NOTABLE_RIVALRY = 0.3  # of the cells with a clone. Heavy ambient reads give a fifth, and two integrations over half.
-Table: TypeAlias = pd.DataFrame | str | os.PathLike
+TableSource: TypeAlias = pd.DataFrame | str | os.PathLike
 
 
 def add_clones(
     adata: AnnData,
-    clones: Table | Mapping[Any, Table] | Sequence[str] | Array | sp.sparray | sp.spmatrix,
+    clones: TableSource | Mapping[Any, TableSource] | Sequence[str] | Array | sp.sparray | sp.spmatrix,
     *,
     sample_key: str | None = None,
     cell_column: str | None = None,

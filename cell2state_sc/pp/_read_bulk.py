@@ -6,11 +6,11 @@ from anndata import AnnData
 
 from .._io import bulk_table, loci
 from .._io.count_columns import Wanted
-from ._add_clones import Table
+from ._add_clones import TableSource
 
 
 def read_bulk(
-    counts: Table | Mapping[Any, Table | pd.Series],
+    counts: TableSource | Mapping[Any, TableSource | pd.Series],
     *,
     samples: Mapping[Any, Any] | pd.Series | pd.DataFrame | None = None,
     replicate_key: str | None = None,

@@ -10,9 +10,9 @@ from .. import _log
 from .._adapter.clone_table import two_sides
 from .._adapter.clones import Clones
 from .._adapter.columns import Labels, column, only_clones, text
-from .._adapter.nuisance import MAX_SAMPLES
+from .._adapter.nuisance import MAX_CELL_SAMPLES
 from .._core.clonal import change as core
-from .._core.clonal.contrasts import Design
+from .._core.clonal.contrasts import ChangeDesign
 from .._core.clonal.values import Values
 from .._core.compute.arrays import Array
 from .._core.design.units import MIN_CLONES
@@ -111,7 +111,7 @@ def change(
     tables = features.Choice(keys, gene_sets, modality, layer).tables(adata, rows, study.paired, as_amounts=True)
     table = pd.concat([study.test(values, cells, names) for values, cells, _, names in tables], ignore_index=True)
     if (table["note"] == ALONE).any():
-        _log.warn(replicates.TOO_FEW)
+        _log.warn(replicates.TOO_FEW_SUBJECTS)
     table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", table["pvals"])
     table["pvals_adj"] = table.groupby("part", observed=True)["pvals"].transform(lambda own: adjusted(own.to_numpy()))
     table = table.sort_values(["part", "pvals"], kind="stable", ignore_index=True)
@@ -126,9 +126,9 @@ def _samples(adata: AnnData, sample_key: str | None, side: Array, clones: Clones
         raise ValueError(
             f"`sample_key`: only some barcoded cells of a side have a value in {sample_key!r}. Fill it in."
         )
-    if len(labels.names) > MAX_SAMPLES:
+    if len(labels.names) > MAX_CELL_SAMPLES:
         raise ValueError(
-            f"`sample_key`: {sample_key!r} has {len(labels.names):,} values, and the limit is {MAX_SAMPLES:,}."
+            f"`sample_key`: {sample_key!r} has {len(labels.names):,} values, and the limit is {MAX_CELL_SAMPLES:,}."
         )
     return 2 * (labels.codes + 1) + side.clip(0)
 
@@ -157,7 +157,7 @@ class _Sides:
     def test(self, table: Values, rows: Array, names: Sequence[str] | Array) -> pd.DataFrame:
         """The rows of the `table` are these cells. Its features beyond the `names` only show what is typical."""
         units = self.clones.units(rows)
-        design = Design.of(units, self.side[rows])
+        design = ChangeDesign.of(units, self.side[rows])
         paired = units.select(design.is_paired)
         readings, n_detected = core.change(design, table, None if self.sample is None else self.sample[rows])
         found = Estimate.spanning([reading for _, reading in readings])

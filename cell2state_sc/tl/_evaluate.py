@@ -20,7 +20,7 @@ from .._store.stored import Stored
 from ._shared import replicates, transfer
 from ._shared.late_cells import late_cells
 
-KEYS = ["method", "n_comps", "gamma", "sample", "metric"]
+SCORE_KEYS = ["method", "n_comps", "gamma", "sample", "metric"]
 
 
 @shared_docs
@@ -121,7 +121,9 @@ def evaluate(
     for split in _log.progress(rng.spawn(n_splits), n_splits, "splits"):
         own = experiment if futures.samples is None else _in_other_samples(fit, question, futures, target, split)
         scores += split_scores(own, fits, sorted(set(dimensions)), baselines, split)
-    grouped = pd.DataFrame(scores, columns=[*KEYS, "score"]).groupby(KEYS, dropna=False, sort=False)["score"]
+    grouped = pd.DataFrame(scores, columns=[*SCORE_KEYS, "score"]).groupby(SCORE_KEYS, dropna=False, sort=False)[
+        "score"
+    ]
     score, margin = grouped.mean(), half_width(grouped.std(), n_splits, tested.n_units)
     table = pd.DataFrame({"score": score, "low": score - margin, "high": (score + margin).clip(upper=1)}).reset_index()
     table["low"] = table["low"].clip(table["metric"].map(LOWEST))

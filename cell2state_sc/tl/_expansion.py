@@ -17,7 +17,7 @@ from .._core.infer.multiple import adjusted
 from .._io import libraries
 from ._shared.notes import note_doubts, note_open_limits
 
-NUMBERS = ("n_condition", "n_control", "share_condition", "share_control", "effect", "low", "high")
+NUMERIC_COLUMNS = ("n_condition", "n_control", "share_condition", "share_control", "effect", "low", "high")
 SOMEWHAT_ALIKE = 1.4  # times, in squared distance. Libraries that are less alike understate the noise by under a fifth.
 NO_REPEATS = "each side is one sample, so this stands against the spread of the other clones"
 BORROWED = "one side is one sample, and is taken to be at least as noisy as the other"
@@ -106,7 +106,7 @@ def expansion(
             "that a clone has the same name on both sides, and that no replicate lies on one side alone."
         )
     pvalues = Estimate(*numbers[4:]).pvalue
-    results = dict(zip(NUMBERS, numbers, strict=False)) | {"pvalue": pvalues}
+    results = dict(zip(NUMERIC_COLUMNS, numbers, strict=False)) | {"pvalue": pvalues}
     results["pvalue_adj"] = np.where(is_adjusted, adjusted(np.where(is_adjusted, pvalues, np.nan)), 1 + 0 * pvalues)
     names = found.obs[[*filter(None, [found.replicate_key]), "clone"]]
     return names.assign(**results, note=notes, condition=text(condition), control=text(control))

@@ -137,7 +137,7 @@ def heritability(
             f"patients or animals, pass `replicate_key={subject_key!r}` too."
         )
     if (table["note"] == ALONE).any():
-        _log.warn(replicates.TOO_FEW)
+        _log.warn(replicates.TOO_FEW_SUBJECTS)
     table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", adjusted(table["pvals"].to_numpy()))
     return table.sort_values(**BY_EVIDENCE)
 

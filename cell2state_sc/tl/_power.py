@@ -37,7 +37,7 @@ def power(
     """From a pilot, what to expect with other numbers of linked clones. Nothing is written.
 
     Smaller experiments are drawn from the pilot, fitted and tested. From four fifths of its size on, the figures are
-    extrapolated, and only if the pilot shows a signal. A pilot that was lucky promises too much.
+    extrapolated, and only if the pilot shows a signal. A pilot whose signal is high by chance promises too much.
 
     It plans in clones, not in subjects or samples, and warns if there are subjects.
     :doc:`/planning` says how many those take.
@@ -113,7 +113,7 @@ def power(
     # With few descendants the noise is itself uncertain, and what was reached is a bound too.
     ceiling = float(np.max([_ceiling(target.working), *(estimate.r2 for estimate in found.values())]))
     for size in sizes:
-        if size > largest and found[largest].z * np.sqrt(n_pilot / largest) > core.CRITICAL:
+        if size > largest and found[largest].z * np.sqrt(n_pilot / largest) > core.ONE_SIDED_CRITICAL:
             found[size] = core.extrapolate(size, found[anchors[0]], found[largest], np.nan_to_num(ceiling, nan=1))
     table = pd.DataFrame([vars(found[size]) if size in found else {"n_clones": size} for size in sizes])
     table = table.reindex(columns=["n_clones", "power", "r2", "low", "high"])

@@ -11,7 +11,7 @@ from .._adapter.columns import listed
 from .._adapter.expression import COUNTS, SCALED, Expression, scale_of
 from .._checks import check_choice, check_range
 from .._core.assess import differential
-from .._core.assess.samples import Samples, by_subject, for_ranking, pools, units
+from .._core.assess.samples import CellPools, by_subject, for_ranking, pools, units
 from .._core.compute.arrays import Array, indicator
 from .._core.infer.multiple import adjusted_by_side
 from .._docs import shared_docs
@@ -156,7 +156,7 @@ def _choose_method(method: str | None, expression: Expression) -> str:
     return method or ("deseq2" if expression.scale == COUNTS else "wilcoxon")
 
 
-def _units(fit: Stored, rows: Array, group: Array) -> Samples:
+def _units(fit: Stored, rows: Array, group: Array) -> CellPools:
     """Numbered along the embedding, so that the order of the cells does not matter."""
     clone, replicate = np.full(len(rows), -1), np.zeros(len(rows), int)
     if fit.has_clones:
@@ -175,7 +175,7 @@ def _units(fit: Stored, rows: Array, group: Array) -> Samples:
 
 
 def _read(
-    expression: Expression, rows: Array, group: Array, n_groups: int, samples: Samples, *, linear: bool
+    expression: Expression, rows: Array, group: Array, n_groups: int, samples: CellPools, *, linear: bool
 ) -> tuple[sp.csr_array, Array]:
     """In one pass: each sample's summed expression, and the cells of each group that express each gene."""
     n_genes, scale = len(expression.genes), expression.scale

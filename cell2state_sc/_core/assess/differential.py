@@ -9,10 +9,10 @@ from scipy.special import ndtr
 
 from ..compute.arrays import Array, indicator, slices
 from ..compute.threads import n_cores, single_blas_thread
-from .samples import Samples, pseudobulks
+from .samples import CellPools, pseudobulks
 
 MIN_STEADY_GENES = 10
-MAX_REPLICATES = 32  # in one DESeq2 model, whose time grows faster than its columns
+REPLICATES_PER_MODEL = 32  # in one DESeq2 model, whose time grows faster than its columns
 
 
 def _depth(counts: Array, inside: Array) -> Array:
@@ -33,7 +33,7 @@ def _depth(counts: Array, inside: Array) -> Array:
     return counts[:, genes[steady] if steady.sum() >= MIN_STEADY_GENES else slice(None)].sum(1).clip(1)
 
 
-def deseq2(pooled: sp.csr_array, pools: Samples, group: int) -> Array | None:
+def deseq2(pooled: sp.csr_array, pools: CellPools, group: int) -> Array | None:
     """DESeq2 with the design ~ replicate + group. None if the samples are too few to measure their noise."""
     samples = pseudobulks(pools, group)
     inside, replicate, used = samples.group, samples.stratum, samples.of_cell >= 0
@@ -47,7 +47,7 @@ def deseq2(pooled: sp.csr_array, pools: Samples, group: int) -> Array | None:
     # As the one control gene, the depth sets the size factors.
     counts = np.round(np.column_stack([counts, _depth(counts, inside)])).astype(int)
     replicates = np.unique(replicate)
-    batches = np.array_split(replicates, -(-len(replicates) // MAX_REPLICATES))
+    batches = np.array_split(replicates, -(-len(replicates) // REPLICATES_PER_MODEL))
     members = (np.isin(replicate, batch) for batch in batches)
     tables = [_deseq2_table(counts[rows], inside[rows], replicate[rows]) for rows in members]
     table = tables[0] if len(tables) == 1 else _combined(tables)
@@ -100,7 +100,7 @@ def _deseq2_table(counts: Array, inside: Array, replicate: Array) -> pd.DataFram
     return stats.results_df.iloc[:-1]
 
 
-def wilcoxon(means: sp.csc_array, samples: Samples, groups: Array) -> Array:
+def wilcoxon(means: sp.csc_array, samples: CellPools, groups: Array) -> Array:
     """The rank-sum test within strata (van Elteren's), for each of `groups`. `means` are on a linear scale."""
     from scipy.stats import rankdata
 

@@ -8,13 +8,13 @@ from scipy.special import ndtr, ndtri
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..embed.settings import Settings
-from ..infer.estimate import SIGNIFICANT
+from ..infer.estimate import CRITICAL, SIGNIFICANT
 from ..predict.predictor import cross_fit
 from .evaluation import Experiment
 from .scores import held_out_metrics, resampled_metrics
 
 DRAWN_SHARE = 0.8  # of the pilot at most, so that clones are left to score on
-CRITICAL = -ndtri(SIGNIFICANT)
+ONE_SIDED_CRITICAL = -ndtri(SIGNIFICANT)
 MAX_Z = 8  # Beyond it the power is 1 all the same.
 
 
@@ -55,8 +55,8 @@ def summarise(n_clones: int, draws: Array, n_pilot: int) -> Plan:
     """Draws from one pilot overlap, and so vary less than new experiments would. That share is added back."""
     z, r2, errors = draws.T
     overlap = n_clones / n_pilot
-    power = ndtr((z.mean() - CRITICAL) / np.sqrt(z.var(ddof=1) + overlap))
-    margin = 1.96 * np.sqrt(np.nanvar(r2, ddof=1) + np.nanmean(np.square(errors)))
+    power = ndtr((z.mean() - ONE_SIDED_CRITICAL) / np.sqrt(z.var(ddof=1) + overlap))
+    margin = CRITICAL * np.sqrt(np.nanvar(r2, ddof=1) + np.nanmean(np.square(errors)))
     mean = float(np.nanmean(r2))
     return Plan(n_clones, float(z.mean()), float(power), mean, mean - margin, min(mean + margin, 1))
 
@@ -76,7 +76,8 @@ def extrapolate(n_clones: int, smaller: Plan, largest: Plan, ceiling: float) -> 
     """
     growth = n_clones / largest.n_clones
     z = largest.z * np.sqrt(growth)
-    power = max(largest.power, ndtr((z - CRITICAL) / np.sqrt(1 + growth)))  # The pilot's own luck grows with it.
+    # The pilot's own luck grows with it.
+    power = max(largest.power, ndtr((z - ONE_SIDED_CRITICAL) / np.sqrt(1 + growth)))
 
     largest = replace(largest, r2=max(largest.r2, smaller.r2))  # More clones do no harm; a dip is noise.
     limit = largest.r2

@@ -16,7 +16,7 @@ WILCOXON_CELLS = 16  # of each unit
 
 
 @dataclass(frozen=True)
-class Samples:
+class CellPools:
     of_cell: Array  # -1 for a cell in none
     group: Array
     stratum: Array  # samples are compared within strata
@@ -25,9 +25,9 @@ class Samples:
     def sizes(self) -> Array:
         return np.bincount(self.of_cell + 1, minlength=len(self.group) + 1)[1:]
 
-    def merged(self, number: Array, group: Array, stratum: Array) -> "Samples":
+    def merged(self, number: Array, group: Array, stratum: Array) -> "CellPools":
         """Samples joined by their new `number`, which is -1 for those to drop."""
-        return Samples(np.r_[number, -1][self.of_cell], group, stratum)
+        return CellPools(np.r_[number, -1][self.of_cell], group, stratum)
 
 
 def _ranks(groups: Array, order: Array) -> Array:
@@ -37,7 +37,7 @@ def _ranks(groups: Array, order: Array) -> Array:
     return ranks
 
 
-def units(group: Array, clone: Array, replicate: Array) -> Samples:
+def units(group: Array, clone: Array, replicate: Array) -> CellPools:
     """Each clone with its cells in the group that has most of them, and each cell without a clone on its own.
 
     Units are numbered by their first cell.
@@ -46,10 +46,10 @@ def units(group: Array, clone: Array, replicate: Array) -> Samples:
     home = sp.coo_array((np.ones(len(unit), "i4"), (unit, group))).toarray().argmax(1)
     stratum = np.zeros(len(home), int)
     stratum[unit] = replicate
-    return Samples(np.where(group == home[unit], unit, -1), home, stratum)
+    return CellPools(np.where(group == home[unit], unit, -1), home, stratum)
 
 
-def by_subject(clones: Samples, group: Array, subject: Array, stratum: Array) -> Samples:
+def by_subject(clones: CellPools, group: Array, subject: Array, stratum: Array) -> CellPools:
     """From the samples of `units`, and each cell's group, subject (-1: none) and stratum.
 
     Patients have many clones in several groups, and each is a stratum with a sample for each group. A founder lies
@@ -61,13 +61,13 @@ def by_subject(clones: Samples, group: Array, subject: Array, stratum: Array) ->
     of_cell = np.full(len(group), -1)
     if not is_stratum and np.mean(whole.of_cell < 0) < SPREAD_OUT:
         of_cell[known] = whole.of_cell
-        return Samples(of_cell, whole.group, whole.stratum)
+        return CellPools(of_cell, whole.group, whole.stratum)
     number, n_groups = pd.factorize(subject[known])[0], group.max() + 1
     of_cell[known], pairs = pd.factorize(number * n_groups + group[known])
-    return Samples(of_cell, pairs % n_groups, pairs // n_groups, are_paired=True)
+    return CellPools(of_cell, pairs % n_groups, pairs // n_groups, are_paired=True)
 
 
-def pools(units: Samples) -> Samples:
+def pools(units: CellPools) -> CellPools:
     """Units dealt by size into a bounded number of pools, from which each vertex's pseudobulks are made."""
     if units.are_paired:
         return units
@@ -78,7 +78,7 @@ def pools(units: Samples) -> Samples:
     return units.merged(number, units.group[first], units.stratum[first])
 
 
-def pseudobulks(pools: Samples, group: int) -> Samples:
+def pseudobulks(pools: CellPools, group: int) -> CellPools:
     """Pools dealt into samples of one group (1) and of the rest (0), in each replicate that has both.
 
     DESeq2 gives both sides one dispersion, so their samples are made about equally large. Those of the rest
@@ -100,10 +100,10 @@ def pseudobulks(pools: Samples, group: int) -> Samples:
                 number[members] = len(sides) + np.arange(len(members)) % count
                 sides += [side] * count
                 strata += [stratum] * count
-    return Samples(number, np.array(sides, bool), np.array(strata, int))
+    return CellPools(number, np.array(sides, bool), np.array(strata, int))
 
 
-def for_ranking(units: Samples) -> Samples:
+def for_ranking(units: CellPools) -> CellPools:
     """A bounded number of units and of their cells.
 
     A mean over more cells has fewer zeros, so units are only ranked against those of like size.
@@ -115,4 +115,4 @@ def for_ranking(units: Samples) -> Samples:
     stratum = 3 * units.stratum + np.log2(units.sizes()).astype(int).clip(max=2)
     some = units.merged(np.where(kept, np.cumsum(kept) - 1, -1), units.group[kept], stratum[kept])
     surplus = _ranks(some.of_cell, rng.permutation(len(some.of_cell))) >= WILCOXON_CELLS
-    return Samples(np.where(surplus, -1, some.of_cell), some.group, some.stratum)
+    return CellPools(np.where(surplus, -1, some.of_cell), some.group, some.stratum)

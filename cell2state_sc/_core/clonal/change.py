@@ -12,12 +12,12 @@ from ..infer.jackknife import freedom_of, unbiasing
 from ..infer.sandwich import Sandwich
 from ..infer.tails import skewed
 from ..infer.variance import MIN_POOLED, NONE, ONE_SAMPLE, Clusters, Levels, SampleSpread, Variance, usual_ratio
-from .contrasts import MIX, Design, Sums
+from .contrasts import MIX, ChangeDesign, Sums
 from .values import Values
 
 PARTS = ("overall", "within", "selection")
 MAX_CLUSTERS = 200  # More subjects are joined into so many groups, whose spread is then known well enough.
-POOLED_FEATURES = 100  # of like precision, which give the usual excess to a seventh
+GENES_PER_BIN = 100  # of like precision, which give the usual excess to a seventh
 MANY_GENES = 300  # Fewer are a panel, which was chosen for what changes, so its median gene may have changed.
 TYPICAL_GENES = 2000  # at most, of the better expressed half. Fainter ones add little but noise to the median.
 UNPAIRED = "if the clones that were seen on one side did not change"
@@ -71,7 +71,7 @@ def _of_libraries(below: Variance, sandwich: Variance, alike: list[Array], level
 def _alike(is_pooled: Array, is_gene: Array, level: Array) -> list[Array]:
     """Lists of features with like noise: those that are no genes, and then the genes by their level."""
     genes, others = np.flatnonzero(is_pooled & is_gene), np.flatnonzero(is_pooled & ~is_gene)
-    by_level = np.array_split(genes[np.argsort(level[genes], kind="stable")], max(1, len(genes) // POOLED_FEATURES))
+    by_level = np.array_split(genes[np.argsort(level[genes], kind="stable")], max(1, len(genes) // GENES_PER_BIN))
     return [own for own in (others, *by_level) if len(own) >= MIN_POOLED]
 
 
@@ -131,14 +131,16 @@ def _common(effect: Array, level: Array, is_gene: Array) -> tuple[Array, Array] 
     return median, 2 * (high - low) / np.sqrt(len(genes))  # twice the standard error, as changed genes bias it too
 
 
-def _rounds(design: Design, sample: Array | None) -> tuple[Rounds | None, Array]:
+def _rounds(design: ChangeDesign, sample: Array | None) -> tuple[Rounds | None, Array]:
     """The jackknife over each side's samples, and (rounds x parts) x cells of the weights in its rounds."""
     if sample is not None:
         units, side = design.units, np.zeros(sample.max() + 1, int)
         side[sample] = design.side
         n_cells = count_pairs(units.stratum[units.clone], sample, (units.stratum.max() + 1, len(side))).toarray()
         if rounds := Samples(side, side, n_cells).rounds([0, 1]):
-            return rounds, np.vstack([Design.of(units, design.side, ~own[sample]).parts for own in rounds.samples])
+            return rounds, np.vstack(
+                [ChangeDesign.of(units, design.side, ~own[sample]).parts for own in rounds.samples]
+            )
     return None, np.zeros((0, len(design.side)))
 
 
@@ -153,7 +155,7 @@ def _by_sample(sums: Sums, rounds: Rounds) -> Variance:
     return total
 
 
-def change(design: Design, table: Values, sample: Array | None) -> tuple[list[tuple[str, Estimate]], Array]:
+def change(design: ChangeDesign, table: Values, sample: Array | None) -> tuple[list[tuple[str, Estimate]], Array]:
     """For each reading its doubt and parts x features, and in how many clones each feature is not zero.
 
     `sample` is each cell's mouse or well, which lies on one side.

@@ -7,7 +7,7 @@ from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread
 from ..embed.kernel import mean_squared_distance, nystroem
 
-N_FEATURES = 128  # landmarks
+CLONE_MAP_LANDMARKS = 128  # landmarks
 WIDTH = 4  # times the usual inverse squared distance, so that neighbouring cell types differ
 SAMPLED_CELLS = 4000
 N_COMPONENTS = 20
@@ -25,7 +25,7 @@ def clone_map(blocks: Blocks, rows: Array, clone: Array) -> Array:
     X = blocks.take(rows[picked])
     center, axes = frame(X)
     metric = axes * np.float32(np.sqrt(WIDTH / mean_squared_distance((X - center) @ axes)))
-    features = nystroem(center, metric, X[:N_FEATURES])
+    features = nystroem(center, metric, X[:CLONE_MAP_LANDMARKS])
     sums = blocks.clone_sums(features, rows, clone, shape=(len(sizes), features.width), dtype="f4")
     means = blocks.fetch(sums) / sizes[:, None].astype("f4")
 

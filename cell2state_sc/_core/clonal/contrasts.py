@@ -20,12 +20,12 @@ from .values import Values
 
 # Parts x contrasts. The parts are the overall change, that within clones, and the two readings of selection.
 MIX = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, -1, 0], [1, 0, 0, -1]])
-ROUNDING = 1e-9  # of a feature's root mean square. Sums that should cancel leave far less.
+CONTRAST_TOLERANCE = 1e-9  # of a feature's root mean square. Sums that should cancel leave far less.
 Batch = tuple[Array, sp.csr_array]
 
 
 @dataclass(frozen=True)
-class Design:
+class ChangeDesign:
     """All cells lie in replicates that have a clone on both sides."""
 
     units: Units
@@ -36,7 +36,7 @@ class Design:
     is_paired: Array  # of each clone
 
     @classmethod
-    def of(cls, units: Units, side: Array, kept: Array | None = None) -> "Design":
+    def of(cls, units: Units, side: Array, kept: Array | None = None) -> "ChangeDesign":
         """Of the `kept` cells. All contrasts weigh the replicates alike, or that would pass for selection."""
         clone, stratum, kept = units.clone, units.stratum, np.ones(len(side)) if kept is None else kept
         cells = np.bincount(2 * clone + side, kept, 2 * units.n_clones).reshape(-1, 2)  # clones x sides
@@ -62,7 +62,7 @@ class Design:
     @property
     def is_balanced(self) -> bool:
         """Every clone has one share of both sides, so selection is rounding alone."""
-        return bool(np.abs(self.parts[2]).max() < ROUNDING * np.abs(self.contrasts).max())
+        return bool(np.abs(self.parts[2]).max() < CONTRAST_TOLERANCE * np.abs(self.contrasts).max())
 
     @property
     def shares(self) -> Array:
@@ -88,7 +88,7 @@ def _column_sums(A: sp.csr_array, entries: Array, weights: Array) -> Array:
 class Sums:
     """What the passes over the cells give. The last axis of each array is the features."""
 
-    def __init__(self, design: Design, table: Values, cluster: Array | None, without: Array) -> None:
+    def __init__(self, design: ChangeDesign, table: Values, cluster: Array | None, without: Array) -> None:
         """`cluster` is each clone's subject or replicate, if those have a variance of their own.
 
         `without` is further weights x cells, whose sums are wanted too.
@@ -120,7 +120,7 @@ class Sums:
         self.level, self.powers, self.n_clones = sums[4], sums[5:9], sums[9]
         self.sums_without = sums[10:]
         self.mean = in_strata @ self.means / in_strata.sum()
-        self.rounding = ROUNDING * np.sqrt(self.powers[0] / in_strata.sum())
+        self.rounding = CONTRAST_TOLERANCE * np.sqrt(self.powers[0] / in_strata.sum())
         self.contrasts = sums[:4]
         effect = MIX @ self.contrasts
         self.effect = np.where(np.abs(effect) > self.rounding, effect, 0)

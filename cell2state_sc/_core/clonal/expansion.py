@@ -16,7 +16,7 @@ from .noise import Noise
 from .ratios import Pooled
 
 HALF_WEIGHT = 10  # counts, from which a clone has half the say of a giant in what is typical
-OUTLYING = 3  # standard deviations, beyond which a clone has no say in it
+OUTLIER_SDS = 3  # standard deviations, beyond which a clone has no say in it
 TYPICAL_ROUNDS = 5  # The last moves the ratio by under 1%.
 QUARTILE = 0.32  # standard deviations, within which a quarter of all errors lie
 OWN_BY_CHANCE = 3  # times the common variance. A clone's own counts from there, as that of a jackpot does.
@@ -94,7 +94,7 @@ def _typical(after: Side, before: Side) -> float:
         errors = np.abs(sizes[0] * after.mean - share * totals) / np.sqrt(totals * share * (1 - share) + 1 / 4)
         is_large = totals >= min(HALF_WEIGHT, np.quantile(totals, 0.9))
         spread = max(1, np.quantile(errors[is_large], 0.25) / QUARTILE) if i or is_trimmed else np.inf
-        weights = (errors <= OUTLYING * spread) * sizes[0] * sizes[1] / expected / (totals + HALF_WEIGHT)
+        weights = (errors <= OUTLIER_SDS * spread) * sizes[0] * sizes[1] / expected / (totals + HALF_WEIGHT)
         least = 1e-6 * weights @ level  # keeps it finite
         ratio = (weights @ after.mean + least) / (weights @ before.mean + least)
     return float(np.log(ratio))

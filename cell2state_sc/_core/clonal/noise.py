@@ -15,8 +15,8 @@ from ..design.units import MIN_CLONES
 
 CLONES_PER_DOUBLING = 400  # of abundance. Countless strays then have no more say than a few hundred true clones.
 FEWEST_FITTED = 100  # the largest clones, which are kept whatever the lump
-OUTLYING = 10  # times the usual variance, beyond which a clone has no say in it
-LINEAR_ONLY_STEPS, FITTING_ROUNDS = 3, 16  # for the lump alone, and in all. Both numbers then move by under 1%.
+OUTLIER_VARIANCE_RATIO = 10  # times the usual variance, beyond which a clone has no say in it
+LINEAR_ONLY_STEPS, MOMENT_FIT_STEPS = 3, 16  # for the lump alone, and in all. Both numbers then move by under 1%.
 MAX_DISPERSION = 100  # that of a barcode which shows in one sample alone
 JACKPOT_FOLD = 3  # times the next sample. Mice seldom differ by more.
 MAX_PRIOR = 1000  # degrees of freedom. No clone's noise is known better from the others'.
@@ -49,13 +49,13 @@ class Noise:
         # No lump can show below one molecule, so the fit starts from one that is too large. Outliers would sustain a
         # dispersion that is too large, so that starts late, and from zero.
         found = cls(float(np.quantile(given.var(1, ddof=1) / given.mean(1), 0.9)))
-        for has_dispersion in np.arange(FITTING_ROUNDS) >= LINEAR_ONLY_STEPS:
+        for has_dispersion in np.arange(MOMENT_FIT_STEPS) >= LINEAR_ONLY_STEPS:
             values = found.capped(given, depths)
             mean, variance = values.mean(1), values.var(1, ddof=1)
             terms = np.column_stack([mean, np.square(mean) - variance / n])  # unbiased for m and m^2
             usual, least = found.variance(mean, depths).mean(1), np.sort(mean)[-FEWEST_FITTED:][0]
             # An outlier raises its own mean, which must not excuse it.
-            limit = OUTLYING * (usual - found.dispersion * np.minimum(variance / n, np.square(mean) / 2))
+            limit = OUTLIER_VARIANCE_RATIO * (usual - found.dispersion * np.minimum(variance / n, np.square(mean) / 2))
             is_used = (mean >= min(2 * found.molecule_share / n, least)) & (variance < limit)
             instruments = np.column_stack([mean, np.square(mean)]) * (is_used / np.square(usual))[:, None]
             excess = variance - np.mean(values / depths, axis=1)

@@ -7,13 +7,13 @@ from ..compute.arrays import Array
 from ..infer.estimate import CRITICAL
 
 WIDE_INTERVAL = 0.6  # An interval so wide leaves most of the scale open.
-BLOCK_ENTRIES = 2**20  # are dense at a time, which is several times quicker than sparse products
+OVERLAP_BLOCK_ENTRIES = 2**20  # are dense at a time, which is several times quicker than sparse products
 
 
 def _sums(counts: sp.csr_array, totals: Array) -> Array:
     """Over the clones, 4 x samples x samples of: both seen, p q, p q², and p p' q. p' is p without one count."""
     n_samples = counts.shape[1]
-    found, step = np.zeros((4, n_samples, n_samples)), max(1, BLOCK_ENTRIES // n_samples)
+    found, step = np.zeros((4, n_samples, n_samples)), max(1, OVERLAP_BLOCK_ENTRIES // n_samples)
     for start in range(0, counts.shape[0], step):
         rows = counts[start : start + step]
         used = np.flatnonzero(np.bincount(rows.indices, minlength=n_samples))  # mostly those of one replicate

@@ -4,9 +4,9 @@ import numpy as np
 
 from ..compute.arrays import Array
 
-FITTING_ROUNDS = 20  # of proportional fitting. Stopping early only understates a difference.
+PROPORTIONAL_FIT_STEPS = 20  # of proportional fitting. Stopping early only understates a difference.
 MAX_FOLD = 5  # against the usual rate. Barcodes that are rarer still in a state are doublets or ambient.
-EVEN = 0.03  # the spread of log rates that moves no result by a tenth of its usual error
+MIN_LOG_RATE_SD = 0.03  # the spread of log rates that moves no result by a tenth of its usual error
 
 
 def detection_weights(is_read: Array, state: Array, sample: Array) -> Array | None:
@@ -20,9 +20,9 @@ def detection_weights(is_read: Array, state: Array, sample: Array) -> Array | No
     cells = np.bincount(sample * n_states + state, minlength=(sample.max() + 1) * n_states).reshape(-1, n_states)
     read_in_sample, read_in_state = np.bincount(sample, is_read), np.bincount(state, is_read)
     of_state = np.ones(n_states)
-    for _ in range(FITTING_ROUNDS):
+    for _ in range(PROPORTIONAL_FIT_STEPS):
         of_sample = read_in_sample / (cells @ of_state).clip(1e-9)
         of_state = read_in_state / (of_sample @ cells).clip(1e-9)
     usual = np.average(of_state, weights=read_in_state)
     factor = usual / of_state.clip(usual / MAX_FOLD, usual * MAX_FOLD)
-    return factor[state] if np.log(factor[state[is_read]]).std() > EVEN else None
+    return factor[state] if np.log(factor[state[is_read]]).std() > MIN_LOG_RATE_SD else None

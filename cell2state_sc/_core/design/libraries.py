@@ -11,7 +11,7 @@ CANDIDATES = 10_000  # The large clones are sought among so many, since jackpots
 FEWEST_CLONES = 20  # With fewer, no likeness is beyond chance.
 FEWEST_COUNTS = 3  # in the shallowest library. Where it has only zeros and ones, the deeper ones seem alike.
 LARGEST_FOLD = 3  # of a clone's mean share. A jackpot then adds little to a distance.
-BEYOND_CHANCE = 4  # standard errors, which allows for choosing the likest pair
+MIN_SHARED_Z = 4  # standard errors, which allows for choosing the likest pair
 
 
 def alike(counts: sp.csr_array, arm: Array, fold: float = FAR_MORE_ALIKE) -> Array:
@@ -58,6 +58,6 @@ def _pairs(values: Array, elsewhere: Array | None, fold: float) -> Array:
             continue
         for outside in [*values.T[others[-2:-1]], *([] if elsewhere is None else [elsewhere])]:
             shared = (values[:, i] - values[:, others[-1]]) * (values[:, nearest] - outside)
-            chance = BEYOND_CHANCE * shared.std() / np.sqrt(n_clones)
+            chance = MIN_SHARED_Z * shared.std() / np.sqrt(n_clones)
             found[i, nearest] |= shared.mean() > max(chance, (fold - 1) * noise / 2)
     return found

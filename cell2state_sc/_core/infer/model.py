@@ -13,11 +13,11 @@ from ..design.observed import Observed
 from ..design.units import Units
 from . import glm
 from .estimate import Estimate
-from .score import GIVEN, Features, ScoreTest
+from .score import GIVEN, FeatureKind, ScoreTest
 
 FEW_FEATURES = 24  # Each of so many gets fits of its own, which take some hundredths of a second.
-POOLED_FEATURES = 300  # give what is usual to a tenth
-CHUNK_VALUES = 2**19  # of the features at a time. Their powers then stay in the cache.
+N_POOLING_FEATURES = 300  # give what is usual to a tenth
+TEST_CHUNK_VALUES = 2**19  # of the features at a time. Their powers then stay in the cache.
 LARGE_EFFECT = 10  # on a log scale, over a feature's range. A limit that is not met by then is infinite.
 ROOT_TOLERANCE = 5e-3  # likewise. The step that is so small leaves a tenth of it.
 MAX_GUESSES = 30  # Halving alone would take half as many.
@@ -45,7 +45,7 @@ class Model:
             return replace(self, artefacts=depth)
         return self.map(lambda arm: replace(arm, units=arm.units.with_covariates(depth)))
 
-    def test(self, shared: Array, features: Features, *, solved: bool) -> Callable[[Array], Estimate]:
+    def test(self, shared: Array, features: FeatureKind, *, solved: bool) -> Callable[[Array], Estimate]:
         """A function of dense features. Unless they are `solved`, effects are the first step from one null fit."""
         test: Callable[[Array], Estimate]
         if solved and self.link is not None:  # For the identity, the first step is the last.
@@ -54,11 +54,11 @@ class Model:
             test = ScoreTest(self.null(shared), features)
         return lambda X: test(self._without_artefacts(X))
 
-    def pooled(self, X: sp.csc_array, shared: Array) -> Features:
+    def pooled(self, X: sp.csc_array, shared: Array) -> FeatureKind:
         """What a sample of these many features shows of how samples and replicates differ."""
         if not any(arm.left_out or arm.units.stratum.any() for arm in self.arms):
             return GIVEN
-        x, _ = _from_0_to_1(X[:, :: 1 + X.shape[1] // POOLED_FEATURES], "f4")
+        x, _ = _from_0_to_1(X[:, :: 1 + X.shape[1] // N_POOLING_FEATURES], "f4")
         return ScoreTest.pooled(self.null(shared), self._without_artefacts(x))
 
     @cached_property
@@ -87,11 +87,11 @@ class Model:
             found.append(Observed(own.reshape(arm.values.shape), own_weights, arm.units, left_out=left_out))
         return found
 
-    def _inverted(self, X: Array, both: Observed, link: glm.Link, features: Features) -> Estimate:
+    def _inverted(self, X: Array, both: Observed, link: glm.Link, features: FeatureKind) -> Estimate:
         """The effects at which the score is zero, and those at which the test has p = 0.05."""
         return Estimate.joined([self._of_feature(x, both, link, features) for x in X.T])
 
-    def _of_feature(self, x: Array, both: Observed, link: glm.Link, features: Features) -> Estimate:
+    def _of_feature(self, x: Array, both: Observed, link: glm.Link, features: FeatureKind) -> Estimate:
         tested, shared = x - x.mean(), None
         if len(self.arms) == 2:  # Under the null, the feature has one slope in both.
             tested, shared = np.r_[tested, -tested] / 2, LARGE_EFFECT * np.r_[tested, tested]
@@ -109,7 +109,7 @@ class Model:
 
 
 def effects(
-    models: Sequence[Model], X: sp.csc_array, shared: Array, features: Sequence[Features], *, solved: bool
+    models: Sequence[Model], X: sp.csc_array, shared: Array, features: Sequence[FeatureKind], *, solved: bool
 ) -> list[Estimate]:
     """By each model, columns x features, from clones x features."""
     tests = [model.test(shared, own, solved=solved) for model, own in zip(models, features, strict=True)]
@@ -118,7 +118,7 @@ def effects(
         x, span = _from_0_to_1(X[:, chunk], "f8" if solved or X.shape[1] <= FEW_FEATURES else "f4")
         return [test(x).times(1 / span) for test in tests]
 
-    chunks = list(slices(X.shape[1], max(8, CHUNK_VALUES // X.shape[0])))
+    chunks = list(slices(X.shape[1], max(8, TEST_CHUNK_VALUES // X.shape[0])))
     found = thread_map(of_chunk, chunks) if len(chunks) > 1 else map(of_chunk, chunks)
     return [Estimate.joined(parts) for parts in zip(*found, strict=True)]
 

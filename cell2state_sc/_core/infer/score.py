@@ -34,7 +34,7 @@ class Slope:
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureKind:
     """What a test must know of its features beyond their values."""
 
     are_states: bool = False  # as groups of cells are, whose differences from sample to sample are much alike
@@ -43,13 +43,13 @@ class Features:
     usual: tuple[Array, Array] | None = None  # each is columns x 1
 
 
-GIVEN, GROUPS, LEARNED = Features(), Features(are_states=True), Features(are_states=True, are_learned=True)
+GIVEN, GROUPS, LEARNED = FeatureKind(), FeatureKind(are_states=True), FeatureKind(are_states=True, are_learned=True)
 
 
-class Regression:
+class ArmRegression:
     """One arm, with all that is the same for every feature."""
 
-    def __init__(self, observed: Observed, cluster: Array | None, features: Features) -> None:
+    def __init__(self, observed: Observed, cluster: Array | None, features: FeatureKind) -> None:
         self.observed, units, weights = observed, observed.units, observed.weights
         self.scores = weights[:, None] * observed.residuals  # clones x columns
         self.squares = np.sum(self.scores * observed.residuals, axis=0)[:, None]
@@ -127,11 +127,11 @@ class Regression:
 class ScoreTest:
     """Of one arm or between two."""
 
-    def __init__(self, arms: Sequence[Observed], features: Features = GIVEN) -> None:
+    def __init__(self, arms: Sequence[Observed], features: FeatureKind = GIVEN) -> None:
         self.features, self.inflation = features, CROSS_FIT_INFLATION if features.are_learned else 1
         found = [Clusters.of(arm.units, arm.is_known, pooled=features.usual is not None) for arm in arms]
         self.clusters = min(found, key=lambda each: each.n_replicates)
-        self.arms = [Regression(arm, self.clusters.of_clones, features) for arm in arms]
+        self.arms = [ArmRegression(arm, self.clusters.of_clones, features) for arm in arms]
 
     def __call__(self, X: Array) -> Estimate:
         """Columns x features. The model's variance and the sandwich are two readings, so the wider one holds."""
@@ -145,16 +145,16 @@ class ScoreTest:
         return Estimate.spanning([permuted, robust]).withheld(np.isnan(robust.z))
 
     @classmethod
-    def pooled(cls, arms: Sequence[Observed], X: Array) -> Features:
+    def pooled(cls, arms: Sequence[Observed], X: Array) -> FeatureKind:
         """For many features, of which these are some."""
         none = np.zeros((1, 1))
-        test = cls(arms, Features(usual=(none, none)))
+        test = cls(arms, FeatureKind(usual=(none, none)))
         if all(arm.cluster is None and arm.jackknife is None for arm in test.arms):
             return GIVEN
         found = test._levels(X)[1]
         shown = found.samples.total.value - found.samples.noise, found.replicates.value
         samples, replicates = (usual_ratio(each / found.clones.value) for each in shown)
-        return Features(usual=(samples, replicates))
+        return FeatureKind(usual=(samples, replicates))
 
     def _levels(self, X: Array) -> tuple[Estimate, Levels]:
         slopes = [arm.slope(X) for arm in self.arms]

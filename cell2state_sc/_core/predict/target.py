@@ -16,7 +16,7 @@ from ..design.units import FULL_SIZE, Units
 from ..infer.estimate import Estimate
 from ..infer.glm import LOGIT
 from ..infer.model import Model, effects
-from ..infer.score import GIVEN, Features
+from ..infer.score import GIVEN, FeatureKind
 from .family import Calibration, Family
 from .lookalikes import lookalikes
 from .rare import Link, rare_columns
@@ -76,7 +76,7 @@ class Target:
         *,
         solved: bool,
         are_groups: bool = False,
-        features: Sequence[Features] | Features = GIVEN,
+        features: Sequence[FeatureKind] | FeatureKind = GIVEN,
     ) -> list[Estimate]:
         """The effects of the clones' features by each model.
 
@@ -84,10 +84,10 @@ class Target:
         states do in both arms. Groups are the states themselves, and need no help.
         """
         shared = self.shared[:, :0] if are_groups else self.shared
-        of_models = [features] * len(self.models) if isinstance(features, Features) else features
+        of_models = [features] * len(self.models) if isinstance(features, FeatureKind) else features
         return effects(self.weighted_models, X, shared, of_models, solved=solved)
 
-    def pooled(self, X: sp.csc_array) -> list[Features]:
+    def pooled(self, X: sp.csc_array) -> list[FeatureKind]:
         """For each model, what these many features show together."""
         return [model.pooled(X, self.shared) for model in self.weighted_models]
 

@@ -13,7 +13,7 @@ from ..._core.compute.arrays import Array
 from ..._core.design.units import MIN_CLONES, Units
 from ..._core.infer import means
 from ..._core.infer.estimate import MIN_TESTED, SIGNIFICANT, Estimate
-from ..._core.infer.score import GROUPS, LEARNED, Features
+from ..._core.infer.score import GROUPS, LEARNED, FeatureKind
 from ..._core.infer.shift import shift
 from ..._core.predict.target import Target
 from ..._store.stored import Stored
@@ -32,7 +32,7 @@ class Groups:
     names: Array
     shares: sp.csr_array  # clones x groups
     replicate: Array  # of each clone
-    kind: Features
+    kind: FeatureKind
     untestable: str  # why they cannot be tested, if they cannot
 
     @classmethod

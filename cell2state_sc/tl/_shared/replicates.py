@@ -4,7 +4,7 @@ from ... import _log
 from ..._core.design.units import Units
 from ..._core.predict.target import Target
 
-TOO_FEW = "A test takes three subjects. The estimates count clones, and hold for these subjects alone."
+TOO_FEW_SUBJECTS = "A test takes three subjects. The estimates count clones, and hold for these subjects alone."
 
 
 def counted(target: Target) -> str:
