@@ -1,4 +1,4 @@
-"""Growth and survival as models, with each reading that the data allow."""
+"""Models of growth and survival, one for each reading (alternative assumption) that the data allow."""
 
 from dataclasses import dataclass, replace
 
@@ -13,12 +13,13 @@ from ..design.units import FULL_SIZE, MIN_CLONES, Units, size_weight
 from . import glm
 from .model import Model
 
-SIZED_CLONES = 50  # with more than the fewest early cells. So many give a state's mean size to about a third.
-MANY_COUNTS = 20  # cells or reads. Weights that follow fewer bias a ratio by over 5%.
-FEW_COUNTS = 5  # With fewer, k is so large that the weights gain nothing.
-MIX_HALVINGS = 12  # They give the mix to 1e-4.
-SMALL_STATE = 0.05  # of the clones: the smallest state whose counts must be that many
-VANISHED = 1e-9  # the weight of a clone that neither side has. It tells nothing, and stays a clone of the study.
+# Number of clones above the minimum size that are needed to estimate a state's mean clone size to about a third.
+SIZED_CLONES = 50
+MANY_COUNTS = 20  # Cells or reads. Weights computed from fewer counts bias a ratio by over 5%.
+FEW_COUNTS = 5  # With fewer counts, k in `damping` is so large that the weights gain nothing.
+MIX_HALVINGS = 12  # Bisection steps in `damping`, which find the mixing proportion to about 1e-4.
+SMALL_STATE = 0.05  # A stratum's low expected count is taken at this quantile of its clones.
+VANISHED = 1e-9  # Negligible weight that keeps a clone with no counts on either side among the observations.
 AS_COUNTED = "if the early cells were all that a clone had"
 AS_SAMPLE = "if the early cells were a sample of their clone"
 SIZE_CONFOUNDED = "few clones differ in their number of early cells, so size and growth cannot be told apart"
@@ -27,10 +28,10 @@ BY_HAZARD = "by the chance of being sampled again"
 
 @dataclass(frozen=True)
 class Missed:
-    """The reading in which some of the clones' cells or reads were there, and were not counted."""
+    """A reading in which some of the clones' cells or reads were present but went undetected."""
 
     doubt: str
-    futures: Futures  # with those
+    futures: Futures  # including the undetected cells or reads
     early: Array  # for each clone, the factor by which it had more early cells
 
     @property
@@ -39,10 +40,10 @@ class Missed:
 
 
 def ratio(counts: Array, reference: Array, weights: Array, units: Units) -> Observed:
-    """The share of the `counts` in both, weighted by both. Its logit is the log ratio of their means.
+    """Return counts / (counts + reference), weighted by the sum. Its logit is the log ratio of their means.
 
-    In each stratum, each side is scaled to its effective number of clones. That takes depth out, and lets a side and a
-    stratum weigh as much as they tell.
+    Within each stratum, each side is rescaled so that its total is its effective number of clones (Kish). This removes
+    sampling depth, and weights each side and stratum by the information that it holds.
     """
     sides = np.array([counts, reference]) * weights  # 2 x clones
     totals, squares = (np.array([np.bincount(units.stratum, side) for side in sides**k]) for k in (1, 2))
@@ -53,7 +54,10 @@ def ratio(counts: Array, reference: Array, weights: Array, units: Units) -> Obse
 
 
 def size_identifiability(futures: Futures, arm: int) -> float:
-    """From 0 to 1, how far enough clones have several early cells to show which states have large clones."""
+    """Return how well clone size can be separated from growth, from 0 to 1.
+
+    Only clones with more than the minimum number of early cells show which states have large clones.
+    """
     n_cells = futures.units.n_cells[futures.exposed[:, arm]]
     return min(1, np.sum(n_cells > n_cells.min(initial=np.iinfo(int).max)) / SIZED_CLONES)
 
@@ -63,10 +67,11 @@ def _caveat(futures: Futures, arms: list[int]) -> str:
 
 
 def _true_sizes(futures: Futures, arm: int) -> Array:
-    """For each early cell that was seen of a clone, how many a second sample would hold. It is right for sums alone.
+    """Estimate each clone's true size per observed early cell. The estimate is valid only in sums over clones.
 
-    A clone is seen only if it has an early cell, so n cells overstate a small one. For a Poisson count with the mean m,
-    m f(n) has the expectation of n f(n - 1) (Robbins). Here f is the weight of a clone's cell, and 0 below the fewest.
+    A clone is observed only if it has an early cell, so its count n overstates the size of a small clone. For a Poisson
+    count with mean m, m f(n) has the same expectation as n f(n - 1) (Robbins's estimator). Here f is the weight per
+    cell, and 0 below the minimum count. The result is shrunk toward 1 where size is poorly identified.
     """
     n = futures.units.n_cells
     fewer = (n - 1).clip(1)
@@ -81,11 +86,12 @@ def _per_cell(futures: Futures, amounts: Array, arm: int) -> Array:
 
 
 def damping(futures: Futures, arms: list[int], states: Array) -> Array:
-    """A weight for each clone in a ratio of two arms, so that a few large clones do not decide it.
+    """Return weights that keep a few large clones from dominating the ratio between two arms.
 
-    It is k / (k + size), with the size against that of the clone's state. A size that is read from one arm biases the
-    ratio toward the other, the more so the noisier a state's clones are. So it is the mix of both arms at which those
-    biases cancel. With few counts they would not, so k is raised until it stands for many counts in all states.
+    The weight is k / (k + size), where size is the clone's amount relative to that expected for its state. Taking the
+    size from one arm biases the ratio toward the other, and more so in states with noisier clones. So the size is the
+    mixture of both arms at which the two biases cancel. They do not cancel at low counts, so k is raised until it
+    corresponds to `MANY_COUNTS` in nearly all states. Clones above `FULL_SIZE` early cells are also scaled down to it.
     """
     is_known = futures.exposed[:, arms[0]] & futures.exposed[:, arms[1]]
     units, of_cells = replace(futures.units, covariates=states), (FULL_SIZE / futures.units.n_cells).clip(max=1)
@@ -110,16 +116,16 @@ def damping(futures: Futures, arms: list[int], states: Array) -> Array:
 
 
 def _between_arms(futures: Futures, amounts: Array, arms: list[int], weights: Array) -> Observed:
-    """The same clones' amounts in two arms, in which their size cancels."""
+    """Return the ratio of the same clones' amounts in two arms, in which initial clone size cancels."""
     is_known = futures.exposed[:, arms[0]] & futures.exposed[:, arms[1]]
     counts, reference = (capped(weights * amounts[:, arm], is_known) for arm in arms)
     return ratio(counts, reference, is_known * 1.0, futures.units)
 
 
 def growth(futures: Futures, arms: list[int], missed: list[Missed], paired: Array | None) -> list[Model]:
-    """The ratio of a clone's amount to that in the control or, if it has none there, to its early cells.
+    """Return the models of growth: a clone's amount relative to its control arm if paired, else to its early cells.
 
-    `paired` has the clones' `damping`, where each was in both of two arms.
+    `paired` holds the weights from `damping` if the same clones were in both arms, and is None otherwise.
     """
     if paired is not None:
         readings = [("", futures.amounts), *((each.doubt, each.amounts) for each in missed)]
@@ -141,9 +147,10 @@ def growth(futures: Futures, arms: list[int], missed: list[Missed], paired: Arra
 
 
 def survival(futures: Futures, arms: list[int], missed: list[Missed], paired: Array | None) -> list[Model]:
-    """Between two arms, a difference must show in the amounts and in the hazards of being sampled again.
+    """Return the models of survival. Between two arms, both the amounts and the hazards of resampling must differ.
 
-    Slow growth cancels in the former, and more chances to survive cancel in the latter.
+    Slow growth in both arms cancels in the ratio of amounts. Having more chances to survive, as a larger clone does,
+    cancels in the ratio of hazards.
     """
     seen = tuple(futures.survival(arm) for arm in arms)
     if len(arms) == 1:
@@ -153,15 +160,18 @@ def survival(futures: Futures, arms: list[int], missed: list[Missed], paired: Ar
 
 
 def _shows_hazard(seen: Observed) -> bool:
-    """An arm in which next to no clone would vanish at twice the hazard cannot show that one state has more chances."""
+    """Return whether enough clones vanish in this arm to estimate a hazard ratio.
+
+    At twice the hazard the vanishing fraction is squared, and `MIN_CLONES` clones must still be expected to vanish.
+    """
     vanished = 1 - seen.values[seen.is_known]
     return bool(vanished.sum() ** 2 >= MIN_CLONES * len(vanished))
 
 
 def _at_true_size(futures: Futures, arm: int, missed: list[Missed]) -> list[Model]:
-    """Survival in one arm, less what each clone owes to being larger than its early cells suggest.
+    """Return models of survival in one arm, corrected for clones being larger than their early cells suggest.
 
-    Where the hazard h follows size, survival rises by h exp(-h) for each unit of log size.
+    If the hazard h is proportional to size, survival rises by h exp(-h) per unit of log size.
     """
     seen, counts = futures.survival(arm), _per_cell(futures, futures.amounts, arm)
     plain = replace(seen, units=futures.units)

@@ -1,4 +1,4 @@
-"""An effect with its interval and its test, and the one rule for two readings of the data."""
+"""An effect with its confidence interval and test, and the rule for combining several readings of the data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 from ..compute.arrays import Array
 
 SIGNIFICANT = 0.05
+# The two-sided critical value of the standard normal distribution, 1.96.
 CRITICAL = float(-ndtri(SIGNIFICANT / 2))
-NEARLY_NORMAL = 1e8  # degrees of freedom
-MIN_TESTED = 5  # clones with a fate, or in a group. With fewer, one clone decides.
+NEARLY_NORMAL = 1e8  # Above these degrees of freedom, the t distribution is treated as normal.
+MIN_TESTED = 5  # Minimum number of clones with a fate, or in a group. With fewer, one clone decides the test.
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Estimate:
     effect: Array
     low: Array
     high: Array
-    z: Array  # the normal score that has the test's p-value
+    z: Array  # the signed standard normal quantile that corresponds to the test's p-value
 
     @property
     def pvalue(self) -> Array:
@@ -33,24 +34,25 @@ class Estimate:
 
     @classmethod
     def student(cls, effect: Array, variance: Array, freedom: Array | float) -> "Estimate":
+        """Return the interval and test from Student's t distribution with `freedom` degrees of freedom."""
         error = np.sqrt(variance).clip(1e-150)
-        if np.all(np.greater(freedom, NEARLY_NORMAL)):  # Far quicker.
+        if np.all(np.greater(freedom, NEARLY_NORMAL)):  # The normal distribution is much faster to evaluate.
             return cls(effect, effect - CRITICAL * error, effect + CRITICAL * error, effect / error)
         t, margin = np.abs(effect) / error, stdtrit(freedom, 1 - SIGNIFICANT / 2) * error
-        z = np.minimum(-ndtri(stdtr(freedom, -t)), t)  # A tail below 1e-308 is 0.
+        z = np.minimum(-ndtri(stdtr(freedom, -t)), t)  # A tail below 1e-308 underflows to 0, so z is capped at t.
         return cls(effect, effect - margin, effect + margin, np.sign(effect) * z)
 
     @classmethod
     def joined(cls, parts: Sequence["Estimate"]) -> "Estimate":
-        """Side by side."""
+        """Concatenate estimates along their last axis."""
         return cls(*np.concatenate([each.stacked for each in parts], axis=-1))
 
     @classmethod
     def spanning(cls, readings: Sequence["Estimate"]) -> "Estimate":
-        """The first one's effect, in an interval that spans all. One that the data cannot give drops out.
+        """Combine readings conservatively: the first available effect, with an interval that spans all intervals.
 
-        Taking the larger one-sided p-value in each direction, and doubling the smaller of those, picks the score that
-        is nearest to zero. Readings of opposite sign give zero.
+        Missing readings are ignored. The test is an intersection-union test in each direction, which picks the z-score
+        nearest to zero. Readings of opposite sign give z = 0.
         """
         effect, low, high, z = np.stack([each.stacked for each in readings], axis=1)  # each is readings x ...
         first = np.take_along_axis(effect, np.isnan(effect).argmin(0)[None], 0)[0]
@@ -62,14 +64,14 @@ class Estimate:
         return np.stack([self.effect, self.low, self.high, self.z])
 
     def withheld(self, where: Array | bool) -> "Estimate":
-        """With the effect alone there."""
+        """Set the interval and the test to missing where `where` is true, and keep the effect."""
         return Estimate(self.effect, *np.where(where, np.nan, self.stacked[1:]))
 
     def within(self, limit: Array | float) -> "Estimate":
-        """For a quantity that cannot pass the `limit` on either side."""
+        """Clip the effect and its interval to the possible range, from -`limit` to `limit`."""
         effect, low, high = self.stacked[:3].clip(-limit, limit)
         return Estimate(effect, low, high, self.z)
 
     def times(self, factor: Array) -> "Estimate":
-        """In other units."""
+        """Rescale the effect and its interval by a positive factor."""
         return Estimate(self.effect * factor, self.low * factor, self.high * factor, self.z)

@@ -1,4 +1,4 @@
-"""A quasi-likelihood fit of clones' values on their nuisance, which solves sum w z (y - mean) = 0."""
+"""Quasi-likelihood regression of the clones' values on the nuisance terms z, solving sum w z (y - mean) = 0."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,17 +9,18 @@ from scipy.special import expit, logit
 from ..compute.arrays import Array
 from ..design.observed import Observed
 
-TOLERANCE = 1e-4  # of the typical step on the link's scale, which is far below any standard error
-MAX_STEPS = 200  # A stratum without survivors takes a dozen to reach the limit, and a damped fit dozens more.
-MAX_STEP = 2  # on the link's scale; a longer one overshoots
+TOLERANCE = 1e-4  # Convergence limit for the root mean square step on the link scale, far below any standard error.
+# A stratum without survivors takes a dozen steps to reach the link's limit, and a damped fit dozens more.
+MAX_STEPS = 200
+MAX_STEP = 2  # Longest step on the link scale. A longer one overshoots.
 
 
 @dataclass(frozen=True)
 class Link:
     of_mean: Callable[[Array], Array]
     mean: Callable[[Array], Array]
-    slope: Callable[[Array], Array]  # of the mean
-    limits: tuple[float, float]  # A stratum without survivors would run off to infinity.
+    slope: Callable[[Array], Array]  # derivative of the mean with respect to the linear predictor
+    limits: tuple[float, float]  # Bounds on the linear predictor, which would diverge in a stratum without survivors.
 
 
 LOG = Link(np.log, np.exp, np.exp, (-15, 25))
@@ -34,20 +35,20 @@ CLOGLOG = Link(
 
 @dataclass(frozen=True)
 class Solution:
-    """On the link's scale, for each clone."""
+    """A fitted model. The arrays have one value per clone, on the link scale."""
 
-    linear: Array  # without the offset
+    linear: Array  # the linear predictor, without the offset
     residuals: Array
-    weights: Array  # with the information
-    slope: float  # on the index
+    weights: Array  # the working weights: prior weight times Fisher information
+    slope: float  # the coefficient of `index`
 
 
 def fit(
     observed: Observed, link: Link, *, offset: Array | float = 0, index: Array | None = None, start: Array | None = None
 ) -> Solution:
-    """For one column of values, by reweighted least squares.
+    """Fit one column of values by iteratively reweighted least squares.
 
-    `index` is a further covariate. Its slope has a standard normal prior, which keeps it finite.
+    `index` is an additional covariate. Its coefficient has a standard normal prior, which keeps it finite.
     """
     values = observed.values[:, 0]
     index = np.zeros(len(values)) if index is None else index
@@ -63,7 +64,7 @@ def fit(
         step = (linear + (residuals - y + slope * x).clip(-MAX_STEP, MAX_STEP)).clip(*link.limits) - linear
         if weighted.shares @ np.square(step) < TOLERANCE**2:
             break
-        if weighted.shares @ (step * previous) < -weighted.shares @ np.square(previous) / 2:  # It swings back.
+        if weighted.shares @ (step * previous) < -weighted.shares @ np.square(previous) / 2:  # The steps oscillate.
             damping /= 2
         linear, previous = linear + damping * step, step
     return Solution(linear - offset, residuals, weighted.weights, float(slope))

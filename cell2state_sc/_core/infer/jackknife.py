@@ -1,7 +1,8 @@
-"""What the differences between samples add to the variance of a weighted sum over clones.
+"""The variance that differences between samples add to a weighted sum over clones, by the jackknife.
 
-Leaving a sample out changes each clone's term. Summed over the clones, those changes show how samples differ. Squared
-clone by clone, they show how much of that is the clones' own noise, which the variance over clones holds already.
+Leaving a sample out changes each clone's term. Summing the changes over clones and then squaring gives the variance
+between samples. Squaring clone by clone gives the part of it that is the clones' own sampling noise, which the variance
+over clones already includes. The difference between the two is called the excess.
 """
 
 import numpy as np
@@ -13,19 +14,21 @@ from ..design.samples import LeftOut
 from .sandwich import Sandwich
 from .variance import ONE_SAMPLE, SampleSpread, Variance
 
-MAX_UNEVEN = 10  # the factor on an excess where one sample outweighs its peers. More would only multiply noise.
-CLEAR_EXCESS = 2  # standard errors. Summed over many directions, a smaller excess is chance, and too faint to learn.
+MAX_UNEVEN = 10  # Cap on the bias correction where one sample outweighs its peers. More would only amplify noise.
+# Standard errors subtracted from the excess summed over directions. A smaller excess can arise by chance, and is too
+# weak for a fit to learn.
+CLEAR_EXCESS = 2
 
 
 class Jackknife:
-    """For sums of weight x residual x feature."""
+    """The delete-one-sample jackknife for sums over clones of weight x residual x feature."""
 
     def __init__(self, left_out: LeftOut, weights: Array, residuals: Array, stratum: Array, *, centred: bool) -> None:
-        """`residuals` are clones x columns. They are `centred` in each round if the strata's levels are a nuisance."""
+        """`residuals` are clones x columns. If `centred`, they are recentred within strata in each round."""
         n_strata, shares = stratum.max() + 1, left_out.shares
 
         def totals(values: Array) -> Array:
-            """Of each clone's stratum."""
+            """Return for each clone the total over its stratum."""
             return group_sums(values.reshape(len(values), -1), stratum, n_strata)[stratum].reshape(values.shape)
 
         kept = weights[:, None] * left_out.weights  # clones x rounds
@@ -54,20 +57,23 @@ class Jackknife:
 
     @classmethod
     def of(cls, observed: Observed) -> "Jackknife | None":
-        """For features that have the nuisance taken out."""
+        """Return the jackknife for nuisance-adjusted features, or None if there are no samples to leave out."""
         if observed.left_out is None:
             return None
         return cls(observed.left_out, observed.weights, observed.residuals, observed.units.stratum, centred=True)
 
     def _sums(self, errors: Array, x: Array) -> Array:
-        """Columns x blocks x features, from one round's clones x columns."""
+        """Sum errors x features within blocks: columns x blocks x features, from one round's clones x columns."""
         by_block = errors.T.astype(x.dtype)
         if self.n_blocks > 1:
             by_block = sp.vstack([indicator(self.block, self.n_blocks, each) for each in by_block], format="csc")
         return (by_block @ x).reshape(errors.shape[1], self.n_blocks, -1).astype("f8")
 
     def spread(self, x: Array, slope: Array | None = None) -> SampleSpread:
-        """Columns x features, from clones x features. With a `slope`, it is of the residuals from that."""
+        """Return the jackknife variance and its noise part as columns x features, from `x` as clones x features.
+
+        With a `slope`, the residuals are taken around that fitted slope.
+        """
         x2, total = np.square(x), np.zeros(())
         for errors, of_weights in zip(self.errors.swapaxes(0, 1), self.of_weights.swapaxes(0, 1), strict=True):
             fitted = 0 if slope is None else slope[:, None] * self._sums(of_weights, x2)
@@ -79,21 +85,22 @@ class Jackknife:
         return SampleSpread(Variance(total, self.freedom), noise)
 
     def spread_of_scores(self, x: Array) -> SampleSpread:
-        """Of one sum over all columns, each with its own feature in clones x columns."""
+        """Like `spread`, for a single sum over all columns. `x` is clones x columns, with one feature per column."""
         errors = np.sum(self.errors * x[:, None], axis=2)  # clones x rounds
         total = np.square(group_sums(errors, self.block, self.n_blocks)).sum()
         return SampleSpread(Variance(total, self.freedom.min()), np.square(errors).sum())
 
     def over_states(self, observed: Observed) -> tuple[Array, Array]:
-        """Columns x 1, for a feature of unit information: the excess that is usual for a state, and its sum over all.
+        """Return the mean and the summed excess over directions of early state, each columns x 1 per unit information.
 
-        Few samples often agree on one state by chance, and seldom on all. And a feature that was learned from them
-        points to wherever they happen to deviate together, which is as far as they deviate in all directions.
+        Both serve as lower bounds. With few samples the excess in one direction is often zero by chance, so a group of
+        cells gets at least the mean. A feature learned from these samples aligns with their chance deviations, so it
+        gets the sum over all directions.
         """
         assert observed.left_out is not None
         states = observed.adjust(observed.left_out.states.astype("f8"))
         values, vectors = np.linalg.eigh(states.T * observed.weights @ states)
-        kept = values > 1e-9 * values.max(initial=0)  # above rounding
+        kept = values > 1e-9 * values.max(initial=0)  # Smaller eigenvalues are rounding error.
         spread = self.spread(states @ (vectors[:, kept] / np.sqrt(values[kept])))
         excess = spread.total.value - spread.noise  # columns x directions
         usual = (excess @ values[kept, None] / values[kept].sum().clip(1e-300)).clip(0)
@@ -102,7 +109,7 @@ class Jackknife:
 
 
 def unbiasing(shares: Array) -> Array:
-    """Blocks x rounds: the factor on squared errors that makes their sum unbiased if all samples deviate alike."""
+    """Return blocks x rounds: the factor that makes the sum of squared errors unbiased under equal variances."""
     squares = np.square(shares)
     total, leverage = squares.sum(1, keepdims=True), shares.clip(max=MAX_LEVERAGE)
     shown = np.sum(squares * (np.square(1 - shares) + total - squares) / (1 - leverage), axis=1, keepdims=True)
@@ -110,13 +117,13 @@ def unbiasing(shares: Array) -> Array:
 
 
 def freedom_of(shares: Array) -> Array:
-    """For each block, from blocks x rounds."""
+    """Return each block's degrees of freedom, from the samples' shares as blocks x rounds."""
     shares = np.where(shares.any(1, keepdims=True), shares, 1 / shares.shape[1]).T
     return np.fmax(Sandwich.of(0 * shares, shares).freedom, 1)
 
 
 def of_mean(observed: Observed, clones: Array, weights: Array) -> SampleSpread:
-    """For each column, of these clones' weighted mean."""
+    """Return the between-sample variance of the weighted mean of these clones, for each column."""
     if observed.left_out is None:
         return ONE_SAMPLE
     shares, values = weights / weights.sum(), observed.values[clones]

@@ -15,47 +15,49 @@ from . import glm
 from .estimate import Estimate
 from .score import GIVEN, FeatureKind, ScoreTest
 
-FEW_FEATURES = 24  # Each of so many gets fits of its own, which take some hundredths of a second.
-N_POOLING_FEATURES = 300  # give what is usual to a tenth
-TEST_CHUNK_VALUES = 2**19  # of the features at a time. Their powers then stay in the cache.
-LARGE_EFFECT = 10  # on a log scale, over a feature's range. A limit that is not met by then is infinite.
-ROOT_TOLERANCE = 5e-3  # likewise. The step that is so small leaves a tenth of it.
-MAX_GUESSES = 30  # Halving alone would take half as many.
+FEW_FEATURES = 24  # Up to this many features each get their own iterative fits, which take some hundredths of a second.
+N_POOLING_FEATURES = 300  # Number of features that estimate the typical excess variance to about a tenth.
+TEST_CHUNK_VALUES = 2**19  # Feature values tested at a time, so that their powers stay in the CPU cache.
+# Bound on an effect over a feature's range, on the link scale. A confidence limit beyond it is reported as infinite.
+LARGE_EFFECT = 10
+ROOT_TOLERANCE = 5e-3  # Convergence limit on the same scale. The error left after such a step is about a tenth of it.
+MAX_GUESSES = 30  # Iterations of the root search. Bisection alone would need half as many.
 
 
 @dataclass(frozen=True)
 class Model:
-    """One reading of the data. With two arms, the effect is the slope in the first less that in the second."""
+    """The model under one reading of the data. With two arms, the effect is the first's slope minus the second's."""
 
     arms: tuple[Observed, ...]  # of the same clones
     link: glm.Link | None = None  # None is the identity.
-    doubt: str = ""  # what this reading supposes, for a note
-    caveat: str = ""  # a doubt that these data give no reading for
-    artefacts: Array | None = None  # clones x columns that are taken out of the features, and not of the outcome
+    doubt: str = ""  # the assumption of this reading, worded for a note to the user
+    caveat: str = ""  # a note on an assumption that these data cannot check
+    artefacts: Array | None = None  # clones x columns that are regressed out of the features but not the outcome
 
     def map(self, change: Callable[[Observed], Observed]) -> "Model":
         return replace(self, arms=tuple(map(change, self.arms)))
 
     def with_depth(self, depth: Array) -> "Model":
-        """Sequencing depth distorts the features. In least squares it is then a covariate like any other.
+        """Adjust for sequencing depth, which distorts the features. It is normally an ordinary covariate.
 
-        A ratio weighs the clones that took over, and among those depth would stand in for their whole state.
+        For a ratio it is regressed out of the features only. A ratio gives most weight to a few expanded clones, and
+        among those a depth covariate would absorb the effect of their state.
         """
         if self.link is glm.LOGIT:
             return replace(self, artefacts=depth)
         return self.map(lambda arm: replace(arm, units=arm.units.with_covariates(depth)))
 
     def test(self, shared: Array, features: FeatureKind, *, solved: bool) -> Callable[[Array], Estimate]:
-        """A function of dense features. Unless they are `solved`, effects are the first step from one null fit."""
+        """Return a function that tests dense features. Unless `solved`, effects are one Newton step from the null."""
         test: Callable[[Array], Estimate]
-        if solved and self.link is not None:  # For the identity, the first step is the last.
+        if solved and self.link is not None:  # With the identity link, one step is already exact.
             test = partial(self._inverted, both=_stacked(self.arms, shared), link=self.link, features=features)
         else:
             test = ScoreTest(self.null(shared), features)
         return lambda X: test(self._without_artefacts(X))
 
     def pooled(self, X: sp.csc_array, shared: Array) -> FeatureKind:
-        """What a sample of these many features shows of how samples and replicates differ."""
+        """Estimate the typical variance between samples and replicates from an evenly spaced subset of the features."""
         if not any(arm.left_out or arm.units.stratum.any() for arm in self.arms):
             return GIVEN
         x, _ = _from_0_to_1(X[:, :: 1 + X.shape[1] // N_POOLING_FEATURES], "f4")
@@ -72,7 +74,7 @@ class Model:
         return X if self._with_artefacts is None else self._with_artefacts.adjust(X)
 
     def null(self, shared: Array) -> list[Observed]:
-        """Each arm's working residuals and weights without an effect. Two arms have one slope on `shared` columns."""
+        """Return each arm's working residuals and weights under the null. The arms share their slopes on `shared`."""
         both = _stacked(self.arms, shared)
         if self.link is None:
             return self._by_arm(both.residuals, both.weights)
@@ -88,18 +90,18 @@ class Model:
         return found
 
     def _inverted(self, X: Array, both: Observed, link: glm.Link, features: FeatureKind) -> Estimate:
-        """The effects at which the score is zero, and those at which the test has p = 0.05."""
+        """Invert the score test: the estimate is where the score is zero, and the limits are where p = 0.05."""
         return Estimate.joined([self._of_feature(x, both, link, features) for x in X.T])
 
     def _of_feature(self, x: Array, both: Observed, link: glm.Link, features: FeatureKind) -> Estimate:
         tested, shared = x - x.mean(), None
-        if len(self.arms) == 2:  # Under the null, the feature has one slope in both.
+        if len(self.arms) == 2:  # Under the null, the feature has the same slope in both arms.
             tested, shared = np.r_[tested, -tested] / 2, LARGE_EFFECT * np.r_[tested, tested]
         null = glm.fit(both, link, index=shared)
 
         @cache
         def remaining(effect: float) -> Array:
-            """Effect, low, high and z of what is left once this effect is fitted."""
+            """Return the one-step effect, low, high and z that remain with this effect as an offset."""
             found = glm.fit(both, link, offset=effect * tested, index=shared, start=null.linear) if effect else null
             return ScoreTest(self._by_arm(found.residuals, found.weights), features)(x[:, None]).stacked.ravel()
 
@@ -111,7 +113,7 @@ class Model:
 def effects(
     models: Sequence[Model], X: sp.csc_array, shared: Array, features: Sequence[FeatureKind], *, solved: bool
 ) -> list[Estimate]:
-    """By each model, columns x features, from clones x features."""
+    """Return one estimate per model as columns x features, from `X` as clones x features."""
     tests = [model.test(shared, own, solved=solved) for model, own in zip(models, features, strict=True)]
 
     def of_chunk(chunk: slice) -> list[Estimate]:
@@ -124,33 +126,36 @@ def effects(
 
 
 def _from_0_to_1(X: sp.csc_array, dtype: str) -> tuple[Array, Array]:
-    """Dense features, and the range of each."""
+    """Return the features as a dense array scaled to [0, 1], and the original range of each."""
     x = X.toarray().astype(dtype, copy=False)
     least, most = x.min(0), x.max(0)
-    span = np.where(most - least > 1e-5 * np.abs(most), most - least, np.inf)  # Less is rounding.
+    span = np.where(most - least > 1e-5 * np.abs(most), most - least, np.inf)  # A smaller range is rounding error.
     x = np.subtract(x, least, order="C")
     x /= span
     return x, span
 
 
 def differences(first: Observed, second: Observed) -> Observed:
-    """Of the clones that are known in both arms, weighted by their precision."""
+    """Return the paired differences of the clones that are observed in both arms, with precision weights."""
     weights = first.weights * second.weights / (first.weights + second.weights).clip(1e-300)
     units = first.units
-    if second.units is not units:  # Columns that both have count once, since the nuisance is cut to its rank.
+    if second.units is not units:  # Duplicated covariates are harmless, since the nuisance is reduced to its rank.
         units = units.with_covariates(second.units.covariates)
     return Observed(first.values - second.values, weights, units)
 
 
 def _root(remaining: Callable[[float], Array], part: int) -> float:
-    """Where a `part` of what remains is zero. It lies on the side of the step from zero, so the test at zero holds."""
+    """Return the effect at which `remaining(effect)[part]` is zero.
+
+    The search stays on the side of zero that the first step points to, so the interval agrees with the test at zero.
+    """
 
     def step_from(effect: float) -> float:
         return np.clip(remaining(effect)[part], -LARGE_EFFECT, LARGE_EFFECT)
 
     if not (first := step_from(0)) or np.isnan(first):
         return first
-    # By the secant, which takes two or three fits. A guess outside what is known to hold the root halves that.
+    # The secant method usually takes two or three fits. A guess outside the bracket falls back on bisection.
     side, inner, outer = np.sign(first), 0.0, np.inf  # distances from zero
     previous, guess = (0.0, abs(first)), min(abs(first), glm.MAX_STEP)
     for _ in range(MAX_GUESSES):
@@ -168,7 +173,7 @@ def _root(remaining: Callable[[float], Array], part: int) -> float:
 
 
 def _stacked(arms: Sequence[Observed], shared: Array) -> Observed:
-    """A row for each clone in each arm. Each arm has a nuisance of its own."""
+    """Stack the arms, with a row for each clone in each arm. Each arm has its own nuisance terms besides `shared`."""
     if len(arms) == 1:
         return arms[0]
     first, second = arms

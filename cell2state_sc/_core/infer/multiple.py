@@ -6,7 +6,10 @@ from ..compute.arrays import Array
 
 
 def adjusted(pvalues: Array, n_tests: int | None = None) -> Array:
-    """Benjamini-Hochberg. Missing values stay missing. Of `n_tests`, those not given count as 1."""
+    """Return Benjamini-Hochberg adjusted p-values, missing where the p-value is.
+
+    If `n_tests` exceeds the number of p-values, the other tests count as p = 1.
+    """
     from scipy.stats import false_discovery_control
 
     known, result = ~np.isnan(pvalues), np.full(len(pvalues), np.nan)
@@ -16,6 +19,10 @@ def adjusted(pvalues: Array, n_tests: int | None = None) -> Array:
 
 
 def adjusted_by_side(pvalues: Array, is_higher: Array) -> Array:
-    """Each direction alone. Otherwise the other groups' genes, all lower here, would let false higher ones in."""
+    """Control the false discovery rate separately for higher and for lower features.
+
+    Other groups' markers are all lower in this group. Adjusted together, these many true discoveries would loosen the
+    threshold for the higher features.
+    """
     higher, lower = (adjusted(np.where(side | np.isnan(pvalues), pvalues, 1)) for side in (is_higher, ~is_higher))
     return np.minimum(higher, lower)

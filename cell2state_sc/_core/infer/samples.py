@@ -1,4 +1,4 @@
-"""Give an outcome's models and means what they look like without each sample."""
+"""Attach the leave-one-sample-out versions of an outcome to its models and means, for the jackknife."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ Readings = tuple[list[Model], list[tuple[Observed, ...]]]  # as a target's `mode
 
 
 def with_samples(whole: Readings, parts: list[Readings], futures: Futures, rounds: Rounds, states: Array) -> Readings:
-    """There is one of the `parts` for each of the `rounds`."""
+    """Return `whole` with `left_out` filled in. `parts` has the same readings recomputed for each of the `rounds`."""
     samples, stratum = futures.samples, futures.units.stratum
     assert samples is not None
     shares, block = rounds.shares[stratum], samples.block[stratum]
@@ -31,7 +31,7 @@ def with_samples(whole: Readings, parts: list[Readings], futures: Futures, round
         return tuple(found)
 
     models = []
-    for i, model in enumerate(whole[0]):  # A last reading that a part does not allow is unchanged in that round.
+    for i, model in enumerate(whole[0]):  # If a round lacks the last reading, that reading is taken as unchanged.
         others = [part[0][i] if i < len(part[0]) else model for part in parts]
         arms = [each.arms for each in others]
         if model.link is LOGIT:
@@ -41,7 +41,7 @@ def with_samples(whole: Readings, parts: list[Readings], futures: Futures, round
 
 
 def _in_balance_of(whole: Observed, part: Observed) -> Observed:
-    """A ratio whose two sides have the totals of the `whole` in each stratum, so that both have one scale."""
+    """Rescale both sides of the ratio `part` to their totals in `whole` within each stratum, so the two compare."""
     stratum, sides = whole.units.stratum, []
     for ours, theirs in ((whole.values[:, 0], part.values[:, 0]), (1 - whole.values[:, 0], 1 - part.values[:, 0])):
         wanted, found = np.bincount(stratum, whole.weights * ours), np.bincount(stratum, part.weights * theirs)

@@ -1,4 +1,4 @@
-"""The variance of a sum from the spread of its clusters: clones, subjects or replicates."""
+"""The cluster-robust (sandwich) variance of a sum. The clusters are clones, subjects or replicates."""
 
 from dataclasses import dataclass
 
@@ -8,21 +8,22 @@ from ..compute.arrays import Array, group_sums
 from ..design.observed import MAX_LEVERAGE
 from .variance import Variance
 
-MAX_SHARE = 0.875  # of the information. A cluster that has more shows nothing of how clusters differ.
+MAX_SHARE = 0.875  # If one cluster holds more of the information, the variance between clusters cannot be estimated.
 
 
 @dataclass(frozen=True)
 class Sandwich:
-    errors: Array  # clusters x ...: each one's part in the error
-    shares: Array  # clusters x ...: its part in the information
-    freedom: Array  # missing where one cluster has nearly all
+    errors: Array  # clusters x ...: each cluster's residual, corrected for leverage
+    shares: Array  # clusters x ...: each cluster's share of the information
+    freedom: Array  # degrees of freedom; missing where one cluster holds nearly all of the information
 
     @classmethod
     def of(cls, totals: Array, shares: Array, of_nuisance: Array | float = 0) -> "Sandwich":
-        """Each cluster adds its `totals` to the sum, and is expected to add its share g.
+        """Build the sandwich from each cluster's contribution to the sum (`totals`) and its share of the information.
 
-        What is left is scaled by its leverage h. The degrees of freedom are those of Bell and McCaffrey: one less than
-        the clusters if they are alike, and fewer the more they differ.
+        A cluster's residual is its total minus its share of the sum, divided by sqrt(1 - leverage). `of_nuisance` is
+        the leverage that the nuisance terms add. The degrees of freedom are those of Bell and McCaffrey: the number of
+        clusters minus one if their shares are equal, and fewer otherwise.
         """
         leverage = (shares + of_nuisance).clip(max=MAX_LEVERAGE)
         errors = (totals - shares * totals.sum(0)) / np.sqrt(1 - leverage)
@@ -34,7 +35,7 @@ class Sandwich:
 
     @classmethod
     def of_clones(cls, scores: Array, weights: Array, cluster: Array) -> "Sandwich":
-        """For the sum of the `scores`, which are clones x columns and grow with the clones' `weights`."""
+        """Build it for the sum of the `scores` (clones x columns), with information proportional to the `weights`."""
         shares = np.bincount(cluster, weights) / weights.sum()
         return cls.of(group_sums(scores, cluster, len(shares)), shares[:, None])
 
@@ -46,12 +47,12 @@ class Sandwich:
         return Sandwich(self.errors * factor, self.shares, self.freedom)
 
     def among(self, numbers: Array, n_clusters: int) -> "Sandwich":
-        """With its clusters at these places among more."""
+        """Place the clusters at the positions `numbers` among `n_clusters`. The other clusters contribute zero."""
         errors, shares = (group_sums(each, numbers, n_clusters) for each in (self.errors, self.shares))
         return Sandwich(errors, shares, self.freedom)
 
     def __sub__(self, other: "Sandwich") -> "Sandwich":
-        """Of the difference. Sums over different clusters get Welch's degrees of freedom."""
+        """Return the sandwich of a difference. Sums over disjoint clusters get Welch's degrees of freedom."""
         freedom = np.minimum(self.freedom, other.freedom)
         if not np.any(self.shares * other.shares > 0):
             freedom = np.asarray((self.spread + other.spread).freedom)

@@ -1,7 +1,7 @@
-"""The score test of a slope in weighted least squares, and the slopes that it does not reject.
+"""The score test of a slope in weighted least squares, and the confidence interval from inverting it.
 
-With the nuisance taken out of a feature x and of the outcome y, the score is U = sum w x y and the information is
-I = sum w x^2. The slope is U / I. With two arms it is that of the first less that of the second.
+With the nuisance regressed out of a feature x and of the outcome y, the score is U = sum w x y and the information is I
+= sum w x^2. The slope is U / I. With two arms, the effect is the first's slope minus the second's.
 """
 
 from collections.abc import Sequence
@@ -23,23 +23,24 @@ from .variance import CROSS_FIT_INFLATION, ONE_SAMPLE, Clusters, Levels, SampleS
 
 @dataclass(frozen=True)
 class Slope:
-    """In one arm. Arrays are columns x features, and missing where the nuisance fixes either."""
+    """The slope in one arm. Arrays are columns x features, and missing where the nuisance explains all of x or y."""
 
     value: Array
     information: Array
-    cumulants: Array  # 3 x ...: its second to fourth, if the outcomes were permuted within strata
-    by_clone: Array  # its sandwich variance
-    by_cluster: Sandwich | None  # over subjects, or else over replicates
+    cumulants: Array  # 3 x ...: the slope's second to fourth cumulants if outcomes were permuted within strata
+    by_clone: Array  # the sandwich variance over clones
+    by_cluster: Sandwich | None  # the sandwich over subjects, or else over replicates
     by_sample: SampleSpread
 
 
 @dataclass(frozen=True)
 class FeatureKind:
-    """What a test must know of its features beyond their values."""
+    """The properties of the tested features that affect the variance of the test."""
 
-    are_states: bool = False  # as groups of cells are, whose differences from sample to sample are much alike
-    are_learned: bool = False  # from the outcomes of the other clones, as a prediction or a vertex is
-    # Of many features, the samples' usual excess and the replicates' usual variance, as multiples of the clones'.
+    are_states: bool = False  # True for groups of cells, which all vary about equally from sample to sample.
+    are_learned: bool = False  # True if cross-fitted on other clones' outcomes, as predictions and vertices are.
+    # Estimated across many features: the typical excess between samples and the typical variance between replicates,
+    # both as multiples of the variance over clones.
     usual: tuple[Array, Array] | None = None  # each is columns x 1
 
 
@@ -47,14 +48,15 @@ GIVEN, GROUPS, LEARNED = FeatureKind(), FeatureKind(are_states=True), FeatureKin
 
 
 class ArmRegression:
-    """One arm, with all that is the same for every feature."""
+    """The regression in one arm. It precomputes everything that does not depend on the feature."""
 
     def __init__(self, observed: Observed, cluster: Array | None, features: FeatureKind) -> None:
         self.observed, units, weights = observed, observed.units, observed.weights
         self.scores = weights[:, None] * observed.residuals  # clones x columns
         self.squares = np.sum(self.scores * observed.residuals, axis=0)[:, None]
         self.varies = self.squares > 1e-12 * (weights @ np.square(observed.values))[:, None]  # beyond rounding
-        self.freedom_correction = observed.is_known.sum() / max(observed.freedom, 1)  # The nuisance shrinks residuals.
+        # This n / (n - p) corrects the residual variance for the fitted nuisance terms.
+        self.freedom_correction = observed.is_known.sum() / max(observed.freedom, 1)
 
         # A clone's score has the variance phi w, with a dispersion phi in each stratum. Higher moments scale likewise.
         n_strata = units.stratum.max() + 1
@@ -66,13 +68,13 @@ class ArmRegression:
         ]
         self.in_strata = (summing @ observed.is_known).clip(1)[:, None]
         self.cluster, self.jackknife = cluster, Jackknife.of(observed)
-        self.least_excess: Array | float = 0  # between samples, for unit information
+        self.least_excess: Array | float = 0  # lower bound on the excess between samples, per unit information
         if self.jackknife is not None and features.are_states:
             usual, summed = self.jackknife.over_states(observed)
             self.least_excess = summed if features.are_learned else usual
 
     def slope(self, X: Array) -> Slope:
-        """`X` is clones x features, each from 0 to 1. The long sums are taken in its precision."""
+        """Return the slopes on `X`: clones x features, scaled to [0, 1]. Sums over clones use the dtype of `X`."""
 
         def sums(of_clones: Array, power: Array) -> Array:
             return (of_clones.T.astype(X.dtype) @ power).astype("f8")
@@ -93,7 +95,7 @@ class ArmRegression:
             self.freedom_correction**1.5 * m3 @ a3 / information**3,
             self.freedom_correction**2 * (m4 - 3 * m2**2) @ (a4 - 3 * np.square(a2) / self.in_strata) / information**4,
         ]
-        # sum (x (score - value w x))^2, multiplied out so that each term is one product of matrices
+        # This is sum (x (score - value w x))^2, expanded so that each term is one matrix product.
         spread = sums(scores**2, x2) - 2 * value * sums(scores * weights, x3) + value**2 * sums(weights**2, x4)
         by_clone = self.freedom_correction * spread.clip(0) / information**2
         by_cluster, by_sample = self._by_cluster(x, x2, information), self._by_sample(x, value, information)
@@ -118,14 +120,14 @@ class ArmRegression:
 
         weights = observed.weights[:, None]
         own, of_nuisance = totals(weights, x2), np.zeros(1)
-        if observed.subjects is not None:  # One that differs from its stratum as a whole has moved that one's mean.
+        if observed.subjects is not None:  # A subject also has leverage through its stratum's mean and the covariates.
             moved = totals(np.column_stack([weights, observed.stratum_shares, weights * observed.basis]), x)
             of_nuisance = moved[:, :1] * moved[:, 1:2] + np.square(moved[:, 2:]).sum(1, keepdims=True)
         return Sandwich.of(totals(self.scores, x) / information, own / information, of_nuisance / own.clip(1e-300))
 
 
 class ScoreTest:
-    """Of one arm or between two."""
+    """The score test of the slope in one arm, or of the difference between the slopes in two."""
 
     def __init__(self, arms: Sequence[Observed], features: FeatureKind = GIVEN) -> None:
         self.features, self.inflation = features, CROSS_FIT_INFLATION if features.are_learned else 1
@@ -134,11 +136,11 @@ class ScoreTest:
         self.arms = [ArmRegression(arm, self.clusters.of_clones, features) for arm in arms]
 
     def __call__(self, X: Array) -> Estimate:
-        """Columns x features. The model's variance and the sandwich are two readings, so the wider one holds."""
+        """Return columns x features. The result is the more conservative of the model-based and the robust one."""
         permuted, found = self._levels(X)
         if self.features.usual is not None:
             samples, replicates = (each * found.clones.value for each in self.features.usual)
-            # Genes follow a few states, so together they have no more degrees of freedom than one.
+            # Genes are strongly correlated, so pooling them adds no degrees of freedom.
             usual = Variance(replicates, found.replicates.freedom).beyond(found.clones.value)
             found = replace(found, samples=found.samples.at_least(samples), usual=usual)
         robust = found.estimate(permuted.effect, self.inflation)
@@ -146,7 +148,7 @@ class ScoreTest:
 
     @classmethod
     def pooled(cls, arms: Sequence[Observed], X: Array) -> FeatureKind:
-        """For many features, of which these are some."""
+        """Estimate the typical variance ratios of a large set of features from its subset `X`."""
         none = np.zeros((1, 1))
         test = cls(arms, FeatureKind(usual=(none, none)))
         if all(arm.cluster is None and arm.jackknife is None for arm in test.arms):
@@ -166,9 +168,10 @@ class ScoreTest:
         return permuted, self.clusters.levels(by_clone, by_cluster, by_sample)
 
     def _permuted(self, slopes: list[Slope], effect: Array) -> tuple[Estimate, Array]:
-        """By the model's variance and a skewed tail. And that variance at the estimate.
+        """Return the model-based estimate with skew-corrected tails, and the model-based variance at the estimate.
 
-        Under a slope that lies d from the estimate, the residual squares are R + I d^2, and the variance follows them.
+        For a null slope at distance d from the estimate, the residual sum of squares is R + I d^2, where R is its
+        minimum. The variance under that null is proportional to it.
         """
         variance, third, fourth = slopes[0].cumulants
         if len(slopes) == 2:
@@ -182,7 +185,7 @@ class ScoreTest:
         per_square = self.inflation * variance / squares
 
         def reach(quantile: Array) -> Array:
-            """The d at which the test reaches it, which may be never."""
+            """Return the distance d at which the test statistic equals `quantile`, or infinity if it never does."""
             room = 1 / (quantile**2 * per_square) - information
             return np.where(room <= 0, np.inf, np.sqrt(left / room.clip(1e-300)))
 

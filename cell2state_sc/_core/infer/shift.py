@@ -1,4 +1,4 @@
-"""The change in a fate or a number that all cells share between two arms."""
+"""The overall difference between two arms in a fate or a number, regardless of early state."""
 
 from dataclasses import replace
 
@@ -16,13 +16,13 @@ from .variance import Clusters
 
 
 def shift(model: Model, replicate: Array) -> Estimate:
-    """Columns x 1. The arm is the feature, within the clones' replicates if those hold both arms."""
+    """Return the effect of the arm as columns x 1. It is stratified by replicate if the replicates hold both arms."""
     if len(model.arms) == 1:
         return mean_difference(model.arms[0])
     first, second = model.arms
     is_crossed = np.isin(replicate[first.is_known], replicate[second.is_known]).mean() > 0.5
     stratum = pd.factorize(replicate * is_crossed)[0]
-    # Each arm has its own effects of the covariates, which must not take up the arm's own.
+    # The covariates are regressed out within each arm, so that they cannot absorb the difference between arms.
     values = [arm.residuals + arm.stratum_means(arm.values) for arm in model.arms]
     units = replace(first.units, stratum=stratum, covariates=first.units.covariates[:, :0])
     left_out = first.left_out and second.left_out and first.left_out.where(first.is_known, second.left_out)
@@ -33,7 +33,7 @@ def shift(model: Model, replicate: Array) -> Estimate:
 
 
 def mean_difference(observed: Observed) -> Estimate:
-    """Of the same clones in two arms."""
+    """Return the weighted mean of paired differences, where the same clones were observed in both arms."""
     units, weights, everyone = observed.units, observed.weights, np.arange(observed.units.n_clones)
     mean, clusters, spread = Mean.of(observed.values, weights, everyone), Clusters.of(units, observed.is_known), None
     if clusters.of_clones is not None:

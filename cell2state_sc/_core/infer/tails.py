@@ -1,4 +1,4 @@
-"""The tail of a score that is skewed, as that of a sparse gene is."""
+"""Tail probabilities of a skewed test statistic, such as that of a sparsely expressed gene."""
 
 import numpy as np
 from scipy.special import gammaincc, gammainccinv, ndtri
@@ -8,9 +8,10 @@ from .estimate import CRITICAL, SIGNIFICANT
 
 
 def skewed(score: Array, skewness: Array, kurtosis: Array) -> tuple[Array, Array, Array]:
-    """The normal score with the same p-value, and the positive and the negative size at which a score has p = 0.05.
+    """Return the z-score with the same p-value, and the upper and lower critical magnitudes for two-sided p = 0.05.
 
-    Each tail is that of a gamma distribution (Pearson's type III), and never thinner than the normal one.
+    `kurtosis` is the excess kurtosis. Each tail is that of a gamma distribution (Pearson type III), and never thinner
+    than the normal one.
     """
     above, below = (_shape(side * skewness, kurtosis) for side in (1, -1))
     shape, size = np.where(score > 0, above, below), np.abs(score)
@@ -19,9 +20,12 @@ def skewed(score: Array, skewness: Array, kurtosis: Array) -> tuple[Array, Array
 
 
 def _shape(skewness: Array, kurtosis: Array) -> Array:
-    """For an upper tail. The short side gets a normal one, and kurtosis beyond a gamma's own lengthens both."""
+    """Return the gamma shape for the upper tail.
+
+    Negative skewness is treated as zero. Kurtosis beyond that of a gamma distribution lengthens both tails.
+    """
     toward, unexplained = skewness.clip(0), (kurtosis / 1.5 - np.square(skewness)).clip(0)
-    # Four standard deviations out, a little kurtosis moves a tail as far as so much skewness does (Edgeworth).
+    # Convert the extra kurtosis to the skewness that moves the tail as much at four standard deviations (Edgeworth).
     equal = np.minimum(np.sqrt(np.square(toward) + unexplained), toward + 1.5 * unexplained)
     return 4 / np.square(equal).clip(1e-6)
 

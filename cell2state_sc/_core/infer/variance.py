@@ -1,4 +1,7 @@
-"""The one rule for the variance of an estimate over clones, samples, replicates and subjects."""
+"""The variance of an estimate over clones, samples, replicates and subjects.
+
+Each level adds its excess: the variance that it shows beyond what the levels below it explain.
+"""
 
 from dataclasses import dataclass
 
@@ -8,29 +11,35 @@ from ..compute.arrays import Array
 from ..design.units import Units
 from .estimate import Estimate
 
-MIN_REPLICATES = 3  # Two show how replicates differ only through many features.
-TWO_BY_CHANCE = 6.6  # Two that agree differ by so many variances in 1% of the features.
-MIN_POOLED = 25  # features, which give the usual excess to about a quarter
-TRIMMED = 0.98  # quantile at which the features' excesses are cut, so that a few do not set what is usual
-CLEAR_SHARE = 1 / 3  # of the samples' spread. Three mice against three then keep a test's level within a point.
-INFINITE_FREEDOM = 1e9  # degrees of freedom of a variance that is as good as known
-# Unit A helps to predict B and B to predict A, so a sum of scores varies up to twice as much as independent ones.
+MIN_REPLICATES = 3  # With two replicates, their variance can only be estimated by pooling many features.
+# The 99th percentile of chi-squared with 1 degree of freedom, for the variance between two replicates.
+TWO_BY_CHANCE = 6.6
+MIN_POOLED = 25  # Minimum number of features to pool. They estimate the typical excess to about a quarter.
+TRIMMED = 0.98  # The features' variance ratios are winsorised at this quantile, so that outliers do not set the mean.
+# Floor on the excess's share of the jackknife variance when its degrees of freedom are computed. With it, a test of
+# three mice against three keeps its level to within one percentage point.
+CLEAR_SHARE = 1 / 3
+INFINITE_FREEDOM = 1e9  # Degrees of freedom of a variance that is treated as known.
+# In cross-fitting, unit A helps to predict B and B helps to predict A. Their scores are then correlated, which can
+# double the variance of their sum.
 CROSS_FIT_INFLATION = 2
 
 
 @dataclass(frozen=True)
 class Variance:
+    """A variance estimate with its degrees of freedom."""
+
     value: Array
     freedom: Array | float = INFINITE_FREEDOM  # missing where one cluster holds nearly all of the information
 
     def __add__(self, other: "Variance") -> "Variance":
-        """Of a sum of independent parts, with Satterthwaite's degrees of freedom."""
+        """Add independent variance components, with Satterthwaite's degrees of freedom."""
         parts = np.abs(self.value) + 1e-150, np.abs(other.value) + 1e-300
         first, second = (np.square(each / sum(parts)) for each in parts)
         return Variance(self.value + other.value, 1 / (first / self.freedom + second / other.freedom))
 
     def beyond(self, expected: Array | float = 0) -> "Variance":
-        """What exceeds the `expected` variance. Clusters that agree, or of which one holds all, add nothing."""
+        """Return the excess over the `expected` variance. It is 0 if negative, or if one cluster dominates."""
         excess = np.where(np.isnan(self.freedom), 0, (self.value - expected).clip(0))
         return Variance(excess, np.fmax(self.freedom, 1))
 
@@ -43,7 +52,7 @@ NONE = Variance(np.zeros(()))
 
 @dataclass(frozen=True)
 class SampleSpread:
-    """The variance over samples, of which the variance over clones already holds the `noise`."""
+    """The jackknife variance over samples, and the part of it (`noise`) that the variance over clones includes."""
 
     total: Variance
     noise: Array
@@ -59,7 +68,10 @@ class SampleSpread:
 
     @property
     def excess(self) -> Variance:
-        """It is as uncertain as the total that it is taken from. That fades out where the samples agree."""
+        """The total minus the noise, with fewer degrees of freedom so that it is as uncertain as the total.
+
+        Below `CLEAR_SHARE` of the total, its uncertainty shrinks with it, so samples that agree cost no power.
+        """
         found = self.total.beyond(self.noise)
         share = (found.value / self.total.value.clip(1e-300)).clip(CLEAR_SHARE)
         return Variance(found.value, found.freedom * np.square(share))
@@ -70,18 +82,21 @@ ONE_SAMPLE = SampleSpread(NONE, np.zeros(()))
 
 @dataclass(frozen=True)
 class Levels:
-    """What each level of the design shows of one estimate's variance. docs/maths.md states the rule."""
+    """The variance of one estimate at each level of the design. docs/maths.md states how they are combined."""
 
     clones: Variance
     samples: SampleSpread = ONE_SAMPLE
-    replicates: Variance = NONE  # the sandwich over them, unless subjects are counted
-    subjects: Variance | None = None  # the sandwich over them, where they are counted
-    share_samples: bool = False  # Several subjects were in one sample, so their spread does not hold the samples'.
-    usual: Variance = NONE  # the excess that other features lead one to expect
-    chance: float = 1  # The replicates' own excess begins at so many times the variance below them.
+    replicates: Variance = NONE  # the sandwich over replicates, unless subjects are the units
+    subjects: Variance | None = None  # the sandwich over subjects, where they are the units
+    share_samples: bool = False  # True if subjects share samples, so that their variance omits that between samples.
+    usual: Variance = NONE  # the typical excess, estimated from other features
+    chance: float = 1  # The replicates add only what exceeds this multiple of the variance below them.
 
     def readings(self) -> list[Variance]:
-        """Subjects that agree by chance are no surer than their clones, so a finding must stand against both."""
+        """Return the variance built up from the clones and, if subjects are the units, that over subjects.
+
+        A finding must be significant under both, since a few subjects can agree closely by chance.
+        """
         samples = self.samples.excess
         below = self.clones + self.usual + samples
         found = [below + self.replicates.beyond(self.chance * below.value)]
@@ -90,15 +105,16 @@ class Levels:
         return found
 
     def estimate(self, effect: Array, inflation: float = 1) -> Estimate:
-        """Without an interval where one subject holds nearly all of the information."""
+        """Return the t interval and test, which are missing where one subject holds nearly all of the information."""
         readings = [Estimate.student(effect, inflation * each.value, each.freedom) for each in self.readings()]
         return Estimate.spanning(readings).withheld(np.isnan(readings[-1].z))
 
 
 def usual_ratio(ratios: Array) -> Array:
-    """Over the last axis, the mean of features' variances as multiples of their clones'. Missing ones are left out.
+    """Return the winsorised mean of the features' variance ratios over the last axis, ignoring missing ones.
 
-    With few clusters, a feature's own excess is too often zero by chance.
+    With few clusters a single feature's excess is often zero by chance, so features borrow this mean. It is 0 if fewer
+    than `MIN_POOLED` ratios are known.
     """
     known = np.isfinite(ratios)
     ranked = np.sort(np.where(known, ratios, np.inf), axis=-1)
@@ -110,15 +126,15 @@ def usual_ratio(ratios: Array) -> Array:
 
 @dataclass(frozen=True)
 class Clusters:
-    """The level above the clones: their subjects if those are counted, and else their replicates."""
+    """The clusters above the clones: subjects if they are the independent units, and otherwise replicates."""
 
     units: Units
-    of_clones: Array | None  # None if there are too few replicates
+    of_clones: Array | None  # each clone's cluster, or None if there are too few replicates
     n_replicates: int
 
     @classmethod
     def of(cls, units: Units, is_known: Array, *, pooled: bool = False) -> "Clusters":
-        """Where features are `pooled`, two replicates will do."""
+        """If the variance is `pooled` over many features, two replicates are enough."""
         n_replicates = int(np.count_nonzero(np.bincount(units.stratum[is_known])))
         are_enough = n_replicates >= MIN_REPLICATES - pooled
         return cls(units, units.unit if units.by_subject else units.stratum if are_enough else None, n_replicates)
@@ -126,7 +142,7 @@ class Clusters:
     def levels(
         self, clones: Variance, spread: Variance | None, samples: SampleSpread = ONE_SAMPLE, usual: Variance = NONE
     ) -> Levels:
-        """`spread` is the sandwich over these clusters."""
+        """Assemble the levels of the variance. `spread` is the sandwich variance over these clusters."""
         if self.units.by_subject:
             return Levels(clones, samples, subjects=spread, share_samples=self.units.share_strata, usual=usual)
         chance = 1 if self.n_replicates >= MIN_REPLICATES else TWO_BY_CHANCE
