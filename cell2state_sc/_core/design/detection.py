@@ -1,18 +1,22 @@
-"""Whether the barcode is read in more cells of one state than of another."""
+"""Correction for barcodes that are detected more often in one cell state than in another."""
 
 import numpy as np
 
 from ..compute.arrays import Array
 
-PROPORTIONAL_FIT_STEPS = 20  # of proportional fitting. Stopping early only understates a difference.
-MAX_FOLD = 5  # against the usual rate. Barcodes that are rarer still in a state are doublets or ambient.
-MIN_LOG_RATE_SD = 0.03  # the spread of log rates that moves no result by a tenth of its usual error
+PROPORTIONAL_FIT_STEPS = 20  # Stopping the iteration early only understates a difference between states.
+# Cap on a state's fold difference from the mean detection rate. Barcodes that are rarer still in a state are doublets
+# or ambient RNA.
+MAX_FOLD = 5
+# A smaller standard deviation of the log detection rates moves no result by a tenth of its typical standard error.
+MIN_LOG_RATE_SD = 0.03
 
 
 def detection_weights(is_read: Array, state: Array, sample: Array) -> Array | None:
-    """For how many cells each one stands if the barcode was missed in the others, against the average barcoded cell.
+    """Return each cell's inverse probability weight for barcode detection, relative to the average barcoded cell.
 
-    A cell's chance is a factor of its state times one of its sample. None if all states have much the same.
+    The detection probability is a state factor times a sample factor, fitted by iterative proportional fitting. The
+    result is None if all states have about the same rate.
     """
     if not is_read.any():
         return None

@@ -15,18 +15,18 @@ from .samples import HALF_WEIGHT_CELLS, Samples
 from .target_times import effect_within_clones
 from .units import MIN_CLONES, Units
 
-MISSING_CLONES = 7  # That so many expected clones are all missing has a chance of one in a thousand.
+MISSING_CLONES = 7  # If this many clones are expected, the Poisson probability of seeing none is 0.001.
 
 
 @dataclass(frozen=True)
 class Descendants:
-    """The late cells of the clones. Only what is about their state needs them."""
+    """The late cells of the clones. They are needed only for outcomes about the descendants' state."""
 
     rows: Array  # ascending
     clone: Array
     arm: Array
     time: Array | None = None  # where there are several target times
-    weight: Array | None = None  # for how many cells each stands, where barcodes were missed
+    weight: Array | None = None  # inverse probability of detection, where barcodes were missed
     sample: Array | None = None  # its mouse or well, where the user named those. Each lies in one arm.
     balance: Array | None = None  # the weight that keeps a deep sample from outweighing its peers
 
@@ -39,7 +39,7 @@ class Descendants:
 
     @property
     def kinds(self) -> tuple[Array, Array]:
-        """For each sample its arm, and a number for that arm with the times at which it was sampled."""
+        """Return each sample's arm and its kind, a code for the combination of arm and sampling times."""
         assert self.sample is not None
         times = np.zeros(len(self.sample), int) if self.time is None else self.time
         described = np.zeros((self.sample.max(initial=0) + 1, 2 + times.max(initial=0)), int)
@@ -54,19 +54,19 @@ class Descendants:
 
 @dataclass(frozen=True)
 class Futures:
-    """A clone that survived in any arm is linked."""
+    """Each clone's amount in each arm. A clone is linked if it survived in at least one arm."""
 
     units: Units
     amounts: Array  # clones x arms: its sampled descendants, or its amount in bulk
     exposed: Array  # clones x arms: whether descendants could have been sampled there
     cells: Descendants | None  # None where the clones were counted in bulk
     bulk: BulkCounts | None = None
-    undecided: Array | None = None  # clones x arms: where nothing tells whether descendants could have been sampled
-    fewest_cells: int = 1  # Clones with fewer were filtered out.
+    undecided: Array | None = None  # clones x arms: where it is unknown whether the arm was sampled for the clone
+    fewest_cells: int = 1  # Clones with fewer cells in total were filtered out of the data.
 
     @classmethod
     def link(cls, units: Units, clone: Array, arm: Array, n_arms: int) -> "Futures":
-        """From one code per cell for clone (-1: none) and for arm (-1: it is no late cell).
+        """Link late cells to clones, from each cell's clone code (-1: none) and arm code (-1: not a late cell).
 
         An arm counts as sampled for the clones of a stratum if any of them has a descendant there.
         """
@@ -114,7 +114,7 @@ class Futures:
 
     @cached_property
     def samples(self) -> Samples | None:
-        """None where each arm is one sample."""
+        """The samples of the arms, or None if no sample has a peer to be compared with."""
         stratum, n_strata = self.units.stratum, self.units.stratum.max(initial=0) + 1
         if self.bulk is not None:
             found = Samples(
@@ -129,7 +129,10 @@ class Futures:
         return found if found.has_peers.any() else None
 
     def in_samples(self, kept: Array) -> "Futures":
-        """As these `samples` show them, each by its worth, with amounts on the scale of all."""
+        """Recompute the futures from the samples in the mask `kept`.
+
+        Each sample is weighted by its precision, and the amounts stay on the scale of all samples together.
+        """
         if self.bulk is not None:
             bulk = replace(self.bulk, precision=self.bulk.precision * kept)
             return replace(self, amounts=bulk.amounts, exposed=self.exposed & (bulk.by_arm(1) > 0), bulk=bulk)
@@ -167,16 +170,16 @@ class Futures:
 
     @property
     def weighted_amounts(self) -> Array:
-        """With the cells whose barcode was missed."""
+        """The amounts, corrected for late cells whose barcode was not detected."""
         if self.cells is None or self.cells.weight is None:
             return self.amounts
         return count_pairs(self.late.clone, self.late.arm, self.amounts.shape, self.late.weights).toarray()
 
     def with_filter(self, n_cells: Array, fewest: int) -> "Futures":
-        """From each clone's cells at all times, and the fewest that any clone has.
+        """Detect whether clones below a minimum total size were filtered out, and record that size if so.
 
-        If larger clones often show nothing but their early cells, smaller ones would too. That none is left of those
-        gives away a filter.
+        `n_cells` is each clone's number of cells at all times, and `fewest` the smallest such number. If large clones
+        often have only early cells, small ones should too. That no such small clone exists reveals a filter.
         """
         is_large = self.units.n_cells >= fewest
         if min(np.sum(is_large & self.linked), np.sum(~is_large)) < 2 * MIN_CLONES:
@@ -185,7 +188,10 @@ class Futures:
         return replace(self, fewest_cells=fewest) if expected >= MISSING_CLONES else self
 
     def beyond_filter(self) -> "Futures":
-        """Where a clone could have vanished and still be known: its early cells alone pass the filter."""
+        """Keep exposed only the clones whose early cells alone pass the size filter.
+
+        A smaller clone would be missing from the data if it had vanished, so its survival is biased.
+        """
         if self.fewest_cells == 1:
             return self
         return replace(self, exposed=self.exposed & (self.units.n_cells >= self.fewest_cells)[:, None])
@@ -197,7 +203,7 @@ class Futures:
         return Futures(units, self.amounts[clones], self.exposed[clones], cells, bulk, undecided, self.fewest_cells)
 
     def pooled(self) -> "Futures":
-        """With all arms as one."""
+        """Merge all arms into one."""
         cells = self.cells and replace(self.cells, arm=np.zeros_like(self.cells.arm))
         exposed = self.exposed.max(1, keepdims=True)
         return Futures(self.units, self.totals[:, None], exposed, cells, fewest_cells=self.fewest_cells)
@@ -209,9 +215,9 @@ class Futures:
         return self._of_clones(self.survived[:, arm], arm, np.sign)
 
     def _of_clones(self, values: Array, arm: int, scale: Callable[[Array], Array]) -> Observed:
-        """A clone with more early cells is likelier to be seen again, which is no signal."""
+        """Return an outcome adjusted for the number of early cells, since large clones are likelier to recur."""
         exposed = self.exposed[:, arm]
-        # Amounts that are not whole are no counted cells.
+        # Poisson noise applies only to integer counts of cells.
         noise = _noise_of_counts(self.amounts[exposed, arm], scale) if self.amounts.dtype.kind == "i" else np.nan
         return Observed(values[:, None] * 1.0, self.units.size_weights * exposed, self._sized_units, noise)
 
@@ -220,9 +226,9 @@ class Futures:
         return self.units.with_covariates(spline(np.log(self.units.n_cells)))
 
     def of_descendants(self, means: Array, known: Array, values: sp.sparray | None = None) -> Observed:
-        """Each clone's mean over its `known` descendants, which are compared with those of their own target time.
+        """Wrap the clones' `means` over their `known` descendants with precision weights, adjusted for target time.
 
-        With a row of `values` for each of those cells, the clones' own cells tell the effect of that time too.
+        If `values` has a row for each of those cells, the effect of time is also estimated within clones.
         """
         late, units, offset = self.late, self.units, None
         clone = late.clone[known]
@@ -234,11 +240,11 @@ class Futures:
             units = units.with_shares(at_times)
             if values is not None and late.weight is None and late.balance is None:
                 offset = effect_within_clones(values.tocsr(), clone, late.time[known], at_times)
-        # One descendant is worth half as much as very many.
+        # The weight grows as n / (n + 1), so a clone with one descendant has half the weight of one with very many.
         return Observed(means, self.units.size_weights * weights / (counts + 1), units, offset=offset)
 
     def means(self, numbers: Array, arm: int) -> Observed:
-        """From a number for each late cell, which may be missing."""
+        """Return each clone's mean in one arm, from a number for each late cell, which may be missing."""
         known = np.isfinite(numbers) & (self.late.arm == arm)
         numbers, clone, n_clones = numbers[known], self.late.clone[known], self.units.n_clones
         counts = np.bincount(clone, minlength=n_clones)
@@ -248,7 +254,7 @@ class Futures:
         return replace(observed, noise=_noise_of_means(counts, squares))
 
     def shares(self, fate: Array, n_fates: int, arm: int) -> Observed:
-        """From a fate for each late cell, or -1."""
+        """Return each clone's fate shares in one arm, from a fate code for each late cell (-1: none)."""
         known = (fate >= 0) & (self.late.arm == arm)
         clone, weights = self.late.clone[known], self.late.weights[known]
         shares = count_pairs(clone, fate[known], (self.units.n_clones, n_fates), weights).toarray()
@@ -259,34 +265,35 @@ class Futures:
         return replace(observed, noise=_noise_of_means(counts, squares))
 
     def shares_of_arms(self, arms: Array) -> Observed:
-        """Each clone's shares over these arms, unless it lacks a count that others of its stratum have."""
+        """Return each clone's shares over these arms. A clone that lacks an arm that its stratum has gets weight 0."""
         amounts, exposed = self.amounts[:, arms], self.exposed[:, arms]
         sampled = (
             group_means(exposed * 1.0, self.units.stratum, self.units.size_weights, self.units.stratum.max() + 1) > 0
         )
         is_whole = (exposed == sampled[self.units.stratum]).all(1)
-        is_known = is_whole & self.survived[:, arms].any(1)  # Stray reads alone give no shares.
+        is_known = is_whole & self.survived[:, arms].any(1)  # A clone with only stray reads has no shares.
         totals = amounts.sum(1) * is_known
         shares = amounts * is_known[:, None] / np.where(totals > 0, totals, 1)[:, None]
-        one_descendant = totals[totals > 0].min(initial=np.inf)  # The least that shows stands for it.
+        one_descendant = totals[totals > 0].min(initial=np.inf)  # The smallest total counts as one descendant.
         return Observed(shares.astype("f4"), self.units.size_weights * totals / (totals + one_descendant), self.units)
 
 
 def _noise_of_means(counts: Array, squares: Array) -> float:
-    """From each clone's number of descendants, and their sum of squares around its mean."""
+    """Return the average sampling variance of a clone's mean, from its number of descendants and sum of squares."""
     counts, squares = counts[counts > 0], squares[counts > 0]
     if counts.max(initial=0) < 2:
         return np.nan
     within = squares / (counts - 1).clip(1)
-    usual = np.average(within[counts > 1], weights=1 / counts[counts > 1])  # Small clones are most like singletons.
+    # Clones with one descendant borrow their variance, mostly from the small clones that resemble them.
+    usual = np.average(within[counts > 1], weights=1 / counts[counts > 1])
     return float(np.mean(np.where(counts > 1, within, usual) / counts))
 
 
 def _noise_of_counts(counts: Array, scale: Callable[[Array], Array]) -> float:
-    """The variance that Poisson sampling gives scale(count).
+    """Estimate the average variance of scale(count) that is due to Poisson sampling.
 
-    It is the series n (first difference)^2 - n (n - 1) (second difference)^2 / 2 + ..., with its second term halved
-    since the terms alternate.
+    The unbiased estimator is the series n (first difference)^2 - n (n - 1) (second difference)^2 / 2 + ... It is cut
+    after the second term, which is halved because the signs alternate.
     """
     clones = np.bincount(counts)
     n = np.arange(len(clones))

@@ -1,25 +1,32 @@
-"""Libraries that were made from one sample, told by how alike they are."""
+"""Detect libraries that are technical repeats of one sample, by their similarity."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..compute.arrays import Array
 
-FAR_MORE_ALIKE = 3  # times, in squared distance. Mice that merely favour the same states stay below it.
-LARGE_CLONES = 300  # They show least counting noise, and give a distance to a tenth.
-CANDIDATES = 10_000  # The large clones are sought among so many, since jackpots pass for large at first.
-FEWEST_CLONES = 20  # With fewer, no likeness is beyond chance.
-FEWEST_COUNTS = 3  # in the shallowest library. Where it has only zeros and ones, the deeper ones seem alike.
-LARGEST_FOLD = 3  # of a clone's mean share. A jackpot then adds little to a distance.
-MIN_SHARED_Z = 4  # standard errors, which allows for choosing the likest pair
+# Ratio of squared distances that marks technical repeats. Mice that merely favour the same states stay below it.
+FAR_MORE_ALIKE = 3
+LARGE_CLONES = 300  # The largest clones have the least counting noise, and this many give a distance to a tenth.
+CANDIDATES = 10_000  # The large clones are chosen among this many, since PCR jackpots inflate the first ranking.
+FEWEST_CLONES = 20  # With fewer clones, no similarity is significant.
+# Minimum expected count of a clone in the shallowest library. If that library has only zeros and ones, the deeper ones
+# look like repeats.
+FEWEST_COUNTS = 3
+LARGEST_FOLD = 3  # Cap on a share relative to the clone's mean share, so that a jackpot adds little to a distance.
+MIN_SHARED_Z = 4  # In standard errors. It is high because the most similar of all pairs is tested.
 
 
 def alike(counts: sp.csr_array, arm: Array, fold: float = FAR_MORE_ALIKE) -> Array:
-    """From one replicate's clones x libraries, a number that those share which are so many times more alike."""
+    """Return a group label for each library, from one replicate's clones x libraries.
+
+    Libraries share a label if they are `fold` times closer, in squared distance, than to others of their arm.
+    """
     from scipy.sparse.csgraph import connected_components
 
     totals, links = counts.sum(0).clip(1e-300), np.eye(len(arm), dtype=bool)
-    depths = totals / counts.data.min(initial=1, where=counts.data > 0)  # Of fractions, the least is one count.
+    # If the table holds fractions, the smallest is taken as one count.
+    depths = totals / counts.data.min(initial=1, where=counts.data > 0)
     for own in arm == np.unique(arm)[:, None]:
         if own.sum() >= 3:
             rows = np.sort(np.argsort(-(counts @ (own / totals)), kind="stable")[:CANDIDATES])
@@ -29,9 +36,12 @@ def alike(counts: sp.csr_array, arm: Array, fold: float = FAR_MORE_ALIKE) -> Arr
 
 
 def _relative(shares: sp.csr_array, own: Array, depth: float) -> tuple[Array, Array | None]:
-    """The large clones' shares over their mean in this arm: clones x its libraries, and all other libraries as one."""
+    """Return the large clones' shares relative to their mean in the arm `own`.
+
+    The first result is clones x the arm's libraries. The second is the mean of all other libraries, or None.
+    """
     in_arm = shares[:, own]
-    size = in_arm.sum(1) - in_arm.max(1).toarray().ravel()  # without a jackpot
+    size = in_arm.sum(1) - in_arm.max(1).toarray().ravel()  # The largest value may be a jackpot, so it is left out.
     n_counted = np.count_nonzero(size / (own.sum() - 1) * depth >= FEWEST_COUNTS)
     large = np.argsort(-size, kind="stable")[: min(LARGE_CLONES, n_counted)]
     values = np.column_stack([in_arm[large].toarray(), shares[large][:, ~own].sum(1) / max(np.sum(~own), 1)])
@@ -41,9 +51,10 @@ def _relative(shares: sp.csr_array, own: Array, depth: float) -> tuple[Array, Ar
 
 
 def _pairs(values: Array, elsewhere: Array | None, fold: float) -> Array:
-    """Libraries x libraries: whether one shares much with its nearest that the farthest lacks.
+    """Return libraries x libraries: whether a library and its nearest neighbour share a deviation from the others.
 
-    Two deep libraries are near each other too, and far from a shallow one. But they share no deviation.
+    Distance alone is not enough. Two deep libraries are also near each other and far from a shallow one, but their
+    deviations are uncorrelated.
     """
     n_clones, n_libraries = values.shape
     found = np.zeros((n_libraries, n_libraries), bool)

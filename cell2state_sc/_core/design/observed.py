@@ -1,4 +1,4 @@
-"""What was seen of each clone, with its weight and with all that must not pass for signal."""
+"""Each clone's observed outcome, with its weight and the nuisance terms to adjust for."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,14 +10,14 @@ from ..compute.arrays import Array, indicator
 from .samples import LeftOut
 from .units import Units
 
-KNOTS = (0.05, 0.35, 0.65, 0.95)  # quantiles; four knots bend enough for a logarithm or a square
-MAX_LEVERAGE = 0.999  # A clone alone in its stratum has 1.
+KNOTS = (0.05, 0.35, 0.65, 0.95)  # As quantiles. Four knots are flexible enough for a logarithm or a square.
+MAX_LEVERAGE = 0.999  # The cap avoids division by zero, as a clone alone in its stratum has leverage 1.
 
 
 def spline(values: Array) -> Array:
-    """Up to three columns that span the natural cubic splines of a number, the straight line among them."""
+    """Return a natural cubic spline basis of up to three columns. The first is linear."""
     knots = np.unique(np.quantile(values, KNOTS, method="lower"))
-    if len(knots) < len(KNOTS):  # Counts have ties.
+    if len(knots) < len(KNOTS):  # Tied values, as in counts, gave duplicate knots.
         knots = np.unique(np.quantile(np.unique(values), KNOTS, method="nearest"))
     width = np.ptp(knots) or 1
     x, knots = (values - knots[0]) / width, (knots - knots[0]) / width
@@ -31,17 +31,17 @@ class SubjectWeights:
     weights: Array  # of each subject
     shares: Array  # of each clone in its subject
     averaging: sp.csr_array  # subjects x clones
-    leverage: Array  # how much of each subject's mean the nuisance takes up
+    leverage: Array  # the leverage of the nuisance terms on each subject's mean
 
 
 @dataclass(frozen=True)
 class Observed:
-    """The units' nuisance is fitted by weighted least squares."""
+    """A table of the clones' outcomes. The nuisance (strata and covariates) is removed by weighted least squares."""
 
     values: Array  # clones x columns
     weights: Array  # of each clone; 0 where the values are unknown
     units: Units
-    noise: float = np.nan  # the variance that sampling descendants gives a clone, on the scale where it is regressed
+    noise: float = np.nan  # a clone's variance from the sampling of descendants, on the scale of the regression
     offset: Array | None = None  # clones x columns: a part of the nuisance that is known already
     left_out: LeftOut | None = None  # where an arm has several samples, and a test needs them
 
@@ -57,7 +57,7 @@ class Observed:
         return self.weighted(self.units.balance(self.weights))
 
     def thinned(self, cells: Array) -> "Observed":
-        """With only these cells, among them one of every clone. The clones weigh what those are worth."""
+        """Keep only these early cells, at least one per clone, and reduce each clone's weight to match."""
         fewer = self.units.thinned(cells)
         return replace(
             self, weights=self.weights * (fewer.size_weights / self.units.size_weights), units=fewer, noise=np.nan
@@ -69,7 +69,7 @@ class Observed:
 
     @cached_property
     def known(self) -> tuple[Array, "Observed"]:
-        """The cells of the clones that have weight, and those clones."""
+        """The positions of the early cells of clones with positive weight, and the table of those clones."""
         return np.flatnonzero(self.is_known[self.units.clone]), self.select(self.is_known)
 
     @cached_property
@@ -90,7 +90,10 @@ class Observed:
         return indicator(self.units.stratum, self.units.stratum.max(initial=0) + 1, self.stratum_shares).tocsr()
 
     def stratum_means(self, values: Array) -> Array:
-        """For each clone, or one row for all. A stratum without weight gets the mean of all."""
+        """Return the weighted mean of each clone's stratum, or a single row if there is one stratum.
+
+        A stratum without weight gets the overall mean.
+        """
         overall = self.shares.astype(values.dtype) @ values
         if not self.units.stratum.any():
             return overall[None]
@@ -104,11 +107,14 @@ class Observed:
         scaled = self.units.covariates.astype("f8") / np.abs(self.units.covariates).max(0, initial=0).clip(1e-30)
         centred = scaled - self.stratum_means(scaled)
         values, vectors = np.linalg.eigh(centred.T * self.weights @ centred)
-        kept = values > 1e-10 * self.weights.sum()  # above the rounding of float32 columns
+        kept = values > 1e-10 * self.weights.sum()  # Smaller eigenvalues are float32 rounding error.
         return centred @ (vectors[:, kept] / np.sqrt(values[kept]))
 
     def adjust(self, values: Array) -> Array:
-        """A row of floats for each clone, less the nuisance. Clones without weight get the others' effects."""
+        """Regress the nuisance out of `values`, which has a row of floats for each clone.
+
+        Clones with zero weight are adjusted with the coefficients fitted to the others.
+        """
         centred = values - self.stratum_means(values)
         if self.basis.size:
             slopes = (self.basis.T * self.weights).astype(values.dtype) @ centred
@@ -121,12 +127,12 @@ class Observed:
 
     @cached_property
     def leverage(self) -> Array:
-        """How much of each clone's own value the nuisance takes up."""
+        """Each clone's leverage in the nuisance regression (the diagonal of the hat matrix)."""
         return (self.stratum_shares + self.weights * np.square(self.basis).sum(1)).clip(max=MAX_LEVERAGE)
 
     @cached_property
     def subjects(self) -> SubjectWeights | None:
-        """None where no stratum holds several subjects, since the nuisance then takes what a subject's clones share."""
+        """The subjects' weights, or None if no stratum has several subjects, as strata then absorb their effects."""
         units = self.units
         if not units.share_strata:
             return None
@@ -140,12 +146,12 @@ class Observed:
 
     @property
     def freedom(self) -> int:
-        """The degrees of freedom that the nuisance leaves."""
+        """The residual degrees of freedom after fitting the nuisance."""
         n_strata = np.count_nonzero(np.bincount(self.units.stratum, self.weights))
         return int(self.is_known.sum() - n_strata - self.basis.shape[1])
 
     @property
     def is_fixed(self) -> bool:
-        """Whether the nuisance leaves nothing but rounding of the values."""
+        """Whether the nuisance explains the values entirely, up to rounding error."""
         spread = self.shares @ np.square(self.values - self.shares @ self.values).sum(1)
         return bool(self.shares @ np.square(self.residuals).sum(1) <= 1e-12 * spread)

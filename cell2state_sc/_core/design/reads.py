@@ -8,37 +8,44 @@ import numpy as np
 from ..compute.arrays import Array
 from .giants import capped
 
-LARGEST_SHARE = 0.1  # of a sample's reads that one barcode counts for. A jackpot then moves the others by a ninth.
-N_JACKPOTS = 2  # in a sample. More giants are what a harsh drug leaves.
-LEAST_DEPTH = 0.1  # of the total. Beside one or two true survivors, the strays must not set the scale.
-STRAY_SHARE = 0.05  # of the average clone. Reads that hop between libraries stay below it.
-STRAY_READS = 3  # in each sample, for libraries so shallow that the share is next to no read
-REPEAT_VARIANCE = 0.1  # of log amounts between deep repeats. Beyond 10 reads a clone, depth then adds little worth.
-FILTERED = "if barcodes below the table's least count had nearly that many"  # the doubt about a cut table
+# Cap on one barcode's share of a sample's depth. A jackpot then changes the other shares by a ninth at most.
+LARGEST_SHARE = 0.1
+# Barcodes per sample that can be capped. More giants than this are likely real survivors of a harsh drug.
+N_JACKPOTS = 2
+# Floor on the depth as a share of the total, so that stray reads do not set the scale when only one or two clones
+# survive.
+LEAST_DEPTH = 0.1
+STRAY_SHARE = 0.05  # Survival threshold as a share of the average clone. Index hopping stays below it.
+# Survival threshold in reads per sample, for libraries so shallow that the share above is almost no reads.
+STRAY_READS = 3
+# Variance of log amounts between deep repeats. Beyond 10 reads per clone, more depth adds little precision.
+REPEAT_VARIANCE = 0.1
+# The note for a table from which small counts were filtered out.
+FILTERED = "if barcodes below the table's least count had nearly that many"
 
 
 def depth(reads: Array) -> float:
-    """The total of all barcodes in one sample, in which jackpots count for no more than the largest share."""
+    """Return one sample's total reads, with the largest barcodes capped at `LARGEST_SHARE` of that total."""
     total = reads.sum(dtype="f8")
-    if np.count_nonzero(reads) < 1 / LARGEST_SHARE:  # So few barcodes cannot all keep below it.
+    if np.count_nonzero(reads) < 1 / LARGEST_SHARE:  # With so few barcodes, not all shares can be below the cap.
         return float(total)
     largest = np.sort(np.partition(reads, -N_JACKPOTS)[-N_JACKPOTS:])[::-1]
-    # With the k largest at their limit, the total is that of the others over the share that is left to them.
+    # With the k largest at the cap, the total is the sum of the others divided by their share, 1 - k x cap.
     others = total - np.r_[0, np.cumsum(largest, dtype="f8")]
     return float(max(np.min(others / (1 - np.arange(N_JACKPOTS + 1) * LARGEST_SHARE)), LEAST_DEPTH * total))
 
 
 def average_reads(reads: Array, depths: Array) -> Array:
-    """For each sample of one replicate, the reads of the average clone. `reads` is its clones x samples.
+    """Return the reads of the average clone in each sample, from one replicate's `reads` as clones x samples.
 
-    That clone has one share of the depth in all samples, so arms compare as they do in counts per million.
+    The average clone has the same share of the depth in every sample, so arms compare as in counts per million.
     """
     shares = np.minimum(reads / depths.clip(1e-300), LARGEST_SHARE)
     return depths * np.nanmean(np.where(depths > 0, shares, np.nan))
 
 
 def without_jackpots(reads: Array, average: Array) -> Array:
-    """Of clones x one arm's repeats. A giant in one repeat counts only as far as another repeat bears it out."""
+    """Cap giants in clones x repeats of one arm. A giant keeps as much as its second highest repeat supports."""
     if reads.shape[1] < 2:
         return reads
     usual = np.column_stack([capped(own, np.isfinite(own)) for own in reads.T])
@@ -52,9 +59,9 @@ class BulkCounts:
 
     counts: Array  # clones x samples, and NaN where a clone was not counted
     average: Array  # of each sample: the count of the average clone
-    precision: Array  # of each sample: its weight in its arm, or 0 if it is left out
+    precision: Array  # of each sample: its precision weight within its arm, or 0 if it is left out
     arm: Array  # of each sample
-    thresholds: Array  # 2 x samples: the counts that survival takes, by its share and by its number of reads
+    thresholds: Array  # 2 x samples: the counts needed for survival, by `STRAY_SHARE` and by `STRAY_READS`
 
     @classmethod
     def of(
@@ -75,12 +82,12 @@ class BulkCounts:
         return np.isfinite(self.counts) & (self.precision > 0)
 
     def by_arm(self, values: Array | float) -> Array:
-        """Clones x arms: the sums of a value for each sample, or for each clone in each, over the known samples."""
+        """Sum `values` (per sample, or clones x samples) over each arm's known samples, giving clones x arms."""
         return np.where(self.is_known, values, 0) @ (self.arm[:, None] == np.arange(self.arm.max() + 1))
 
     @property
     def amounts(self) -> Array:
-        """Clones x arms, in multiples of the average clone. Counts below the line keep theirs, at any depth."""
+        """Clones x arms, in multiples of the average clone. The survival thresholds do not apply to amounts."""
         shares = self.counts * (self.precision / self.average.clip(1e-300))
         return self.by_arm(shares) / self.by_arm(self.precision).clip(1e-300)
 

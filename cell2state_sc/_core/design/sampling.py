@@ -1,4 +1,4 @@
-"""A bounded sample of an experiment. Clones are drawn by what they tell, with weights that undo the preference."""
+"""Subsampling of large experiments. Informative clones are oversampled, and inverse probability weights undo that."""
 
 import numpy as np
 
@@ -7,16 +7,18 @@ from ..compute.arrays import Array, sample_within
 from .units import FULL_SIZE, Units
 
 CELLS_PER_CLONE = 2 * FULL_SIZE
-COMMON_SHARE = 0.25  # of the cells, is kept for the common clones if the precious ones could fill the sample
-ENOUGH = 3  # times the precious clones' cells. Beyond two controls for a case, more add little.
-UNUSUAL = 3  # standard deviations from the mean: a fate that under a tenth of the clones have
-UNUSUAL_SHARE = 0.25  # of the sample at most for each reason, so that what is common loses little
+COMMON_SHARE = 0.25  # Share of the cell budget reserved for the other clones when the informative ones could fill it.
+ENOUGH = 3  # Cells needed, as a multiple of the informative clones' cells. More than two controls per case add little.
+UNUSUAL = 3  # Standard deviations from the mean. This corresponds to a fate that under a tenth of the clones have.
+# Largest share of the sample given to unusual clones per criterion, so common outcomes lose little.
+UNUSUAL_SHARE = 0.25
 
 
 def draw_priority(values: Array, weights: Array) -> Array:
-    """From clones x columns, how many times likelier each clone is to be drawn than one with usual values.
+    """Return each clone's sampling probability relative to a typical clone, from its `values` as clones x columns.
 
-    It grows with the squared distance from the mean, so each rare outcome gets the same room, however rare it is.
+    It grows with the squared standardised distance from the mean. Each rare outcome therefore gets about the same share
+    of the sample, however rare it is.
     """
     shares = (weights / (weights.sum() or 1)).astype("f4")
     squares = np.square((values - shares @ values).astype("f4", copy=False))
@@ -27,12 +29,18 @@ def draw_priority(values: Array, weights: Array) -> Array:
 
 
 def subject_priority(balance: Array) -> Array:
-    """From each clone's factor in `Units.balance`. A blind draw would leave little but the largest subject."""
+    """Return priorities that favour small subjects, from each clone's factor in `Units.balance`.
+
+    A uniform sample would consist mostly of the largest subject.
+    """
     return (balance / balance.mean()).clip(1)
 
 
 def cells_per_clone(n_early: Array, is_informative: Array, n_cells: int, fewest: int = FULL_SIZE) -> int:
-    """How many cells each clone may keep, so that enough clones fit in `n_cells`. A clone tells more than a cell."""
+    """Return the cap on cells per clone that lets enough clones fit in `n_cells`.
+
+    An additional clone is more informative than an additional cell of the same clone.
+    """
     for limit in range(CELLS_PER_CLONE, fewest, -1):
         size = n_early.clip(max=limit)
         if min(size.sum(), ENOUGH * size[is_informative].sum()) <= n_cells:
@@ -41,7 +49,7 @@ def cells_per_clone(n_early: Array, is_informative: Array, n_cells: int, fewest:
 
 
 def _draw(order: Array, size: Array, priorities: Array, n_cells: float) -> tuple[Array, Array]:
-    """Those of the clones in a random `order` that fit, and for how many each stands (priority sampling)."""
+    """Draw clones up to `n_cells` by priority sampling. Return them and their inverse probability weights."""
     places = (np.arange(len(order)) + 0.5) / priorities[order]
     ranked = np.argsort(places, kind="stable")
     count = np.searchsorted(np.cumsum(size[order[ranked]]), n_cells, side="right")
@@ -55,10 +63,10 @@ def _draw(order: Array, size: Array, priorities: Array, n_cells: float) -> tuple
 def draw_clones(
     size: Array, is_informative: Array, n_cells: int, rng: np.random.Generator, priorities: Array | None = None
 ) -> Array:
-    """A factor on each clone's weight, and 0 for those left out, so that their sizes sum to about `n_cells`.
+    """Sample clones whose sizes sum to about `n_cells`, and return their sampling weights (0 if not drawn).
 
-    `is_informative` clones, such as the linked ones where most have vanished, come first. Among them, and among the
-    others, the chances follow the `priorities`. The factor undoes both.
+    Informative clones, such as the linked ones where most have vanished, are drawn first. Within them, and within the
+    others, the probabilities follow the `priorities`. The weights correct for both preferences.
     """
     order = rng.permutation(len(size))
     if size.sum() <= n_cells:
@@ -75,7 +83,7 @@ def draw_clones(
 
 
 def log_sample(purpose: str, drawn: Units, n_clones: int, n_cells: int) -> None:
-    """Say what was left out of this many clones and early cells, if anything was."""
+    """Log how many of the `n_clones` clones and `n_cells` early cells were left out, if any."""
     lost_clones, lost_cells = n_clones - drawn.n_clones, n_cells - len(drawn.rows)
     if lost_clones:
         _log.info(

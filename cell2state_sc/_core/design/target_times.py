@@ -1,18 +1,19 @@
-"""What the time at which a descendant was sampled does to its outcome."""
+"""The effect of a descendant's sampling time on its outcome."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..compute.arrays import Array
 
-LEAST_WITHIN = 0.1  # of what differences between clones tell of it. With less, the estimate is mostly noise.
+# Minimum ratio of within-clone to between-clone information on time. Below it, the estimate is mostly noise.
+LEAST_WITHIN = 0.1
 
 
 def effect_within_clones(values: sp.csr_array, clone: Array, time: Array, at_times: Array) -> Array | None:
-    """Clones x columns: what their mix of times adds, by the differences between a clone's own cells.
+    """Return clones x columns: the offset due to each clone's mix of sampling times, estimated within clones.
 
-    `values`, `clone` and `time` have a row for each cell, and `at_times` is each clone's share at each time.
-    None if too few clones were sampled at several times.
+    `values`, `clone` and `time` have a row for each cell, and `at_times` is each clone's share at each time. The result
+    is None if too few clones were sampled at several times.
     """
     counts = np.bincount(clone, minlength=len(at_times))
     shares = counts / (counts + 1)

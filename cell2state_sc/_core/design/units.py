@@ -12,13 +12,15 @@ import scipy.sparse as sp
 from ..compute.arrays import Array, indicator, shuffled_within
 
 N_FOLDS = 5
-MIN_CLONES = 2 * N_FOLDS  # so that every fold has two
-MIN_SPARE = 2  # subjects beyond the first of each arm. Two subjects agree by the toss of a coin.
-FULL_SIZE = 16  # More early cells tell little more about one clone, whose own luck remains.
+MIN_CLONES = 2 * N_FOLDS  # Every fold then has two clones.
+# Minimum degrees of freedom between subjects (subjects minus arms). Two subjects agree in sign half of the time by
+# chance.
+MIN_SPARE = 2
+FULL_SIZE = 16  # More early cells add little information, because they do not average out the clone's random effect.
 
 
 def size_weight(n_cells: Array) -> Array:
-    """What a clone's early cells weigh together. It grows slowly, so a giant clone cannot own a result."""
+    """Return a clone's weight from its number of early cells. It is capped, so no giant clone dominates a result."""
     return np.sqrt(n_cells.clip(max=FULL_SIZE))
 
 
@@ -37,11 +39,11 @@ class Units:
     covariates: Array  # clones x columns
     subject: Array | None = None  # of each clone
     arm: Array | None = None  # of each clone, where arms have source cells of their own
-    too_few_subjects: bool = False  # However many subjects there are, too few of them have what is tested.
+    too_few_subjects: bool = False  # True if too few subjects have the tested outcome, whatever their total number.
 
     @classmethod
     def find(cls, clone: Array, stratum: Array, is_early: Array) -> "Units":
-        """With one source time, from one code per cell for clone (-1: none) and stratum."""
+        """Build the units for one source time, from each cell's clone code (-1: none) and stratum code."""
         rows = np.flatnonzero(is_early & (clone >= 0))
         number, codes = pd.factorize(clone[rows])
         of_clone = np.zeros(len(codes), "i4")
@@ -50,7 +52,7 @@ class Units:
 
     @classmethod
     def single(cls, stratum: Array, covariates: Array) -> "Units":
-        """Clones of one cell."""
+        """Build units in which every row is a clone of one cell."""
         numbers = np.arange(len(stratum))
         return cls(numbers, numbers, stratum, np.zeros_like(stratum), covariates)
 
@@ -60,13 +62,14 @@ class Units:
 
     @cached_property
     def by_subject(self) -> bool:
+        """Whether subjects, rather than clones, are the independent units."""
         if self.subject is None or self.too_few_subjects:
             return False
         return self.count_subjects(slice(None)) - len(np.unique(self.subject_arm)) >= MIN_SPARE
 
     @cached_property
     def subject_arm(self) -> Array:
-        """For each clone its arm where each subject lies in one, and else 0."""
+        """Each clone's arm if subjects are nested within arms, and otherwise 0 for all clones."""
         if self.subject is None or self.arm is None:
             return np.zeros(self.n_clones, int)
         of_subject = np.zeros(self.subject.max(initial=0) + 1, int)
@@ -75,14 +78,14 @@ class Units:
 
     @cached_property
     def share_strata(self) -> bool:
-        """Whether subjects are counted, and some stratum holds several of them."""
+        """Whether subjects are the units, and some stratum holds several of them."""
         of_stratum = np.zeros(self.stratum.max(initial=0) + 1, int)
         of_stratum[self.stratum] = self.unit
         return self.by_subject and not np.array_equal(of_stratum[self.stratum], self.unit)
 
     @property
     def lacks_subjects(self) -> bool:
-        """Whether there are subjects, but too few for a test. Estimates then count clones."""
+        """Whether there are subjects, but too few for a test. Clones are then treated as the units."""
         return self.subject is not None and not self.by_subject
 
     def count_subjects(self, clones: Array | slice) -> int:
@@ -90,7 +93,7 @@ class Units:
 
     @cached_property
     def unit(self) -> Array:
-        """Of each clone."""
+        """The index of each clone's independent unit."""
         return pd.factorize(self.subject)[0] if self.by_subject else np.arange(self.n_clones)
 
     @cached_property
@@ -122,7 +125,10 @@ class Units:
         return size_weight(self.n_cells)
 
     def row_weights(self, n_rows: int) -> Array:
-        """Each cell's part of its clone's worth. A cell without a barcode is an average clone of one."""
+        """Return a weight for every row: an early cell's share of its clone's weight.
+
+        Any other cell counts as an average clone of one cell.
+        """
         factor = self.balance(self.size_weights)
         weights = np.full(n_rows, factor.mean() if self.n_clones else 1, "f4")
         weights[self.rows] = (factor * self.size_weights / self.n_cells)[self.clone]
@@ -130,7 +136,7 @@ class Units:
 
     @cached_property
     def averaging(self) -> sp.csr_array:
-        """Clones x early cells."""
+        """The sparse matrix, clones x early cells, that averages over each clone's cells."""
         return indicator(self.clone, self.n_clones, (1 / self.n_cells[self.clone]).astype("f4")).tocsr()
 
     def clone_means(self, values: Array) -> Array:
@@ -144,8 +150,8 @@ class Units:
         return shared
 
     def select(self, clones: Array) -> "Units":
-        """Only the clones in a mask, numbered anew in the same order. Their cells are `clones[self.clone]`."""
-        if clones.all():  # What is cached then serves again.
+        """Keep the clones in a mask, renumbered in the same order. The mask of their cells is `clones[self.clone]`."""
+        if clones.all():  # Returning self keeps the cached properties.
             return self
         number, cells = (np.cumsum(clones) - 1).astype("i4"), clones[self.clone]
         return Units(
@@ -160,58 +166,59 @@ class Units:
         )
 
     def thinned(self, cells: Array) -> "Units":
-        """With only these early cells, among them one of every clone."""
+        """Keep only these early cells, which must include at least one of every clone."""
         return replace(self, rows=self.rows[cells], clone=self.clone[cells])
 
     def with_covariates(self, columns: Array) -> "Units":
         return replace(self, covariates=np.column_stack([self.covariates, columns]))
 
     def with_shares(self, shares: Array) -> "Units":
-        """From the share of each clone's cells at each time. Each sample may have an effect of its own."""
+        """Add each clone's shares of cells at each time as covariates, with separate effects in each stratum."""
         by_sample = np.zeros((self.n_clones, self.stratum.max() + 1, shares.shape[1] - 1), "f4")
         by_sample[np.arange(self.n_clones), self.stratum] = shares[:, 1:]
         return self.with_covariates(by_sample.reshape(self.n_clones, -1))
 
     def with_times(self, shares: Array) -> "Units":
-        """The same for the source times."""
+        """Like `with_shares` for the source times. It also records each clone's most common time."""
         return replace(self.with_shares(shares), time=shares.argmax(1))
 
     def unstratified(self) -> "Units":
         return replace(self, stratum=np.zeros_like(self.stratum))
 
     def with_subjects(self, codes: Array) -> "Units":
-        """From a code for each cell of the object."""
+        """Assign the clones to subjects, from a subject code for every cell of the AnnData object."""
         return replace(self, subject=pd.factorize(self.of_clones(codes[self.rows]))[0])
 
     def without_subjects(self) -> "Units":
         return replace(self, subject=None, too_few_subjects=False)
 
     def _places(self, known: Array, rng: np.random.Generator) -> Array:
-        """For each clone, its unit's place in a random order that keeps arms and strata together, `known` first."""
+        """Return the rank of each clone's unit in a random order grouped by arm and stratum, with `known` first."""
         if not self.by_subject:
             return np.argsort(shuffled_within(self.stratum + self.n_clones * ~known, rng))
         first = np.unique(self.unit, return_index=True)[1]
-        stratum = rng.permutation(self.stratum.max() + 1)[self.stratum[first]]  # Each subject may be a stratum.
+        # Strata are shuffled too, because each subject may be its own stratum.
+        stratum = rng.permutation(self.stratum.max() + 1)[self.stratum[first]]
         arm = self.subject_arm[first]
         order = np.lexsort((rng.random(self.n_units), stratum, arm, self.totals(known * 1.0) == 0))
         return np.argsort(order)[self.unit]
 
     def assign_folds(self, known: Array, rng: np.random.Generator) -> Array:
-        """The random fold of each clone's unit, balanced within arms and strata and among the `known` clones."""
+        """Assign each clone's unit to a random fold, stratified by arm, stratum and whether it is `known`."""
         return (self._places(known, rng) % N_FOLDS).astype("i1")
 
     def halve(self, known: Array, rng: np.random.Generator) -> Array:
-        """The clones of a random half of the units, balanced likewise."""
+        """Return a mask of the clones in a random half of the units, stratified as in `assign_folds`."""
         return self._places(known, rng) % 2 == rng.integers(2)
 
     def splits_a_unit(self, fold: Array) -> bool:
-        """From a fold for each early cell."""
+        """Return whether any unit has early cells in different folds, given a fold for each early cell."""
         unit, of_unit = self.unit[self.clone], np.zeros(self.n_units, fold.dtype)
         of_unit[unit] = fold
         return bool(np.any(fold != of_unit[unit]))
 
     def draw_evenly(self, count: int, rng: np.random.Generator) -> Array:
-        """Ascending numbers of `count` random clones. The largest subjects lose theirs first."""
+        """Return the sorted indices of `count` random clones, drawn as evenly as possible from the subjects."""
         if self.subject is None:
             return np.sort(rng.choice(self.n_clones, count, replace=False))
         order = rng.permutation(self.n_clones)
@@ -219,7 +226,7 @@ class Units:
         return np.sort(order[np.argsort(rank.to_numpy(), kind="stable")[:count]])
 
     def draw(self, known: Array, count: int, rng: np.random.Generator) -> Array:
-        """A mask of `count` random `known` clones, and of the others in proportion."""
+        """Return a mask of `count` random `known` clones, with the other clones sampled at the same rate."""
         drawn = rng.random(self.n_clones) < count / known.sum()
         drawn[known] = rng.permutation(known.sum()) < count
         return drawn
@@ -230,7 +237,7 @@ class Units:
         return self.stratum * (self.time.max() + 1) + self.time
 
     def permutations(self, clones: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
-        """Orders of the chosen clones in which each takes the place of one of its stratum and time."""
+        """Yield `count` permutations of the chosen clones, each within strata and source times."""
         group = self.blocks[clones]
         places = np.argsort(np.argsort(group, kind="stable"))
         return (shuffled_within(group, rng)[places] for _ in range(count))
