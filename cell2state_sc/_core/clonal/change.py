@@ -16,18 +16,20 @@ from .contrasts import MIX, ChangeDesign, Sums
 from .values import Values
 
 PARTS = ("overall", "within", "selection")
-MAX_CLUSTERS = 200  # More subjects are joined into so many groups, whose spread is then known well enough.
-GENES_PER_BIN = 100  # of like precision, which give the usual excess to a seventh
-MANY_GENES = 300  # Fewer are a panel, which was chosen for what changes, so its median gene may have changed.
-TYPICAL_GENES = 2000  # at most, of the better expressed half. Fainter ones add little but noise to the median.
+MAX_CLUSTERS = 200  # More subjects are merged into this many clusters, which estimate the variance well enough.
+# Genes of similar expression are pooled in bins of this size, which give the typical excess to a seventh.
+GENES_PER_BIN = 100
+MANY_GENES = 300  # Fewer genes are a targeted panel, chosen because they change, so its median gene is no reference.
+# The median gene is taken from at most this many of the better expressed half. Weaker genes add mostly noise.
+TYPICAL_GENES = 2000
 UNPAIRED = "if the clones that were seen on one side did not change"
 MEDIAN_GENE = "if the median gene did not change"
 
 
 def _by_clone(sums: Sums) -> Variance:
-    """Parts x features."""
+    """Return the sandwich variance over clones as parts x features, with Satterthwaite's degrees of freedom."""
     clone = sums.design.units.clone
-    # A clone's part in the variance, if half of it is what its cells share.
+    # Each clone's expected contribution to the variance, assuming an intraclass correlation of one half.
     parts = np.array([np.square(np.bincount(clone, each)) + np.bincount(clone, each**2) for each in sums.parts])
     parts = (parts * sums.scale).clip(1e-100)
     freedom = (np.square(parts.sum(1)) / np.square(parts).sum(1) - 1).clip(1)
@@ -43,19 +45,20 @@ def _by_cluster(sums: Sums) -> Variance | None:
 
 
 def _usual(below: Variance, sandwich: Variance, alike: list[Array]) -> Variance:
-    """The excess of a `sandwich` over the variance `below` it that is usual in each list of features."""
+    """Return the typical excess of `sandwich` over the variance `below` it, pooled within each bin in `alike`."""
     value, freedom = np.zeros((2, *below.value.shape))
     for own in alike:
         variances = below.value[:, own]
         value[:, own] = (usual_ratio(sandwich.value[:, own] / variances) - 1).clip(0) * variances
-        freedom[:, own] = len(own) / 2  # Half, as features are not independent.
+        freedom[:, own] = len(own) / 2  # Features are correlated, so only half of them are counted.
     return Variance(value * np.isfinite(sandwich.freedom), freedom.clip(1) * np.fmax(sandwich.freedom, 1))
 
 
 def _of_libraries(below: Variance, sandwich: Variance, alike: list[Array], level: Array, is_gene: Array) -> Variance:
-    """A library's bias is a fraction of a gene's level, so it does not fade with the counting noise.
+    """Return the typical excess between libraries, with a floor proportional to the squared expression level.
 
-    It can also move all genes of a set together, so a set has at least that of a well expressed gene.
+    A library's bias is a fraction of a gene's level, so it does not shrink with the counting noise. It can also shift
+    all genes of a set together, so a set gets at least the floor of the best expressed genes.
     """
     usual = _usual(below, sandwich, alike)
     value, freedom = usual.value, np.asarray(usual.freedom)
@@ -69,7 +72,7 @@ def _of_libraries(below: Variance, sandwich: Variance, alike: list[Array], level
 
 
 def _alike(is_pooled: Array, is_gene: Array, level: Array) -> list[Array]:
-    """Lists of features with like noise: those that are no genes, and then the genes by their level."""
+    """Bin the features by similar noise: first those that are not genes, then the genes by expression level."""
     genes, others = np.flatnonzero(is_pooled & is_gene), np.flatnonzero(is_pooled & ~is_gene)
     by_level = np.array_split(genes[np.argsort(level[genes], kind="stable")], max(1, len(genes) // GENES_PER_BIN))
     return [own for own in (others, *by_level) if len(own) >= MIN_POOLED]
@@ -81,7 +84,10 @@ def _within_clones(sums: Sums) -> Array:
 
 
 def _moderated(by_clone: Variance, sums: Sums, alike: list[Array]) -> Variance:
-    """Among many features, clones are to their cells as replicates are to their clones. Few then lose little power."""
+    """Moderate the variance over clones by pooling across features, which saves power when clones are few.
+
+    The variance among cells is the base level, and the clones add their excess as replicates do in `Levels`.
+    """
     by_cell = np.square(sums.parts).sum(1, keepdims=True) * _within_clones(sums)
     below = Variance(by_cell.clip(1e-100), sums.parts.shape[1] - sums.design.units.n_clones)
     found = Levels(below, replicates=by_clone, usual=_usual(below, by_clone, alike)).readings()[0]
@@ -92,6 +98,7 @@ def _moderated(by_clone: Variance, sums: Sums, alike: list[Array]) -> Variance:
 
 
 def _from_cumulants(effect: Array, second: Array, third: Array, fourth: Array) -> Estimate:
+    """Return the interval and test with skew-corrected tails, from the effect's second to fourth cumulants."""
     second = second.clip(1e-100)
     error = np.sqrt(second)
     z, above, below = skewed(effect / error, (third / second**1.5).clip(-1e4, 1e4), (fourth / second**2).clip(0, 1e8))
@@ -99,7 +106,10 @@ def _from_cumulants(effect: Array, second: Array, third: Array, fourth: Array) -
 
 
 def _by_cell(sums: Sums, effect: Array) -> Estimate:
-    """If a clone's cells were exchangeable. A sparse feature can have too small a sandwich by chance, but not this."""
+    """Test against the variance among a clone's cells, treating them as exchangeable.
+
+    This guards sparse features, whose sandwich variance can be too small by chance.
+    """
     n_cells, mean, within = sums.parts.shape[1], sums.mean, _within_clones(sums)
     second, third, fourth = sums.powers[:3] / n_cells
     variance = (second - mean**2).clip(1e-100)
@@ -111,10 +121,13 @@ def _by_cell(sums: Sums, effect: Array) -> Estimate:
 
 
 def _by_count(sums: Sums, effect: Array) -> Estimate:
-    """By counting noise alone. A shallow side can lack a rare gene by chance, and then shows no variance of its own."""
+    """Test against Poisson counting noise alone.
+
+    This guards rare genes, which a shallow side can lack by chance and so show no variance.
+    """
     counts, weighted, squares = sums.counts
     mean = counts / np.sum(1 / sums.steps)
-    # It is below 1 where a cell's least value stands for several counts.
+    # The dispersion is below 1 where a cell's smallest value represents several counts.
     dispersion = (squares - 2 * mean * weighted + mean**2 * np.sum(1 / sums.steps**2)) / counts.clip(1e-100)
     dispersion = dispersion.clip(0, 1)
     cumulants = ((sums.parts**k @ sums.steps ** (k - 1))[:, None] * mean * dispersion ** (k - 1) for k in (2, 3, 4))
@@ -122,17 +135,21 @@ def _by_count(sums: Sums, effect: Array) -> Estimate:
 
 
 def _common(effect: Array, level: Array, is_gene: Array) -> tuple[Array, Array] | None:
-    """Parts x 1 of the median gene's change, and its error. Where some genes rise, all others fall by so much."""
+    """Return the median gene's relative change and its error, each parts x 1, or None for a small panel.
+
+    Expression is compositional: when some genes rise, all others appear to fall by this amount.
+    """
     genes = np.flatnonzero(is_gene & np.isfinite(level))
     if is_gene.sum() < MANY_GENES or not len(genes):
         return None
     genes = genes[np.argsort(-level[genes])[: min(TYPICAL_GENES, len(genes) // 2 + 1)]]
     low, median, high = np.quantile(effect[:, genes] / level[genes], [0.25, 0.5, 0.75], axis=1, keepdims=True)
-    return median, 2 * (high - low) / np.sqrt(len(genes))  # twice the standard error, as changed genes bias it too
+    # The error is about twice the standard error, because changed genes also bias the median.
+    return median, 2 * (high - low) / np.sqrt(len(genes))
 
 
 def _rounds(design: ChangeDesign, sample: Array | None) -> tuple[Rounds | None, Array]:
-    """The jackknife over each side's samples, and (rounds x parts) x cells of the weights in its rounds."""
+    """Return the jackknife rounds over each side's samples, and their cell weights as (rounds x parts) x cells."""
     if sample is not None:
         units, side = design.units, np.zeros(sample.max() + 1, int)
         side[sample] = design.side
@@ -145,6 +162,7 @@ def _rounds(design: ChangeDesign, sample: Array | None) -> tuple[Rounds | None, 
 
 
 def _by_sample(sums: Sums, rounds: Rounds) -> Variance:
+    """Return the jackknife variance over samples as parts x features, summed over the two sides."""
     changes = sums.effect - sums.sums_without.reshape(len(rounds.kind), *sums.effect.shape)
     total = NONE
     for own in rounds.kind == np.unique(rounds.kind)[:, None]:
@@ -156,7 +174,7 @@ def _by_sample(sums: Sums, rounds: Rounds) -> Variance:
 
 
 def change(design: ChangeDesign, table: Values, sample: Array | None) -> tuple[list[tuple[str, Estimate]], Array]:
-    """For each reading its doubt and parts x features, and in how many clones each feature is not zero.
+    """Return each reading's note and estimate (parts x features), and the number of clones with each feature nonzero.
 
     `sample` is each cell's mouse or well, which lies on one side.
     """

@@ -1,4 +1,4 @@
-"""A place for each clone by the whole distribution of its cells: their mean kernel features, in principal axes."""
+"""An embedding of clones by the distribution of their cells: principal components of the kernel mean embedding."""
 
 import numpy as np
 
@@ -7,17 +7,18 @@ from ..compute.blocks import Blocks
 from ..compute.threads import single_blas_thread
 from ..embed.kernel import mean_squared_distance, nystroem
 
-CLONE_MAP_LANDMARKS = 128  # landmarks
-WIDTH = 4  # times the usual inverse squared distance, so that neighbouring cell types differ
+CLONE_MAP_LANDMARKS = 128  # Landmarks of the Nystroem approximation.
+WIDTH = 4  # The kernel's gamma times the mean squared distance. It is large enough to separate neighbouring cell types.
 SAMPLED_CELLS = 4000
 N_COMPONENTS = 20
 
 
 @single_blas_thread()
 def clone_map(blocks: Blocks, rows: Array, clone: Array) -> Array:
-    """Clones x components, from the ascending `rows` and their clones.
+    """Return clones x components, from the ascending `rows` and their clones.
 
-    Each component is shrunk by the share of it that drawing few cells would give, so that size is no place.
+    Each component is shrunk by the share of its variance that is sampling noise, so that small clones do not stand
+    apart merely because they are noisy.
     """
     rng, sizes = np.random.default_rng(0), np.bincount(clone)
     chances = 1 / np.sqrt(sizes[clone])  # A giant clone must not take all landmarks.
@@ -37,5 +38,5 @@ def clone_map(blocks: Blocks, rows: Array, clone: Array) -> Array:
     means -= weights @ means
     variances, directions = (each[..., :N_COMPONENTS] for each in descending_eigh((means.T * weights) @ means))
     noise = np.square(deviations @ directions).sum(0) / max(len(own), 1) * (weights @ (1 / sizes))
-    kept = (1 - noise / variances.clip(1e-30)).clip(0.05, 1)  # What is all noise stays small, and does not vanish.
+    kept = (1 - noise / variances.clip(1e-30)).clip(0.05, 1)  # A component of pure noise stays small but nonzero.
     return with_width(means @ (directions * kept).astype("f4"), N_COMPONENTS)

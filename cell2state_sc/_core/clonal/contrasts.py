@@ -1,7 +1,8 @@
-"""The weights that make a change out of the cells' values, and their sums over the cells.
+"""The contrasts that define each part of a change, and their sums over the cells.
 
-Each part is a sum a'y over the cells, with the errors a (y - fit) summed by clone. The fit is dense and y is sparse, so
-one pass over the cells gives the fit, and a second the squared errors, multiplied out.
+Each part is a linear contrast a'y of the cells' values. Its sandwich variance sums the residuals a (y - fit) by clone.
+The fit is dense and y is sparse, so residuals are never formed: one pass over the cells gives the fit, and a second
+gives the squared residuals in expanded form.
 """
 
 from collections.abc import Iterator
@@ -20,28 +21,34 @@ from .values import Values
 
 # Parts x contrasts. The parts are the overall change, that within clones, and the two readings of selection.
 MIX = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, -1, 0], [1, 0, 0, -1]])
-CONTRAST_TOLERANCE = 1e-9  # of a feature's root mean square. Sums that should cancel leave far less.
+# A contrast below this fraction of a feature's root mean square is treated as zero. Rounding error is far smaller.
+CONTRAST_TOLERANCE = 1e-9
 Batch = tuple[Array, sp.csr_array]
 
 
 @dataclass(frozen=True)
 class ChangeDesign:
-    """All cells lie in replicates that have a clone on both sides."""
+    """The cell weights that compare two sides. Every replicate has at least one clone that is seen on both sides."""
 
     units: Units
     side: Array  # of each cell, 1 or 0
-    # 4 x cells: the change in all cells; that within clones, by their precision; the same by their share of the paired
-    # clones' cells; and by their share of all cells.
+    # 4 x cells. Row 0 is the change in all cells. Rows 1 to 3 are the change within clones, with the clones weighted by
+    # their precision, by their share of the paired clones' cells, and by their share of all cells.
     contrasts: Array
     is_paired: Array  # of each clone
 
     @classmethod
     def of(cls, units: Units, side: Array, kept: Array | None = None) -> "ChangeDesign":
-        """Of the `kept` cells. All contrasts weigh the replicates alike, or that would pass for selection."""
+        """Build the contrasts from the `kept` cells.
+
+        All contrasts give a replicate the same weight. Otherwise differences between replicates would look like
+        selection.
+        """
         clone, stratum, kept = units.clone, units.stratum, np.ones(len(side)) if kept is None else kept
         cells = np.bincount(2 * clone + side, kept, 2 * units.n_clones).reshape(-1, 2)  # clones x sides
         is_paired = cells.min(1) > 0
-        precision = cells.prod(1) / (cells.prod(1) + cells.sum(1)).clip(1)  # It levels off in a large clone.
+        # Each clone's precision weight, which levels off in large clones.
+        precision = cells.prod(1) / (cells.prod(1) + cells.sum(1)).clip(1)
         precision *= units.balance(precision)
         precision /= precision.sum() or 1
         of_replicate = np.bincount(stratum, precision)[stratum]
@@ -61,12 +68,12 @@ class ChangeDesign:
 
     @property
     def is_balanced(self) -> bool:
-        """Every clone has one share of both sides, so selection is rounding alone."""
+        """Whether every clone has the same share on both sides, so that selection is zero up to rounding."""
         return bool(np.abs(self.parts[2]).max() < CONTRAST_TOLERANCE * np.abs(self.contrasts).max())
 
     @property
     def shares(self) -> Array:
-        """Contrasts x clones: each clone's part in a change that all cells share."""
+        """Contrasts x clones: each clone's share of a contrast if all cells changed by the same amount."""
         stratum = self.units.stratum[self.units.clone]
         centred = self.side - (np.bincount(stratum, self.side) / np.bincount(stratum))[stratum]
         found = np.array([np.bincount(self.units.clone, each * centred) for each in self.contrasts])
@@ -74,7 +81,7 @@ class ChangeDesign:
 
     @property
     def scale(self) -> Array:
-        """Parts x clones: the factor on a squared error that undoes its leverage, the largest share of a side."""
+        """Parts x clones: the correction 1 / (1 - leverage), where leverage is the clone's largest share of a side."""
         place = 2 * self.units.clone + self.side
         by_side = np.array([np.bincount(place, np.abs(each), 2 * self.units.n_clones) for each in self.contrasts])
         leverage = np.abs(MIX)[:, :, None] * by_side.reshape(len(by_side), -1, 2).max(2)
@@ -86,18 +93,18 @@ def _column_sums(A: sp.csr_array, entries: Array, weights: Array) -> Array:
 
 
 class Sums:
-    """What the passes over the cells give. The last axis of each array is the features."""
+    """The sufficient statistics from two passes over the cells. The last axis of each array is the features."""
 
     def __init__(self, design: ChangeDesign, table: Values, cluster: Array | None, without: Array) -> None:
-        """`cluster` is each clone's subject or replicate, if those have a variance of their own.
+        """`cluster` is each clone's subject or replicate, if their variance is to be estimated.
 
-        `without` is further weights x cells, whose sums are wanted too.
+        `without` holds the jackknife's weights as rows x cells, whose sums are computed too.
         """
         self.design, self.table, self.cluster, self.without = design, table, cluster, without
         self.parts, self.scale, units = design.parts, design.scale, design.units
         self.stratum = units.stratum[units.clone]
         self._first_pass()
-        # Parts x clones x terms: the weights, summed and multiplied by the replicate's mean and by each contrast.
+        # Parts x clones x terms: the coefficients of a clone's fitted sum on its replicate's mean and on each contrast.
         totals = np.array([np.bincount(units.clone, each) for each in self.parts])
         self.terms = np.concatenate([totals[..., None], MIX[:, None] * design.shares.T], axis=2)
         self._second_pass()
@@ -110,13 +117,14 @@ class Sums:
     def _first_pass(self) -> None:
         n_features, in_strata = self.table.n_features, np.bincount(self.stratum)
         self.means = np.zeros((len(in_strata), n_features))  # of each replicate
-        self.steps = np.zeros(len(self.stratum))  # each cell's least value, which in counts is that of one
+        self.steps = np.zeros(len(self.stratum))  # each cell's smallest nonzero value, taken to be one count
         sums = np.zeros((10 + len(self.without), n_features))
         for cells, totals, found, steps in thread_map(self._moments, self._batches()):
             self.means[self.stratum[cells[0]]] += totals / in_strata[self.stratum[cells[0]]]
             self.steps[cells] = steps
             sums += found
-        # The mean of the two sides; the sums of the second to fourth powers, and of the clones' squared means.
+        # `level` is the mean of the two sides. `powers` holds the sums over cells of y^2, y^3, y^4 and of the squared
+        # mean of the cell's clone.
         self.level, self.powers, self.n_clones = sums[4], sums[5:9], sums[9]
         self.sums_without = sums[10:]
         self.mean = in_strata @ self.means / in_strata.sum()
@@ -144,7 +152,7 @@ class Sums:
     def _second_pass(self) -> None:
         n_clusters = 0 if self.cluster is None else self.cluster.max() + 1
         self.squares = np.zeros((len(MIX), self.table.n_features))  # the sandwich over clones
-        self.by_cluster = np.zeros((n_clusters, *self.squares.shape))  # their errors
+        self.by_cluster = np.zeros((n_clusters, *self.squares.shape))  # each cluster's summed residuals
         self.counts = np.zeros((3, self.table.n_features))  # sums of y / step, y / step^2 and (y / step)^2
         for squares, counts, clusters, errors in thread_map(self._errors, self._batches()):
             self.squares += squares

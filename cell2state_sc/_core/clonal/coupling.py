@@ -1,7 +1,8 @@
-"""Which fates share clones, against a null in which clones trade fates of which they have like numbers of cells.
+"""Test which fates occur in the same clones, against a null that swaps fates with similar cell counts between clones.
 
-Shuffling the cells' labels would make every pair look exclusive, since clones are biased. Trading regardless of numbers
-would find pairs among shuffled cells, since a rare fate is mostly a lone cell of a large clone.
+Shuffling the cells' labels would make every pair of fates look exclusive, because clones are biased toward fates.
+Swapping regardless of cell counts would find coupling even in shuffled cells, because a rare fate is mostly a single
+cell in a large clone.
 """
 
 import numpy as np
@@ -9,23 +10,26 @@ from scipy.special import ndtr, pdtr, pdtrc
 
 from ..compute.arrays import Array, shuffled_within
 
-# Sweeps times clones, and the limits of the sweeps. A hundred give the null's spread to about a tenth.
+# The budget of sweeps times clones, and the limits on the number of sweeps. A hundred sweeps estimate the null's
+# standard deviation to about a tenth.
 SWEPT_CLONES, MIN_SWEEPS, MAX_SWEEPS = 10**7, 100, 2000
-BURN_IN = 30  # sweeps; in each, every fate trades with another
-FEW_EXPECTED = 5  # Below this many shared clones the null is too lopsided for a normal tail.
-GRADES_PER_DOUBLING = 2  # 1, 2, 3, 4-5, 6-7, 8-11, ... cells. Large numbers would find no exact match to trade with.
+BURN_IN = 30  # Sweeps that are discarded. In a sweep, each fate is paired with another for swaps.
+FEW_EXPECTED = 5  # Below this many expected shared clones, the null is too skewed for a normal tail.
+# Counts are binned as 1, 2, 3, 4-5, 6-7, 8-11, ... cells, because large counts would rarely find an exact match.
+GRADES_PER_DOUBLING = 2
 
 
 def _grades(counts: Array) -> Array:
-    """0 for no cell, and one small number for like numbers of cells."""
+    """Bin cell counts on a log scale into grades, with 0 for no cell."""
     of_count = 1 + GRADES_PER_DOUBLING * np.log2(np.arange(1, counts.max() + 1))
     return np.r_[0, of_count].astype("u1")[counts]
 
 
 def _sweep(grades: Array, offset: Array, rng: np.random.Generator) -> None:
-    """Curveball trades (Strona et al. 2014): the clones with just one of two fates are dealt those two anew.
+    """Run one sweep of curveball trades in place (Strona et al. 2014).
 
-    They trade within a grade. Each clone's `offset` keeps the grades of different replicates apart.
+    For each random pair of fates, the clones that have exactly one of the two are shuffled within their grade. Each
+    clone's `offset` keeps different replicates apart.
     """
     order = rng.permutation(len(grades))
     for a, b in zip(order[::2], order[1::2], strict=False):
@@ -43,13 +47,13 @@ def _shared(grades: Array) -> Array:
 
 
 def coupling(counts: Array, replicate: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    """From cells by fates x clones, the clones that each pair shares, those expected, and the two-sided p-value.
+    """Return the observed and expected number of clones that each pair of fates shares, and the two-sided p-value.
 
-    The p-value is missing where the null leaves no freedom, as with two fates.
+    `counts` is fates x clones. The p-value is missing where swaps cannot change the number, as with two fates.
     """
     grades = np.ascontiguousarray(_grades(counts))
     n_grades = int(grades.max()) + 1
-    smallest_type = np.min_scalar_type((replicate.max() + 1) * n_grades)  # It sorts fastest.
+    smallest_type = np.min_scalar_type((replicate.max() + 1) * n_grades)  # The smallest integer type sorts fastest.
     offset = (replicate * n_grades).astype(smallest_type)
     shared = _shared(grades)
     n_sweeps = int(np.clip(SWEPT_CLONES // len(replicate), MIN_SWEEPS, MAX_SWEEPS))

@@ -7,13 +7,14 @@ from ..compute.arrays import Array
 from ..infer.estimate import CRITICAL
 
 MEASURES = ("richness", "shannon", "simpson", "clonality")
-LARGE_MEAN = 30  # A clone with so many is never missed, and a series gives its entropy to four digits.
-MAX_EXACT = 10**9  # counts, of which NumPy can draw without replacement
-N_TERMS = 100  # counts, beyond which a clone with a lesser mean has no chance to speak of
+# A clone with this expected count is never missed, and a Taylor series gives its entropy to four digits.
+LARGE_MEAN = 30
+MAX_EXACT = 10**9  # NumPy can sample without replacement only from fewer counts than this.
+N_TERMS = 100  # Terms of the hypergeometric distribution. Further ones are negligible below `LARGE_MEAN`.
 
 
 def _chances(count: Array, total: float, depth: int) -> tuple[Array, Array]:
-    """Clones x terms: how many of its `count` a draw may hold, and the hypergeometric chance of that."""
+    """Return the possible counts of each clone in a draw and their hypergeometric probabilities, as clones x terms."""
     count = count[:, None]
     drawn = (count + depth - total).clip(0) + np.arange(N_TERMS)
     ratios = (count - drawn).clip(0) * (depth - drawn).clip(0) / ((drawn + 1) * (total - count - depth + drawn + 1))
@@ -23,7 +24,7 @@ def _chances(count: Array, total: float, depth: int) -> tuple[Array, Array]:
 
 
 def _parts(count: Array, total: float, depth: int) -> Array:
-    """3 x clones: what each is expected to add to a draw's number of clones, its entropy and its squared shares."""
+    """Return 3 x clones: each clone's expected contribution to a draw's richness, entropy and sum of squared shares."""
     share = count / total
     mean = depth * share
     variance = mean * (1 - share) * (total - depth) / max(total - 1, 1)
@@ -38,9 +39,9 @@ def _parts(count: Array, total: float, depth: int) -> Array:
 
 
 def _covariance(count: Array, n_clones: Array, depth: int) -> Array:
-    """3 x 3 of those sums, by the jackknife over single counts."""
+    """Return the 3 x 3 covariance of the sums of `_parts`, by the jackknife over single counts."""
     total, n_counts = count @ n_clones, count * n_clones
-    # One more clone of one and of two, since a sample that has none of those would show no noise.
+    # Add a pseudo-singleton and a pseudo-doubleton, because a sample without any would show no sampling noise.
     count, n_counts = np.r_[count, 1, 2].clip(max=total - 1), np.r_[n_counts, 1, 2]
     with_it, without = (_parts(each, total - 1, int(min(depth, total - 1))) for each in (count, count - 1))
     return total * np.cov(with_it - without, aweights=n_counts, ddof=0)
@@ -51,7 +52,7 @@ def diversity(counts: Array, depth: int) -> Array:
     count, n_clones = np.unique(counts[counts > 0], return_counts=True)
     richness, entropy, squares = _parts(count, count @ n_clones, depth) @ n_clones
     entropy = max(entropy, 0)
-    evenness = entropy / max(np.log(richness), 1e-9)  # One clone alone has none.
+    evenness = entropy / max(np.log(richness), 1e-9)  # A single clone has evenness 0.
     by_sums = np.array([evenness / richness, -1, 0]) / np.log(max(richness, 2))  # the gradient of clonality
     gradients = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1 / squares], by_sums])
     errors = np.sqrt(np.diag(gradients @ _covariance(count, n_clones, depth) @ gradients.T).clip(0))
@@ -63,7 +64,7 @@ def diversity(counts: Array, depth: int) -> Array:
 
 
 def large_clones(counts: Array, least: float) -> Array:
-    """The counts that have at least this share of all that are kept."""
+    """Keep the largest clones, such that each has at least the share `least` of the total that is kept."""
     count, n_clones = np.unique(counts, return_counts=True)
     kept_total = np.cumsum((count * n_clones)[::-1])[::-1]
     return counts[counts >= count[count >= least * kept_total].min(initial=counts.max(initial=0))]

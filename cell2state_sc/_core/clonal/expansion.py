@@ -15,26 +15,28 @@ from . import ratios
 from .noise import Noise
 from .ratios import Pooled
 
-HALF_WEIGHT = 10  # counts, from which a clone has half the say of a giant in what is typical
-OUTLIER_SDS = 3  # standard deviations, beyond which a clone has no say in it
-TYPICAL_ROUNDS = 5  # The last moves the ratio by under 1%.
-QUARTILE = 0.32  # standard deviations, within which a quarter of all errors lie
-OWN_BY_CHANCE = 3  # times the common variance. A clone's own counts from there, as that of a jackpot does.
-FEW_CLONES = 30  # They give a variance to a quarter at best.
-CHUNK_CLONES = 2**14  # Their arrays stay in the cache.
+HALF_WEIGHT = 10  # At this count, a clone has half the weight of a very large one in the typical ratio.
+OUTLIER_SDS = 3  # Clones more standard deviations than this from the typical ratio are excluded from it.
+TYPICAL_ROUNDS = 5  # The last iteration changes the ratio by under 1%.
+QUARTILE = 0.32  # The lower quartile of |z| for a standard normal z, used for a robust scale.
+OWN_BY_CHANCE = 3  # A clone's own variance counts only beyond this multiple of the common one, as for a jackpot.
+FEW_CLONES = 30  # This many clones estimate a variance to a quarter at best.
+CHUNK_CLONES = 2**14  # Clones tested at a time, so that their arrays stay in the CPU cache.
 TYPICAL = "against the typical clone"
 
 
 @dataclass(frozen=True)
 class Side:
+    """The samples on one side of the comparison, with their noise model."""
+
     counts: sp.csr_array  # clones x samples
     depths: Array  # of each sample, with giants capped
-    cutoffs: Array  # of each sample, the count below which a filter has cut it, or 0
+    cutoffs: Array  # of each sample: the count below which clones were filtered out, or 0
     noise: Noise = Noise()
 
     @classmethod
     def of(cls, counts: sp.csr_array, totals: Array, cutoffs: Array) -> "Side":
-        """`totals` are the samples', also over the clones that are not among these."""
+        """`totals` are the samples' total counts, including clones that are not in `counts`."""
         by_sample = counts.tocsc()
         depths = np.array([depth(own) - own.sum() for own in np.split(by_sample.data, by_sample.indptr[1:-1])])
         side = cls(counts, depths + totals, cutoffs)
@@ -50,22 +52,25 @@ class Side:
 
     @cached_property
     def mean(self) -> Array:
-        """Of each clone's shares."""
+        """Each clone's mean share over the samples."""
         return self.counts @ (1 / self.depths) / len(self.depths)
 
     @property
     def effective_depth(self) -> float:
-        """The depth of one sample that has the counting noise of that mean."""
+        """The depth of a single sample with the same counting noise as `mean`."""
         return len(self.depths) / np.mean(1 / self.depths)
 
     def effective_size(self, mean: Array) -> Array:
-        """For clones of these shares, the number of independent counts that would make the `mean` as precise."""
+        """Return the effective number of independent counts for clones with the share `mean`, given overdispersion."""
         return 1 / (
             1 / self.effective_depth + (self.noise.molecule_share + self.noise.dispersion * mean) / len(self.depths)
         )
 
     def pooled(self, clones: slice, usual: Array, *, filled: bool = False) -> tuple[Pooled, Array]:
-        """With weights for clones of the `usual` shares. And each one's squared residuals in units of the noise."""
+        """Pool the samples with inverse-variance weights, evaluated at the shares `usual`.
+
+        It also returns each clone's Pearson chi-squared between samples. If `filled`, counts are raised to the cutoffs.
+        """
         counts = self.counts[clones].toarray()
         shares = self.noise.capped((np.maximum(counts, self.cutoffs) if filled else counts) / self.depths, self.depths)
         weights = 1 / self.noise.variance(usual, self.depths)
@@ -78,10 +83,10 @@ class Side:
 
 
 def _typical(after: Side, before: Side) -> float:
-    """The log ratio of the typical clone. It is a ratio of weighted totals, which unequal depths do not bias."""
+    """Return the typical clone's log ratio, as a robust ratio of weighted totals that unequal depths do not bias."""
     counts = np.array([after.mean * after.effective_depth, before.mean * before.effective_depth])
     is_clear = counts.min(0) >= HALF_WEIGHT / 2
-    # The median is biased by depth, but unlike a mean it starts among the usual clones even if a third have changed.
+    # Start from the median. Depth biases it, but unlike the mean it is robust even if a third of the clones changed.
     ratio = np.median(after.mean[is_clear] / before.mean[is_clear]) if is_clear.sum() >= FEW_CLONES else np.nan
     is_trimmed, ratio = np.isfinite(ratio), np.nan_to_num(ratio, nan=1)
     level = (after.mean + before.mean) / 2  # each clone's share before, if it is typical
@@ -95,13 +100,13 @@ def _typical(after: Side, before: Side) -> float:
         is_large = totals >= min(HALF_WEIGHT, np.quantile(totals, 0.9))
         spread = max(1, np.quantile(errors[is_large], 0.25) / QUARTILE) if i or is_trimmed else np.inf
         weights = (errors <= OUTLIER_SDS * spread) * sizes[0] * sizes[1] / expected / (totals + HALF_WEIGHT)
-        least = 1e-6 * weights @ level  # keeps it finite
+        least = 1e-6 * weights @ level  # This pseudocount keeps the ratio finite.
         ratio = (weights @ after.mean + least) / (weights @ before.mean + least)
     return float(np.log(ratio))
 
 
 def _supported(side: Side, other: Side) -> Side:
-    """A few survivors show too little of their side's noise, which is then taken to be at least the other's."""
+    """If too few clones are present on a side to estimate its noise, raise that to at least the other side's."""
     if np.sum(side.mean > 0) >= np.minimum(FEW_CLONES, np.sum(other.mean > 0)):
         return side
     molecule_share, dispersion = (
@@ -112,15 +117,16 @@ def _supported(side: Side, other: Side) -> Side:
 
 
 def _with_noise(after: Side, before: Side, are_cells: bool) -> tuple[Side, Side]:
-    """A single sample differs from its like as much as the other side's samples do.
+    """Give both sides a noise model. A side with a single sample borrows that of the other side.
 
-    Unless it counts cells, it may also be as noisy as the two sides' difference in most clones allows.
+    Unless the counts are cells, its noise is raised to what the typical scatter between the two sides implies.
     """
     if after.is_repeated and before.is_repeated:
         return _supported(after, before), _supported(before, after)
     between, ratio = Noise(), 1.0
     if not are_cells:
-        # Until the noise is known, both sides weigh alike. Else the one that seems exact would bias the ratio.
+        # Until the noise is known, both sides get equal weight. Otherwise the seemingly exact side would bias the
+        # ratio.
         one, other = (replace(side, noise=Noise(0, len(side.depths) / HALF_WEIGHT)) for side in (after, before))
         ratio = np.exp(_typical(one, other) / 2)
         both = sp.csr_array(np.column_stack([after.mean / ratio, before.mean * ratio]))
@@ -130,7 +136,7 @@ def _with_noise(after: Side, before: Side, are_cells: bool) -> tuple[Side, Side]
         if side.is_repeated:
             return side
         known, n = other.noise, len(other.depths)
-        # `between` is the mean of the two sides' noise, and either may hold all of the lumps.
+        # `between` averages the two sides' noise, and either side may account for all of its linear term.
         molecule_share = max(2 * between.molecule_share * factor - known.molecule_share / n, known.molecule_share)
         dispersion = max(between.dispersion, known.dispersion)
         return replace(side, noise=Noise(molecule_share, dispersion, min(known.freedom, between.freedom)))
@@ -139,7 +145,7 @@ def _with_noise(after: Side, before: Side, are_cells: bool) -> tuple[Side, Side]
 
 
 def expansion(after: Side, before: Side, *, are_cells: bool) -> tuple[list[tuple[str, Estimate]], Array]:
-    """Each reading with its doubt, and which clones have enough counts for some split to be significant."""
+    """Return each reading's note and estimate, and which clones have enough counts to possibly be significant."""
     is_exact = are_cells and not (after.is_repeated or before.is_repeated)
     after, before = _with_noise(after, before, are_cells)
     offsets, usual = (0.0, _typical(after, before)), (after.mean + before.mean) / 2
@@ -151,7 +157,7 @@ def expansion(after: Side, before: Side, *, are_cells: bool) -> tuple[list[tuple
         freedom = (len(after.depths) - 1.0) * (first.counts > 0) + (len(before.depths) - 1.0) * (second.counts > 0)
         own_scale = Variance((own + others) / freedom.clip(1), freedom.clip(1)) if freedom.any() else NONE
         scale = Levels(Variance(np.ones(len(own)), prior), replicates=own_scale, chance=OWN_BY_CHANCE).readings()[0]
-        pairs = [(first, second)]  # Each side's hidden counts move the ratio in its own direction.
+        pairs = [(first, second)]  # Filtered counts move the ratio in opposite directions on the two sides.
         if is_cut[0]:
             pairs.append((after.pooled(clones, usual[clones], filled=True)[0], second))
         if is_cut[1]:

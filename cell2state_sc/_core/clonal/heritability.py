@@ -1,7 +1,8 @@
 """The share of a feature's variance that clone mates have in common, and its test. docs/algorithm.md has the formulas.
 
-The nuisance is a mean for each class of like cells, and slopes on covariates. Residuals r are never formed, since they
-are dense: the statistic r' A r comes from sparse products, in one pass for the nuisance and one for the pairs.
+The nuisance is a mean for each class of similar cells, and slopes on covariates. The statistic is r' A r, with the
+residuals r and the matrix A of `Mates`. Residuals would be dense and are never formed: one sparse pass over the cells
+fits the nuisance, and another sums over the pairs.
 """
 
 from dataclasses import dataclass, replace
@@ -18,33 +19,35 @@ from ..design.units import Units
 from .mates import Mates, squares, with_entries
 from .values import Values
 
-MIN_TRIMMED_Z = 1.645  # standard deviations, for a one-sided p-value of 0.05
-N_GROUPS = 64  # of clones. Their spread gives a standard error to within a tenth.
-CELLS_PER_CLASS = 25  # on average. Each class costs a degree of freedom.
-MAX_CLASSES, CLASS_VALUES = 200, 2**22  # the second for classes x features, of which a few tables are held
+MIN_TRIMMED_Z = 1.645  # The trimmed statistic must exceed this z-score, which is a one-sided p-value of 0.05.
+N_GROUPS = 64  # Groups of clones. The variance between this many gives a standard error to within a tenth.
+CELLS_PER_CLASS = 25  # Minimum average size of a class, since each class costs a degree of freedom.
+# `CLASS_VALUES` limits classes x features, since several such tables are held in memory.
+MAX_CLASSES, CLASS_VALUES = 200, 2**22
 
 
 @dataclass(frozen=True)
 class Moments:
-    """Classes x features, but for the slopes and what is said of each feature."""
+    """Each feature's moments within each class. Arrays are classes x features unless noted."""
 
     means: Array
     slopes: Array  # covariates x features
     variances: Array
-    thirds: Array  # central moments
+    thirds: Array  # third central moments
+    # For each feature, whether any variance is left after the nuisance.
     varies: Array
 
 
 @dataclass(frozen=True)
 class Inherited:
-    """For each feature. All are missing where the nuisance leaves nothing of it."""
+    """The heritability of each feature. Estimates are missing where the nuisance explains all of its variance."""
 
     share: Array
     low: Array
     high: Array
     scores: Array
     pvalues: Array
-    n_clones: Array  # in which it is not zero
+    n_clones: Array  # the number of clones in which the feature is not zero
 
 
 def crossed(first: Array, second: Array) -> Array:
@@ -52,7 +55,7 @@ def crossed(first: Array, second: Array) -> Array:
 
 
 def refined(classes: Array, factors: list[Array], n_features: int) -> Array:
-    """The classes, crossed with each factor in turn as far as the cells allow."""
+    """Cross the classes with each factor in turn, skipping a factor that would give too many classes."""
     limit = min(len(classes) // CELLS_PER_CLASS, MAX_CLASSES, CLASS_VALUES // n_features)
     for factor in factors:
         finer = crossed(classes, factor)
@@ -79,13 +82,14 @@ def _moments(table: Values, classes: Array, basis: Array) -> Moments:
     thirds = sums[2] - 3 * means * sums[1] + 2 * np.square(means) * sums[0]
     residual = (centred.sum(0) - np.square(slopes).sum(0)).clip(0)
     freedom = len(classes) - len(sizes)
-    left = residual / centred.sum(0).clip(1e-300) * freedom / max(freedom - len(slopes), 1)  # by the covariates
+    # The share of the within-class variance that the covariates leave unexplained.
+    left = residual / centred.sum(0).clip(1e-300) * freedom / max(freedom - len(slopes), 1)
     variances, thirds = (each / (sizes - 1).clip(1) for each in (centred * left, thirds * left**1.5))
     return Moments(means, slopes, variances, thirds, residual > 1e-9 * sums[1].sum(0))
 
 
 def _runs(weights: Array, order: Array) -> Array:
-    """For each item its group: at most N_GROUPS runs of about equal weight, in this order."""
+    """Cut the items, in this order, into at most `N_GROUPS` runs of about equal weight. Return each item's run."""
     if len(weights) <= N_GROUPS:
         return np.argsort(order)
     before = np.cumsum(weights[order]) - weights[order]
@@ -109,7 +113,7 @@ def _groups(units: Units, weights: Array, rng: np.random.Generator) -> tuple[Arr
 def _products(
     table: Values, mates: Mates, classes: Array, basis: Array, moments: Moments, order: Array, group: Array
 ) -> tuple[Array, Array, Array]:
-    """Groups x features of r' A r and of the squares weighted alike, and the clones that have each feature."""
+    """Return r' A r and its denominator as groups x features, and the number of clones with each feature nonzero."""
 
     def of_batch(batch: tuple[Array, sp.csr_array]) -> tuple[int, Array, Array, Array]:
         cells, Y = batch
@@ -135,11 +139,11 @@ def _products(
 
 
 def _of_categories(moments: Moments) -> tuple[Array, Array, Array]:
-    """Classes x 1: what stands for a number's variance, third moment and cubed variance, where r is a vector."""
+    """Return the analogues of the variance, third moment and cubed variance for a categorical feature (classes x 1)."""
     found = []
     for p, variance in zip(moments.means, moments.variances.sum(1), strict=True):
         scale = variance / max(1 - p @ p, 1e-300)
-        products = scale * (np.eye(len(p)) - p - p[:, None] + p @ p)  # of the residuals of two categories
+        products = scale * (np.eye(len(p)) - p - p[:, None] + p @ p)  # inner products of the categories' residuals
         covariance = scale * (np.diag(p) - np.outer(p, p))
         found.append([p @ products**2 @ p, max(p @ products**3 @ p, 0), np.sum(covariance @ covariance * covariance)])
     seconds, thirds, cubes = np.array(found).T[:, :, None]
@@ -147,7 +151,7 @@ def _of_categories(moments: Moments) -> tuple[Array, Array, Array]:
 
 
 def _null(mates: Mates, in_class: sp.csr_array, moments: Moments, is_categorical: bool) -> tuple[Array, Array]:
-    """The standard deviation and skewness of r' A r when cells are shuffled within their classes, and among all.
+    """Return the standard deviation and skewness of r' A r under two nulls: shuffling within classes, and overall.
 
     The second guards a sparse gene whose few cells happen to lie in classes that share no clone.
     """
@@ -167,7 +171,7 @@ def _null(mates: Mates, in_class: sp.csr_array, moments: Moments, is_categorical
 def inherited(
     table: Values, units: Units, mates: Mates, classes: Array, covariates: Array, rng: np.random.Generator
 ) -> Inherited:
-    """The cells are those of the `units`, and all have a mate. `classes` lie within the strata."""
+    """Estimate and test heritability. The cells are those of `units`, all have a mate, and `classes` nest in strata."""
     ones = np.ones(len(classes))
     basis = Observed(ones[:, None], ones, Units.single(classes, covariates)).basis
     weights = np.bincount(units.clone, mates.degree)
@@ -179,7 +183,11 @@ def inherited(
     moments, in_class = _moments(table, classes, basis), indicator(classes, classes.max() + 1, ones).T.tocsr()
 
     def in_common(pairs: Mates) -> tuple[Array, Array, Array]:
-        """Taking out the nuisance leaves cells a little unlike each other, each by (A H)_ii of its variance."""
+        """Return the numerator and denominator of the heritability for each group, and the clones with each feature.
+
+        Fitting the nuisance makes residuals slightly negatively correlated. Both sums are corrected for this by adding
+        (A H)_ii times each cell's variance, where H is the hat matrix.
+        """
         shared, total, n_clones = _products(table, pairs, classes, basis, moments, order, group)
         lost = pairs.within(classes) / np.bincount(classes)[classes] + np.sum(pairs.times(basis) * basis, axis=1)
         regained = indicator(group, len(shared), lost) @ in_class @ moments.variances
@@ -199,11 +207,13 @@ def inherited(
         of_local = of_local.sum(0).clip(1e-300)
         deviations = deviations * np.sqrt(mates.inflation(local.sum(0).clip(0, of_local) / of_local))
     deviation, shapes = deviations.max(0), 4 / np.square(skewnesses.clip(1e-3, 1e6))
-    # No one clone makes a finding: with the top one counted as the next, there must still be a sign of it.
+    # No single clone may drive a finding. The full statistic is tested only if it stays significant with the largest
+    # group winsorised to the second largest. Otherwise the winsorised statistic is tested.
     trimmed = np.minimum(shared, np.sort(shared, axis=0)[-2]).sum(0)
     is_plain = (
         trimmed > MIN_TRIMMED_Z * deviation
-    ) & ~mates.in_one_place.n_mates.any()  # Wells lengthen the null's tail.
+        # Correlation within wells lengthens the null's tail, so with wells the winsorised statistic is always tested.
+    ) & ~mates.in_one_place.n_mates.any()
     tested = np.where(is_plain, share * whole, np.minimum(trimmed, share * whole))
     scores = tested / deviation
     pvalues = gammaincc(shapes, (shapes + tested / deviations * np.sqrt(shapes)).clip(0)).max(0)

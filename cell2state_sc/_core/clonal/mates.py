@@ -12,7 +12,7 @@ from ..compute.arrays import Array, group_sums, indicator
 
 @dataclass(frozen=True)
 class Mates:
-    """Two cells are a pair if they are of one clone and in different places."""
+    """Two cells form a pair if they belong to the same clone and lie in different places."""
 
     clone: Array  # of each cell
     place: Array  # of each cell, such as its clone's part of a well. No two clones share one.
@@ -20,7 +20,10 @@ class Mates:
 
     @classmethod
     def of(cls, clone: Array, across: Array | None) -> "Mates":
-        """Without `across`, each cell is a place. A clone weighs about as much as it has cells, not pairs."""
+        """Pair cells across the levels of `across`, or all cells of a clone if it is None.
+
+        Each pair is weighted by 1 / clone size, so a clone's total weight grows with its cells and not with its pairs.
+        """
         clone = pd.factorize(clone)[0]
         place = np.arange(len(clone))
         if across is not None:
@@ -28,16 +31,16 @@ class Mates:
         return cls(clone, place, 1 / np.bincount(clone)[clone])
 
     def part(self, cells: Array) -> "Mates":
-        """Of whole clones."""
+        """Restrict to these cells, which must be whole clones."""
         return Mates(pd.factorize(self.clone[cells])[0], pd.factorize(self.place[cells])[0], self.weight[cells])
 
     @cached_property
     def in_one_place(self) -> "Mates":
-        """The pairs that do not count."""
+        """The pairs of cells within the same place, which A excludes."""
         return Mates(self.place, np.arange(len(self.place)), self.weight)
 
     def inflation(self, correlation: Array) -> Array:
-        """Of the variance of r' A r, if cells of one place have this correlation and so count as fewer."""
+        """Return the variance inflation factor of r' A r if cells in the same place have this correlation."""
         others = self.in_one_place.n_mates * 1.0
         squared = replace(self, weight=np.square(self.weight))
         linear, quadratic = others @ squared.times(np.column_stack([np.ones(len(others)), others]))
@@ -79,7 +82,7 @@ class Mates:
         return self.weight * (in_clone - in_place)
 
     def between(self, classes: sp.csr_array, power: int) -> sp.csr_array:
-        """From cells x classes to classes x classes: the sums of a power of A's entries."""
+        """Sum A's entries, raised to `power`, over each pair of classes. `classes` is a cells x classes indicator."""
         of_clones, of_places = (_sums(classes, each, self.weight ** (power / 2)) for each in (self.clone, self.place))
         return of_clones.T @ of_clones - of_places.T @ of_places
 
@@ -89,7 +92,7 @@ def _sums(Y: sp.csr_array, groups: Array, weights: Array) -> sp.csr_array:
 
 
 def with_entries(Y: sp.csr_array, values: Array) -> sp.csr_array:
-    """With other values in its entries. Unlike SciPy's own functions, this does not sort them first."""
+    """Return a matrix with the sparsity pattern of `Y` and these values. Unlike SciPy, it leaves indices unsorted."""
     return sp.csr_array((values, Y.indices, Y.indptr), shape=Y.shape)
 
 

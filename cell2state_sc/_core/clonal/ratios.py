@@ -10,13 +10,15 @@ from ..compute.arrays import Array
 from ..infer.estimate import CRITICAL, SIGNIFICANT, Estimate
 from ..infer.variance import Variance
 
-CONTINUITY = 0.25  # of a count, moved toward the tested ratio. Small counts then get about the exact test's mid-p.
-LOG_RANGE, BISECTIONS = 16, 18  # A limit beyond that log ratio is infinite, and the others are good to 1e-4.
+# Continuity correction in counts, toward the tested ratio. Small counts then get about the exact test's mid-p.
+CONTINUITY = 0.25
+# A confidence limit beyond this log ratio is infinite. Bisection finds the others to about 1e-4.
+LOG_RANGE, BISECTIONS = 16, 18
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """One side's samples as the single negative binomial count that would be as precise. Arrays are of clones."""
+    """One side's samples as a single negative binomial count of equal precision. Arrays have one value per clone."""
 
     counts: Array
     depth: Array  # so that the share is counts / depth
@@ -27,16 +29,18 @@ class Pooled:
 
 
 def _log_ratio(after: Pooled, before: Pooled) -> Array:
-    """One more count, split as if nothing had changed, keeps it finite."""
+    """Return the log ratio of shares. One pseudocount, split in proportion to the depths, keeps it finite."""
     share = after.depth / (after.depth + before.depth)
     return np.log((after.counts + share) / (before.counts + 1 - share)) - logit(share)
 
 
 def exact(after: Pooled, before: Pooled, offsets: Sequence[float]) -> list[Estimate]:
-    """Given a clone's cells on both sides together, those after are binomial. There is one estimate for each offset."""
-    (a, b), position = np.unique(
-        np.round([after.counts, before.counts]), axis=1, return_inverse=True
-    )  # Most are small and alike.
+    """Return the exact binomial test, conditional on a clone's total, and the Clopper-Pearson interval.
+
+    There is one estimate for each of the `offsets`, which are the log ratios under the null.
+    """
+    # Most clones have the same few small counts, so each distinct pair is tested only once.
+    (a, b), position = np.unique(np.round([after.counts, before.counts]), axis=1, return_inverse=True)
     low = np.where(a > 0, logit(betaincinv(a.clip(1), b + 1, SIGNIFICANT / 2)), -np.inf)
     high = np.where(b > 0, -logit(betaincinv(b.clip(1), a + 1, SIGNIFICANT / 2)), np.inf)
     effect, found = _log_ratio(after, before), []
@@ -50,10 +54,10 @@ def exact(after: Pooled, before: Pooled, offsets: Sequence[float]) -> list[Estim
 
 
 def _deviance(after: Pooled, before: Pooled, log_ratio: Array | float) -> Array:
-    """Of the two counts, if their shares have this ratio."""
+    """Return the negative binomial deviance of the two counts, given this log ratio of their shares."""
     (y1, s1, a1), (y0, s0, a0) = ((side.counts, side.depth, side.dispersion) for side in (after, before))
     s1 = s1 * np.exp(log_ratio)
-    # The share that fits best solves a quadratic.
+    # The maximum likelihood share is the root of a quadratic.
     a, b, c = s1 * s0 * (a1 + a0), s1 + s0 - y1 * a0 * s0 - y0 * a1 * s1, y1 + y0
     root = np.sqrt(b * b + 4 * a * c)
     share = np.where(b > 0, 2 * c / (b + root).clip(1e-300), (root - b) / (2 * a))
@@ -65,7 +69,7 @@ def _deviance(after: Pooled, before: Pooled, log_ratio: Array | float) -> Array:
 
 
 def _above(after: Pooled, before: Pooled, offsets: Sequence[float], scale: Variance) -> tuple[Array, list[Array]]:
-    """The lower limit of the log ratio, and for each offset the normal score that the ratio lies above it, or 0."""
+    """Return the lower limit of the log ratio, and for each offset the z-score for exceeding it (0 if it does not)."""
     after, before = after.moved(-CONTINUITY), before.moved(CONTINUITY)
     with np.errstate(divide="ignore"):
         best = np.log(after.counts / after.depth * before.depth / before.counts).clip(-LOG_RANGE, LOG_RANGE)
@@ -81,7 +85,7 @@ def _above(after: Pooled, before: Pooled, offsets: Sequence[float], scale: Varia
 
 
 def by_likelihood(after: Pooled, before: Pooled, offsets: Sequence[float], scale: Variance) -> list[Estimate]:
-    """The likelihood ratio test, with the deviance divided by each clone's `scale`, and the ratios that pass it."""
+    """Return the likelihood ratio test, with the deviance divided by `scale`, and the interval that inverts it."""
     low, rises = _above(after, before, offsets, scale)
     high, falls = _above(before, after, [-offset for offset in offsets], scale)
     effect, found = _log_ratio(after, before).clip(low, -high), []
@@ -92,5 +96,5 @@ def by_likelihood(after: Pooled, before: Pooled, offsets: Sequence[float], scale
 
 
 def _beside_zero(low: Array, is_positive: Array) -> Array:
-    """A limit that was found to within rounding, on the side of zero that the test gives."""
+    """Move a limit to the side of zero that agrees with the test, since bisection finds it only approximately."""
     return np.where(is_positive, low.clip(1e-9), low.clip(max=0))
