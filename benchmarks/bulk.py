@@ -67,7 +67,7 @@ def bulk_genes() -> pd.DataFrame:
 
 
 def sisseq() -> pd.DataFrame:
-    """Both methods are scored alike, on the shares less their batch's mean, over ten deals of five folds."""
+    """Both methods are scored alike, on the shares less their batch's mean, by ten repeats of five-fold validation."""
     adata = sc.read_h5ad(DATA / "sisseq.h5ad")
     sc.pp.normalize_total(adata, target_sum=1e5)
     sc.pp.log1p(adata)

@@ -43,7 +43,7 @@ def fit(adata, **options):
 
 
 def one_fold_assignment():
-    """Within it the default flavor deals its folds once, which is quick and less steady."""
+    """Within it the default flavor assigns its folds once, which is quick and less steady."""
     return patch.multiple(auto, MIN_REPEATS=1, MAX_REPEATS=1)
 
 

@@ -109,7 +109,7 @@ def test_paper_predictions_ignore_the_ancestors_in_sample_rows():
 
 
 def test_paper_growth_follows_the_state_but_not_a_clones_random_effect():
-    """The state is real, so growth is read from components whose in-sample rows also know each clone's luck."""
+    """The state is real, so growth is read from components whose in-sample rows also hold each clone's own effect."""
     rng = np.random.default_rng(0)
     state, clone_effect = rng.integers(2, size=(2, 400))
     size = 1 + 8 * state + 4 * clone_effect
@@ -132,7 +132,7 @@ def test_paper_growth_follows_the_state_but_not_a_clones_random_effect():
 def test_baselines_are_tuned_on_whole_clones(method, dims):
     """Clone mates are near twins, and each clone's outcome is chance.
 
-    Folds dealt by cell would reward recalling a twin, and the baseline would then do far worse than the mean.
+    Folds assigned by cell would reward recalling a twin, and the baseline would then do far worse than the mean.
     """
     rng = np.random.default_rng(0)
     clone = np.repeat(np.arange(160), 6)

@@ -18,7 +18,7 @@ KINDS = {"memory": 10, "batch": 10, "type": 10, "well": 10, "null": 260}
 
 
 def dish(n_clones=300, seed=0, *, giant=0, memory=0.7):
-    """Only memory_* are inherited. Depth, batch, type and a clone's luck in each well are shared by mates too."""
+    """Only memory_* are inherited. Depth, batch, type and a clone's effect in each well are shared by mates too."""
     rng = np.random.default_rng(seed)
     sizes = 1 + rng.poisson(3 * rng.lognormal(0, 0.6, n_clones))
     sizes[0] += giant

@@ -1,4 +1,4 @@
-"""Columns of obs that may be batches, and that the fit was not told of."""
+"""Columns of obs that may be batches, and that were not passed to the fit."""
 
 from typing import Any
 

@@ -23,7 +23,7 @@ SPARSE = 0.9  # Values of which a larger share is not zero are scores or levels,
 
 
 def genes_if_any(adata: AnnData) -> Expression | None:
-    """The unscaled expression, from which depth can be told."""
+    """The unscaled expression, from which depth can be computed."""
     if is_empty(adata.X) and adata.raw is None and not any(name is not None for name in adata.layers):
         return None
     found = Expression.unscaled(adata, None)

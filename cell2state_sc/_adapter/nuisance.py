@@ -20,7 +20,7 @@ MAX_LEVELS = 50  # of a categorical covariate; more are replicates, or numbers s
 MAX_CELL_SAMPLES = 2000  # of late cells. Five plates of 384 wells stay below it.
 MAX_COMPARED = 100  # samples. More are wells, which are seldom sequenced twice.
 MAX_TIME_COLUMNS = 1000  # A fit then takes minutes, and its time grows with their cube.
-CLONES_PER_LEVEL = 3  # in a well. With fewer, its effect is much like the luck of each clone there.
+CLONES_PER_LEVEL = 3  # With fewer clones in a well, its effect is confounded with their random effects.
 N_BANDS = 5  # of a number, within which cells count as alike
 CLONES_PER_COLUMN = 2  # With fewer, the covariates leave nothing to test.
 

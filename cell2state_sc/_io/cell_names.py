@@ -16,7 +16,7 @@ from .._core.compute.arrays import Array
 MIN_MATCHED_SHARE, LOW_MATCHED_SHARE = 0.1, 0.5  # matching names, as a share of the shorter list
 CLEAR_GAIN = 1.2  # A change of the names must match this many times more of them, so that chance cannot explain it.
 MAX_AFFIXES = 500  # More kinds of prefix or suffix than this are no samples.
-BY_CHANCE = 1e-3  # A sample without a match is reported if luck explains that less often than this.
+BY_CHANCE = 1e-3  # A sample without a match is reported if the probability of that by chance is below this.
 JOINTS = "-_:#.|"  # between a cell's barcode and its sample
 BASES = r"[ACGTN]{8,}"  # Cell barcodes are at least this long.
 _JOINT = re.compile(f"[{JOINTS}]")

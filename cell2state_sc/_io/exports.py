@@ -16,9 +16,8 @@ from .programs import Program, split
 # Excel translates true and false.
 YES = {"t", "true", "1", "1.0", "y", "yes", "in", "productive", "wahr", "vrai", "vero", "verdadero"}
 NO = {"f", "false", "0", "0.0", "n", "no", "none", "out", "stop", "unproductive", "falsch", "faux", "falso"}
-JUNCTION_PLACEHOLDERS = (
-    "partial",
-)  # TRUST4's for a junction that it could not finish. Others have marks that are no amino acid.
+# TRUST4 writes this for a junction that it could not finish. Other programs use marks that are no amino acid.
+JUNCTION_PLACEHOLDERS = ("partial",)
 _AMINO_ACIDS = re.compile(r"[AC-IK-NP-TV-Y;]+", re.IGNORECASE)  # immunarch joins alternatives with ";".
 B_CELLS = (
     "B cells mutate, so an identical junction is no clone of theirs. Cluster the sequences of all your files in one "

@@ -14,10 +14,10 @@ from .._core.design.reads import STRAY_READS
 FAILED_FOLD = 50  # Healthy libraries differ about tenfold in depth.
 SOLID_READS = 10  # A barcode with this many is no stray.
 SOLID_SHARE = 0.1  # of a sample's reads. The survivors of even a harsh drug hold more.
-MIN_LARGE_CLONES = 5  # With fewer above the average, a correlation is luck.
+MIN_LARGE_CLONES = 5  # With fewer clones above the average, a correlation is mostly sampling noise.
 MIN_RELIABILITY = 0.6  # the share of a sample's variance that is not counting noise
 MISFIT_FOLD = 2.5  # in 1 - r. Noisy repeats of a clean control are up to twice as far from each other as from it.
-MIN_CORRELATION_GAP = 0.1  # beyond luck. Smaller ones come from PCR.
+MIN_CORRELATION_GAP = 0.1  # in addition to one standard error. Smaller gaps come from PCR.
 UNRELATED = 0.3  # Samples that hold the same clones correlate more than this, through the clones' sizes.
 FULL_SAMPLE = 0.75  # of the clones. With fewer, chance survival alone can make repeats differ.
 MANY_BLANKS = 0.05  # of a sample's entries. Fewer would change little.

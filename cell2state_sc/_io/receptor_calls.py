@@ -49,7 +49,7 @@ def _kept(
     if chain is not None and (chains != "").any():
         _require_chain(chains, chain, sample)
         is_kept &= chains == chain
-    elif chain is not None and export is not whole:  # The headers told the chain.
+    elif chain is not None and export is not whole:  # The headers identified the chain.
         chains = np.full(len(values), chain, object)
     return values.astype(object).where(is_kept), chains if is_junction and (chains != "").any() else None
 

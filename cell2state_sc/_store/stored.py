@@ -234,9 +234,8 @@ class Stored:
             found = self.model.map(self._representation.take(rows))
             return not np.allclose(found, expected, atol=0.01 * np.abs(expected).max())
         support = self.obs("support").to_numpy("f8")
-        rows = np.sort(
-            np.argsort(np.abs(support - 0.5))[:REPRESENTATION_CHECK_CELLS]
-        )  # There it changes most with the cell.
+        # Near 0.5, the support is most sensitive to a change in the cell.
+        rows = np.sort(np.argsort(np.abs(support - 0.5))[:REPRESENTATION_CHECK_CELLS])
         return not np.allclose(self.model.support(self._representation.take(rows)), support[rows], atol=0.02)
 
     @property

@@ -25,7 +25,8 @@ from ._shared import features, on_trees, replicates
 from ._shared.notes import ALONE
 
 FEWEST_IN_CLASS = 4  # cells on average, of which the class's mean takes one
-MATE_CELLS = 50  # of a clone, or of its part of a well. More tell little, as the clone's own luck remains.
+# Cells used per clone, or per clone and well. More add little, as they do not average out the clone's random effect.
+MATE_CELLS = 50
 BY_EVIDENCE = {"by": ["pvals", "scores"], "ascending": [True, False], "kind": "stable", "ignore_index": True}
 
 

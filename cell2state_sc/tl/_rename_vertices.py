@@ -102,7 +102,7 @@ def _checked(fit: Stored, names: Mapping[str, str]) -> dict[str, str]:
 
 
 def _by_fate(fit: Stored, outcome: str) -> dict[str, str]:
-    """By the lower end of the effect against the fate's share in all clones, so a rare fate does not win by luck."""
+    """By the lower end of the effect against the fate's share in all clones, so a rare fate does not win by chance."""
     question = Question(outcome)
     if question.conditions(fit.record.arms) != [None]:
         raise ValueError(

@@ -14,8 +14,8 @@ from .evaluation import Experiment
 from .scores import held_out_metrics, resampled_metrics
 
 DRAWN_SHARE = 0.8  # of the pilot at most, so that clones are left to score on
-ONE_SIDED_CRITICAL = -ndtri(SIGNIFICANT)
-MAX_Z = 8  # Beyond it the power is 1 all the same.
+ONE_SIDED_CRITICAL = -ndtri(SIGNIFICANT)  # 1.645
+MAX_Z = 8  # Larger z-scores are clipped, because the power is already 1 at this value.
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def extrapolate(n_clones: int, smaller: Plan, largest: Plan, ceiling: float) -> 
     """
     growth = n_clones / largest.n_clones
     z = largest.z * np.sqrt(growth)
-    # The pilot's own luck grows with it.
+    # The pilot's sampling error in z is scaled up by the same factor.
     power = max(largest.power, ndtr((z - ONE_SIDED_CRITICAL) / np.sqrt(1 + growth)))
 
     largest = replace(largest, r2=max(largest.r2, smaller.r2))  # More clones do no harm; a dip is noise.

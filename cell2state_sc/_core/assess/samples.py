@@ -17,6 +17,8 @@ WILCOXON_CELLS = 16  # of each unit
 
 @dataclass(frozen=True)
 class CellPools:
+    """An assignment of cells to the samples of a differential expression test: clones, subjects or pseudobulks."""
+
     of_cell: Array  # -1 for a cell in none
     group: Array
     stratum: Array  # samples are compared within strata
@@ -68,7 +70,7 @@ def by_subject(clones: CellPools, group: Array, subject: Array, stratum: Array) 
 
 
 def pools(units: CellPools) -> CellPools:
-    """Units dealt by size into a bounded number of pools, from which each vertex's pseudobulks are made."""
+    """Distribute units by size over a bounded number of pools, from which each vertex's pseudobulks are made."""
     if units.are_paired:
         return units
     count = max(N_PSEUDOBULKS, N_POOLS // len(np.unique(units.stratum)))
@@ -79,10 +81,10 @@ def pools(units: CellPools) -> CellPools:
 
 
 def pseudobulks(pools: CellPools, group: int) -> CellPools:
-    """Pools dealt into samples of one group (1) and of the rest (0), in each replicate that has both.
+    """Combine pools into samples of one group (1) and of the rest (0), in each replicate that has both.
 
-    DESeq2 gives both sides one dispersion, so their samples are made about equally large. Those of the rest
-    mix its groups, so that differences among them do not pass for noise.
+    DESeq2 gives both sides one dispersion, so their samples are made about equally large. Those of the rest mix its
+    groups, so that differences among them do not pass for noise.
     """
     number, sizes = np.full(len(pools.group), -1), pools.sizes()
     sides: list[int] = []

@@ -28,7 +28,8 @@ MAP_CELLS = 24_000  # A map of 128 features has then stopped gaining.
 MERGING_CELLS = 4000  # some thirty for each feature of the merged map
 # Repeats times linked clones. Two repeats hide the folds from a neighbour graph, and eight outweigh the seed.
 REPEATED_CLONES, MIN_REPEATS, MAX_REPEATS = 1500, 2, 8
-CLEAR_SIGNAL = 0.01  # the p-value of the first deal. So at most 1% of fits without signal borrow their widths.
+# The p-value that the first fold assignment must reach. At most 1% of fits without signal then borrow their widths.
+CLEAR_SIGNAL = 0.01
 RARE_SHARE = 0.2  # Where fewer clones are drawn, their rows are lost among those from the full map.
 CHEAP_FEATURES = 512  # With more, each map takes seconds.
 
@@ -109,10 +110,10 @@ def _predicted(sample: Sample, members: list[Member], held_out: list[Array]) -> 
 def _fit_members(
     sample: Sample, held_out: list[Array], n_folds: int, fit: Callable[..., Member], rng: np.random.Generator
 ) -> list[Member]:
-    """A map for each mask. If the first deal finds a clear signal, many further ones take their widths from it.
+    """A map for each mask. If the first fold assignment finds a clear signal, many further ones reuse its widths.
 
-    Those widths were chosen with the clones that the further maps hold out. Without a signal, luck would choose them
-    and then pass the test, so each map chooses its own.
+    Those widths were chosen with the clones that the further maps hold out. Without a signal, they would be fitted to
+    noise that then passes the test, so each map chooses its own.
     """
     generators = rng.spawn(len(held_out))
 

@@ -8,9 +8,9 @@ from ..compute.arrays import Array
 from ..infer.estimate import SIGNIFICANT
 from .heldout import Test
 
-MIN_SHARE = 0.05  # of what is explained; smaller components are not worth a name
+MIN_SHARE = 0.05  # of what is explained; smaller components are too minor to get a vertex
 MIN_EXPLAINED = 0.006  # by the best component. Neutral traits that clone mates share reach half of it.
-CHANCE_CLONES = 2  # What so many clones hold of the variance, a component can explain by luck.
+CHANCE_CLONES = 2  # By chance, a component can explain the share of the variance that this many clones hold.
 FIRM_CLONES = 5  # Below that, a component is real, but its direction blurs with those of the next ones.
 
 
@@ -82,6 +82,6 @@ class Evidence:
         if self.weakness or not self.has_scale:
             return self.n_vertices
         relevant = np.sort(self.spectrum[self.spectrum > self._relevance_level])
-        # Where further components together beat luck, a line between two vertices would swing among them.
+        # Where further components together exceed chance, a line between two vertices would swing among them.
         fewest = 2 if relevant[:-1].sum() > self._chance_level else 1
         return 1 + max(fewest, int(np.sum(relevant > FIRM_CLONES / self.test.n_clones)))

@@ -105,7 +105,7 @@ def _spread_of_sum(scores: Array, units: Units) -> Variance:
 
 
 def _pvalue(units: Units, scores: Array, samples: SampleSpread, over_replicates: bool) -> float:
-    """A lucky subject is predicted by the others and lifts theirs, which evens out their scores.
+    """A subject with a large random effect is predicted by the others and shifts theirs, which evens out the scores.
 
     With f degrees of freedom, that shrinks the scores' standard deviation by (f - 1) / f.
     """

@@ -11,7 +11,7 @@ from ..design.observed import MAX_LEVERAGE, Observed
 
 @dataclass(frozen=True)
 class SubjectEffects:
-    """A founder's subclones share its state and its luck, so without one of them the others still give it away.
+    """A founder's subclones share its state and its random effect, so leaving out one subclone still leaks its outcome.
 
     A residual is split into its subject's mean and the clone's deviation from that, and each is left out by its own
     leverage. That is exact where a subject's clones have the same features.

@@ -20,7 +20,7 @@ def _beyond(block: Array, center: Array, directions: Array) -> Array:
 
 
 def lookalikes(observed: Observed, blocks: Blocks) -> Array:
-    """Each clone's appeal for lying far out towards a rare fate or rare survivors, if there are any."""
+    """Each clone's sampling priority for lying far out towards a rare fate or rare survivors, if there are any."""
     observed, units = replace(observed, values=observed.values.clip(max=1)), observed.units
     rare = np.flatnonzero(rare_columns(observed))
     if not len(rare):

@@ -19,7 +19,7 @@ STEPS = np.array([1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 8, 12])  # in standard d
 STEP_WIDTH = 0.25  # likewise. The mean over resamples makes a step wider where its place is in doubt.
 STEP_KNOTS = np.arange(0, STEPS[-1] + 2, STEP_WIDTH)
 LEAST_SPREAD = 0.5  # of the mean share. A rare state spreads an index more, and rounding must not pass for a step.
-PREFERRED = 0.9  # of the resamples. The step's two levels are fitted, so it wins a bare majority by luck.
+PREFERRED = 0.9  # of the resamples. The step's two levels are fitted, so it wins a bare majority by chance.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Which fits made a grouping, told by its content, since users copy and rename columns.
+"""Which fits made a grouping, recognised by its content, since users copy and rename columns.
 
 A fit can also recover a grouping that the user had before, so it keeps a sample of those.
 """
@@ -20,7 +20,7 @@ from ..._store.stored import Stored
 MIN_AGREEMENT = 0.98  # Rounding can move a cell that lies on a border.
 KEPT_CELLS = 500  # Two groupings that agree in so many differ in under 1% of all cells.
 FEWEST_KEPT = 20  # of those that must be left after subsetting
-MAX_GROUPS = 100  # A fit recovers no finer annotation.
+MAX_ANNOTATION_GROUPS = 100  # A fit recovers no finer annotation.
 
 
 def _centers(fit: Stored, groups: Array) -> Array:
@@ -96,7 +96,7 @@ def annotations(adata: AnnData, key: str, ancestors: Array) -> Annotations:
     for name in adata.obs.columns:
         with suppress(KeyError, TypeError, ValueError):  # It holds no labels, or the earlier fit has lost its fields.
             values = column(adata, name, "groupby")
-            if ("obs", name) in ours or not 1 < values.iloc[rows].nunique() <= MAX_GROUPS:
+            if ("obs", name) in ours or not 1 < values.iloc[rows].nunique() <= MAX_ANNOTATION_GROUPS:
                 continue
             if earlier is None or not _is_maker(earlier, name, Labels.of(values).codes, rows):
                 kept.append(Labels.of(values.iloc[rows]).codes)
