@@ -11,9 +11,9 @@ from scipy.stats import mannwhitneyu
 
 import cell2state_sc as c2s
 from cell2state_sc._core.assess import differential
-from cell2state_sc._core.assess.samples import Samples, for_ranking, pools, pseudobulks, units
+from cell2state_sc._core.assess.samples import CellPools, for_ranking, pools, pseudobulks, units
 
-pytestmark = pytest.mark.usefixtures("one_deal")
+pytestmark = pytest.mark.usefixtures("one_fold_assignment")
 
 
 def with_counts(adata, *, n_genes=80, clone_sd=0.5, seed=0):
@@ -62,8 +62,8 @@ def test_each_clone_is_in_one_sample(seed, n_cells):
     group, clone = rng.integers(4, size=n_cells), rng.integers(-1, 25, size=n_cells)
     found = units(group, clone, clone % 2)
     bulks = pseudobulks(pools(found), 1)
-    dealt = bulks.of_cell >= 0
-    assert (bulks.group[bulks.of_cell[dealt]] == (pools(found).group[dealt] == 1)).all()
+    is_assigned = bulks.of_cell >= 0
+    assert (bulks.group[bulks.of_cell[is_assigned]] == (pools(found).group[is_assigned] == 1)).all()
     for samples in (pools(found), for_ranking(found)):
         used = samples.of_cell >= 0
         assert (samples.group[samples.of_cell[used]] == group[used]).all() and samples.sizes().all()
@@ -102,9 +102,9 @@ def test_many_replicates_in_batches_agree_with_one_model(monkeypatch):
     mean = 40 * rng.lognormal(0, 0.5, (12, 30))[replicate] * rng.gamma(10, 0.1, (96, 30))
     mean[group == 1, :3] *= 2
     mean[replicate < 4, 2] = mean[:, -1] = 0  # absent from one batch, and from all
-    arguments = sp.csr_array(rng.poisson(mean)), Samples(np.arange(96), group, replicate), 1
+    arguments = sp.csr_array(rng.poisson(mean)), CellPools(np.arange(96), group, replicate), 1
     whole = differential.deseq2(*arguments)
-    monkeypatch.setattr(differential, "MAX_REPLICATES", 4)
+    monkeypatch.setattr(differential, "REPLICATES_PER_MODEL", 4)
     z, change, pvalue = differential.deseq2(*arguments)
     assert not np.array_equal(z, whole[0])
     np.testing.assert_allclose(change, whole[1], atol=0.1)

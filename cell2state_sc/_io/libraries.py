@@ -14,10 +14,10 @@ from .._core.design.reads import STRAY_READS
 FAILED_FOLD = 50  # Healthy libraries differ about tenfold in depth.
 SOLID_READS = 10  # A barcode with this many is no stray.
 SOLID_SHARE = 0.1  # of a sample's reads. The survivors of even a harsh drug hold more.
-MIN_LARGE_CLONES = 5  # With fewer above the average, a correlation is luck.
+MIN_LARGE_CLONES = 5  # With fewer clones above the average, a correlation is mostly sampling noise.
 MIN_RELIABILITY = 0.6  # the share of a sample's variance that is not counting noise
 MISFIT_FOLD = 2.5  # in 1 - r. Noisy repeats of a clean control are up to twice as far from each other as from it.
-MIN_CORRELATION_GAP = 0.1  # beyond luck. Smaller ones come from PCR.
+MIN_CORRELATION_GAP = 0.1  # in addition to one standard error. Smaller gaps come from PCR.
 UNRELATED = 0.3  # Samples that hold the same clones correlate more than this, through the clones' sizes.
 FULL_SAMPLE = 0.75  # of the clones. With fewer, chance survival alone can make repeats differ.
 MANY_BLANKS = 0.05  # of a sample's entries. Fewer would change little.
@@ -132,7 +132,7 @@ def _warn_of_disagreement(block: sp.csr_array, arms: pd.Series, *, is_counted: b
     if arms.is_unique or not len(counts := _compared(block)):
         return
     r = np.nan_to_num(_correlations(counts, is_counted), nan=-np.inf)
-    luck = 1 / np.sqrt((counts > counts.mean(0)).sum(0).clip(1))
+    standard_error = 1 / np.sqrt((counts > counts.mean(0)).sum(0).clip(1))
     is_full = np.mean(counts > counts.mean(0) / 20, axis=0) >= FULL_SAMPLE
     faults = []
     for i, (name, arm) in enumerate(arms.items()):
@@ -141,10 +141,10 @@ def _warn_of_disagreement(block: sp.csr_array, arms: pd.Series, *, is_counted: b
         if not is_repeat.any():
             continue
         own = r[i, is_repeat].max()
-        clearly_more = max(own + MIN_CORRELATION_GAP + luck[i], 1 - (1 - own) / MISFIT_FOLD)
+        clearly_more = max(own + MIN_CORRELATION_GAP + standard_error[i], 1 - (1 - own) / MISFIT_FOLD)
         elsewhere = np.where(in_arm, -np.inf, r[i])
         is_odd_one = r[np.ix_(is_repeat, is_repeat)].max() > clearly_more
-        is_unrelated = own + luck[i] < UNRELATED and is_full[i] and is_full[is_repeat].all()
+        is_unrelated = own + standard_error[i] < UNRELATED and is_full[i] and is_full[is_repeat].all()
         fault = f"{name!r} has a correlation of {own:.2f} with {listed(arms.index[is_repeat], 3)}"
         if elsewhere.max() > clearly_more:
             faults.append(f"{fault}, but of {elsewhere.max():.2f} with {arms.index[elsewhere.argmax()]!r}")

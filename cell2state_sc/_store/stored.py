@@ -26,7 +26,7 @@ from . import format
 from .keys import Keys
 from .ownership import fit_keys, is_joined, owned
 
-CHECKED_CELLS = 20  # Any change to a representation moves nearly all cells.
+REPRESENTATION_CHECK_CELLS = 20  # Any change to a representation moves nearly all cells.
 
 
 class Stored:
@@ -85,9 +85,9 @@ class Stored:
         return self.record.lens(self.heldout, self.fold) if self.record.lens else self.embedding
 
     @property
-    def proven(self) -> Array:
+    def predictive_part(self) -> Array:
         """Its components that predict held-out clones."""
-        return self.heldout[:, : self.evidence.n_proven]
+        return self.heldout[:, : self.evidence.n_predictive]
 
     @cached_property
     def roles(self) -> Labels:
@@ -187,7 +187,7 @@ class Stored:
         blocks = self._representation if self.has_representation else None
         cells = Unbarcoded(self.adata, self.clones, self.params["time_key"], self.is_source, self.is_target, blocks)
         observed = question.observe(self.adata, futures, self.clones, all_occur=all_occur)
-        return targets.target(question, observed, futures, cells, self.proven, minimum)
+        return targets.target(question, observed, futures, cells, self.predictive_part, minimum)
 
     def _with_times(self, futures: Futures) -> Futures:
         time_key = self.params["time_key"]
@@ -229,12 +229,13 @@ class Stored:
         """
         if self._representation.n_columns != len(self.model.map.center):
             return True
-        if len(rows := np.flatnonzero(self.fold < 0)[:CHECKED_CELLS]):
+        if len(rows := np.flatnonzero(self.fold < 0)[:REPRESENTATION_CHECK_CELLS]):
             expected = self.embedding[rows]
             found = self.model.map(self._representation.take(rows))
             return not np.allclose(found, expected, atol=0.01 * np.abs(expected).max())
         support = self.obs("support").to_numpy("f8")
-        rows = np.sort(np.argsort(np.abs(support - 0.5))[:CHECKED_CELLS])  # There it changes most with the cell.
+        # Near 0.5, the support is most sensitive to a change in the cell.
+        rows = np.sort(np.argsort(np.abs(support - 0.5))[:REPRESENTATION_CHECK_CELLS])
         return not np.allclose(self.model.support(self._representation.take(rows)), support[rows], atol=0.02)
 
     @property

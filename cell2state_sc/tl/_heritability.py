@@ -25,7 +25,8 @@ from ._shared import features, on_trees, replicates
 from ._shared.notes import ALONE
 
 FEWEST_IN_CLASS = 4  # cells on average, of which the class's mean takes one
-MATE_CELLS = 50  # of a clone, or of its part of a well. More tell little, as the clone's own luck remains.
+# Cells used per clone, or per clone and well. More add little, as they do not average out the clone's random effect.
+MATE_CELLS = 50
 BY_EVIDENCE = {"by": ["pvals", "scores"], "ascending": [True, False], "kind": "stable", "ignore_index": True}
 
 
@@ -137,7 +138,7 @@ def heritability(
             f"patients or animals, pass `replicate_key={subject_key!r}` too."
         )
     if (table["note"] == ALONE).any():
-        _log.warn(replicates.TOO_FEW)
+        _log.warn(replicates.TOO_FEW_SUBJECTS)
     table.insert(table.columns.get_loc("pvals") + 1, "pvals_adj", adjusted(table["pvals"].to_numpy()))
     return table.sort_values(**BY_EVIDENCE)
 

@@ -1,18 +1,22 @@
-"""Whether the barcode is read in more cells of one state than of another."""
+"""Correction for barcodes that are detected more often in one cell state than in another."""
 
 import numpy as np
 
 from ..compute.arrays import Array
 
-FITTING_ROUNDS = 20  # of proportional fitting. Stopping early only understates a difference.
-MAX_FOLD = 5  # against the usual rate. Barcodes that are rarer still in a state are doublets or ambient.
-EVEN = 0.03  # the spread of log rates that moves no result by a tenth of its usual error
+PROPORTIONAL_FIT_STEPS = 20  # Stopping the iteration early only understates a difference between states.
+# Cap on a state's fold difference from the mean detection rate. Barcodes that are rarer still in a state are doublets
+# or ambient RNA.
+MAX_FOLD = 5
+# A smaller standard deviation of the log detection rates moves no result by a tenth of its typical standard error.
+MIN_LOG_RATE_SD = 0.03
 
 
-def stands_for(is_read: Array, state: Array, sample: Array) -> Array | None:
-    """For how many cells each one stands if the barcode was missed in the others, against the average barcoded cell.
+def detection_weights(is_read: Array, state: Array, sample: Array) -> Array | None:
+    """Return each cell's inverse probability weight for barcode detection, relative to the average barcoded cell.
 
-    A cell's chance is a factor of its state times one of its sample. None if all states have much the same.
+    The detection probability is a state factor times a sample factor, fitted by iterative proportional fitting. The
+    result is None if all states have about the same rate.
     """
     if not is_read.any():
         return None
@@ -20,9 +24,9 @@ def stands_for(is_read: Array, state: Array, sample: Array) -> Array | None:
     cells = np.bincount(sample * n_states + state, minlength=(sample.max() + 1) * n_states).reshape(-1, n_states)
     read_in_sample, read_in_state = np.bincount(sample, is_read), np.bincount(state, is_read)
     of_state = np.ones(n_states)
-    for _ in range(FITTING_ROUNDS):
+    for _ in range(PROPORTIONAL_FIT_STEPS):
         of_sample = read_in_sample / (cells @ of_state).clip(1e-9)
         of_state = read_in_state / (of_sample @ cells).clip(1e-9)
     usual = np.average(of_state, weights=read_in_state)
     factor = usual / of_state.clip(usual / MAX_FOLD, usual * MAX_FOLD)
-    return factor[state] if np.log(factor[state[is_read]]).std() > EVEN else None
+    return factor[state] if np.log(factor[state[is_read]]).std() > MIN_LOG_RATE_SD else None

@@ -1,4 +1,4 @@
-"""A bounded sample of an experiment. Clones are drawn by what they tell, with weights that undo the preference."""
+"""Subsampling of large experiments. Informative clones are oversampled, and inverse probability weights undo that."""
 
 import numpy as np
 
@@ -7,16 +7,18 @@ from ..compute.arrays import Array, sample_within
 from .units import FULL_SIZE, Units
 
 CELLS_PER_CLONE = 2 * FULL_SIZE
-COMMON_SHARE = 0.25  # of the cells, is kept for the common clones if the precious ones could fill the sample
-ENOUGH = 3  # times the precious clones' cells. Beyond two controls for a case, more add little.
-UNUSUAL = 3  # standard deviations from the mean: a fate that under a tenth of the clones have
-UNUSUAL_SHARE = 0.25  # of the sample at most for each reason, so that what is common loses little
+COMMON_SHARE = 0.25  # Share of the cell budget reserved for the other clones when the informative ones could fill it.
+ENOUGH = 3  # Cells needed, as a multiple of the informative clones' cells. More than two controls per case add little.
+UNUSUAL = 3  # Standard deviations from the mean. This corresponds to a fate that under a tenth of the clones have.
+# Largest share of the sample given to unusual clones per criterion, so common outcomes lose little.
+UNUSUAL_SHARE = 0.25
 
 
-def appeal(values: Array, weights: Array) -> Array:
-    """From clones x columns, how many times likelier each clone is to be drawn than one with usual values.
+def draw_priority(values: Array, weights: Array) -> Array:
+    """Return each clone's sampling probability relative to a typical clone, from its `values` as clones x columns.
 
-    It grows with the squared distance from the mean, so each rare outcome gets the same room, however rare it is.
+    It grows with the squared standardised distance from the mean. Each rare outcome therefore gets about the same share
+    of the sample, however rare it is.
     """
     shares = (weights / (weights.sum() or 1)).astype("f4")
     squares = np.square((values - shares @ values).astype("f4", copy=False))
@@ -26,48 +28,54 @@ def appeal(values: Array, weights: Array) -> Array:
     return 1 + excess * min(1, room / excess.sum(dtype="f8").clip(1e-30))
 
 
-def subject_appeal(balance: Array) -> Array:
-    """From each clone's factor in `Units.balance`. A blind draw would leave little but the largest subject."""
+def subject_priority(balance: Array) -> Array:
+    """Return priorities that favour small subjects, from each clone's factor in `Units.balance`.
+
+    A uniform sample would consist mostly of the largest subject.
+    """
     return (balance / balance.mean()).clip(1)
 
 
-def cells_per_clone(n_early: Array, precious: Array, n_cells: int, fewest: int = FULL_SIZE) -> int:
-    """How many cells each clone may keep, so that enough clones fit in `n_cells`. A clone tells more than a cell."""
+def cells_per_clone(n_early: Array, is_informative: Array, n_cells: int, fewest: int = FULL_SIZE) -> int:
+    """Return the cap on cells per clone that lets enough clones fit in `n_cells`.
+
+    An additional clone is more informative than an additional cell of the same clone.
+    """
     for limit in range(CELLS_PER_CLONE, fewest, -1):
         size = n_early.clip(max=limit)
-        if min(size.sum(), ENOUGH * size[precious].sum()) <= n_cells:
+        if min(size.sum(), ENOUGH * size[is_informative].sum()) <= n_cells:
             return limit
     return fewest
 
 
-def _draw(order: Array, size: Array, appeals: Array, n_cells: float) -> tuple[Array, Array]:
-    """Those of the clones in a random `order` that fit, and for how many each stands (priority sampling)."""
-    places = (np.arange(len(order)) + 0.5) / appeals[order]
+def _draw(order: Array, size: Array, priorities: Array, n_cells: float) -> tuple[Array, Array]:
+    """Draw clones up to `n_cells` by priority sampling. Return them and their inverse probability weights."""
+    places = (np.arange(len(order)) + 0.5) / priorities[order]
     ranked = np.argsort(places, kind="stable")
     count = np.searchsorted(np.cumsum(size[order[ranked]]), n_cells, side="right")
     drawn = order[ranked[:count]]
     if count in (0, len(order)):
         return drawn, np.ones(count)
-    stands_for = (len(order) / (places[ranked[count]] * appeals[drawn])).clip(1)
-    return drawn, stands_for * len(order) / stands_for.sum()
+    inverse_chance = (len(order) / (places[ranked[count]] * priorities[drawn])).clip(1)
+    return drawn, inverse_chance * len(order) / inverse_chance.sum()
 
 
 def draw_clones(
-    size: Array, precious: Array, n_cells: int, rng: np.random.Generator, appeals: Array | None = None
+    size: Array, is_informative: Array, n_cells: int, rng: np.random.Generator, priorities: Array | None = None
 ) -> Array:
-    """A factor on each clone's weight, and 0 for those left out, so that their sizes sum to about `n_cells`.
+    """Sample clones whose sizes sum to about `n_cells`, and return their sampling weights (0 if not drawn).
 
-    `precious` clones, such as the linked ones where most have vanished, come first. Among them, and among the
-    others, the chances follow the `appeals`. The factor undoes both.
+    Informative clones, such as the linked ones where most have vanished, are drawn first. Within them, and within the
+    others, the probabilities follow the `priorities`. The weights correct for both preferences.
     """
     order = rng.permutation(len(size))
     if size.sum() <= n_cells:
         return np.ones(len(size))
-    appeals = np.ones(len(size)) if appeals is None else appeals
-    first, common = order[precious[order]], order[~precious[order]]
+    priorities = np.ones(len(size)) if priorities is None else priorities
+    first, common = order[is_informative[order]], order[~is_informative[order]]
     room = n_cells - min(size[common].sum(), COMMON_SHARE * n_cells)
-    some_first, first_factor = _draw(first, size, appeals, room)
-    some_common, common_factor = _draw(common, size, appeals, n_cells - size[some_first].sum())
+    some_first, first_factor = _draw(first, size, priorities, room)
+    some_common, common_factor = _draw(common, size, priorities, n_cells - size[some_first].sum())
 
     factor = np.zeros(len(size))
     factor[some_first], factor[some_common] = first_factor, common_factor
@@ -75,7 +83,7 @@ def draw_clones(
 
 
 def log_sample(purpose: str, drawn: Units, n_clones: int, n_cells: int) -> None:
-    """Say what was left out of this many clones and early cells, if anything was."""
+    """Log how many of the `n_clones` clones and `n_cells` early cells were left out, if any."""
     lost_clones, lost_cells = n_clones - drawn.n_clones, n_cells - len(drawn.rows)
     if lost_clones:
         _log.info(

@@ -10,8 +10,8 @@ from ..design.observed import MAX_LEVERAGE, Observed
 
 
 @dataclass(frozen=True)
-class SharedLuck:
-    """A founder's subclones share its state and its luck, so without one of them the others still give it away.
+class SubjectEffects:
+    """A founder's subclones share its state and its random effect, so leaving out one subclone still leaks its outcome.
 
     A residual is split into its subject's mean and the clone's deviation from that, and each is left out by its own
     leverage. That is exact where a subject's clones have the same features.
@@ -24,7 +24,7 @@ class SharedLuck:
     of_clones: Array  # clones x features: the same as `of_subjects`, for deviations
 
     @classmethod
-    def of(cls, observed: Observed, features: Array) -> "SharedLuck | None":
+    def of(cls, observed: Observed, features: Array) -> "SubjectEffects | None":
         if (subjects := observed.subjects) is None:
             return None
         unit, means = observed.units.unit, subjects.averaging @ features

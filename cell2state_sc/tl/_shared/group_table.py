@@ -13,7 +13,7 @@ from ..._core.compute.arrays import Array
 from ..._core.design.units import MIN_CLONES, Units
 from ..._core.infer import means
 from ..._core.infer.estimate import MIN_TESTED, SIGNIFICANT, Estimate
-from ..._core.infer.score import GROUPS, LEARNED, Features
+from ..._core.infer.score import GROUPS, LEARNED, FeatureKind
 from ..._core.infer.shift import shift
 from ..._core.predict.target import Target
 from ..._store.stored import Stored
@@ -23,7 +23,7 @@ from .provenance import makers
 
 NO_CONTRAST = "nothing to compare with, within replicates and covariates"
 IN_SAMPLE = "these groups come from flavor='paper', which saw the descendants"
-UNPROVEN = "these groups come from a fit that did not predict held-out clones"
+FIT_NOT_SIGNIFICANT = "these groups come from a fit that did not predict held-out clones"
 LIKE_DEPTH = "a change in the amounts of all cells cannot be told from sampling depth"
 
 
@@ -32,7 +32,7 @@ class Groups:
     names: Array
     shares: sp.csr_array  # clones x groups
     replicate: Array  # of each clone
-    kind: Features
+    kind: FeatureKind
     untestable: str  # why they cannot be tested, if they cannot
 
     @classmethod
@@ -44,7 +44,7 @@ class Groups:
             untestable = IN_SAMPLE * any(source.flavor.in_sample for source in sources)
         else:
             labels, sources = _vertices(fit, units.rows), [fit]
-        untestable = untestable or UNPROVEN * any(source.pvalue >= SIGNIFICANT for source in sources)
+        untestable = untestable or FIT_NOT_SIGNIFICANT * any(source.pvalue >= SIGNIFICANT for source in sources)
         by_clone = shares(labels.codes, units.clone, units.n_clones, len(labels.names))
         replicate = units.of_clones(fit.clones.replicates.codes[units.rows])
         return cls(labels.names, by_clone, replicate, LEARNED if sources else GROUPS, untestable)
