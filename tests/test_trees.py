@@ -107,8 +107,13 @@ def test_one_pass_gives_what_dense_algebra_gives(seed, share, memory):
     assert covariance.log_determinant == pytest.approx(np.linalg.slogdet(dense)[1], abs=1e-9)
     contrasts = np.delete(whitening, tree.places[-1, 0], axis=0)
     precision, values = contrasts.T @ contrasts, rng.random((n, 1))
-    np.testing.assert_allclose(covariance.diagonal(), np.diag(precision), atol=1e-12)
+    np.testing.assert_allclose(covariance.diagonal(), np.diag(np.linalg.inv(dense)), atol=1e-9)
     assert covariance.pair_sums(values) == pytest.approx(np.triu(precision**2 * values * values.T, 1).sum())
+    members = list(np.eye(n))
+    for left, right in tree.children:
+        members.append(members[left] + members[right])
+    clades, (products, squares) = members @ whitening.T, covariance.clade_products(values)
+    np.testing.assert_allclose(np.c_[products, squares], np.c_[clades @ values, np.square(clades).sum(1)], atol=1e-9)
     np.testing.assert_allclose(tree.nearest, (distances + np.diag([np.inf] * n)).min(1), atol=1e-12)
     assert tree.height == pytest.approx(distances.sum() / (2 * n * (n - 1)))
 
@@ -137,14 +142,14 @@ def test_the_likelihood_is_the_restricted_one_where_all_residuals_have_one_size(
 
 def test_growth_is_the_discounted_length_of_the_tree():
     graph = grown(30, np.random.default_rng(0))
-    nodes, reach = list(graph), paths(graph, leaves(graph)).sum() / (30 * 29) / 8
+    nodes, reach = list(graph), paths(graph, leaves(graph)).sum() / (30 * 29) * 0.09
     kept = pd.DataFrame(np.exp(-paths(graph, nodes) / reach), nodes, nodes).loc[leaves(graph)]
     index = sum((kept[above] - kept[below]).abs() for above, below in graph.edges)
     np.testing.assert_allclose(read(graph, "time", pd.Index(leaves(graph)), {})[0].growth, np.log(index))
 
 
-def test_the_planted_genes_are_found(tumour):
-    kinds = {}
+def test_the_planted_genes_are_found():
+    tumour, kinds = c2s.datasets.simulate("tree", n_clones=1500), {}
     for tool in TOOLS:
         table = tool(tumour, tree=tumour.uns["tree"]).query("pvals_adj < 0.05")
         kinds[tool] = table.groupby(table["names"].str.split("_").str[0])
@@ -152,7 +157,7 @@ def test_the_planted_genes_are_found(tumour):
     assert inherited["lasting"] >= 15 and inherited["fleeting"] >= 10 and inherited.get("other", 0) <= 6
     memory = kinds[c2s.tl.heritability]["memory"].median()
     assert memory["lasting"] > 2 * memory["fleeting"]
-    assert growth[["fast", "slow"]].sum() >= 20 and growth.drop(["fast", "slow"]).sum() <= 5
+    assert growth[["fast", "slow"]].sum() >= 30 and growth.drop(["fast", "slow"]).sum() <= 5
     effects = kinds[c2s.tl.clade_growth]["effect"]
     assert effects.min()["fast"] > 0 > effects.max()["slow"]
 
@@ -228,7 +233,7 @@ def test_one_change_in_one_fast_clade_is_no_finding(graph):
     clades = [np.isin(leaves(graph), list(nx.descendants(graph, node))) for node in graph if graph.out_degree(node)]
     values = np.column_stack([each for each in clades if each.sum() > 8 and growth[each].mean() > 0.5])
     values = values + np.random.default_rng(0).normal(0, 0.01, values.shape)
-    assert run(c2s.tl.clade_growth, graph, values)["pvals"].min() > 0.005
+    assert run(c2s.tl.clade_growth, graph, values)["pvals"].min() > 0.05
 
 
 def test_one_branch_with_all_the_growth_gives_no_test():
@@ -278,6 +283,16 @@ def test_a_few_very_close_sisters_make_no_finding():
         tumour.obs_names = np.random.default_rng(seed).permutation(tumour.obs_names)
         found.append((c2s.tl.heritability(tumour, tree=tumour.uns["tree"])["pvals_adj"] < 0.05).any())
     assert sum(found) <= 1
+
+
+def test_a_cell_next_to_the_root_makes_no_finding():
+    """As where branch lengths count edits, and a cell lacks them."""
+    rng = np.random.default_rng(0)
+    graph = ragged(400, rng)
+    graph.add_node("bare", time=0)
+    graph.add_edge("0", "bare")
+    table = run(c2s.tl.heritability, graph, np.log1p(rng.poisson(0.2, (len(leaves(graph)), 500))))
+    assert share_found(table) < 0.06 and table["pvals"].min() > 1e-4
 
 
 def test_a_few_chosen_genes_are_warned_of(tumour):

@@ -41,18 +41,25 @@ class Covariance:
         root = root * self.of_root
         return along + np.outer(design[tree.places[-1, 0]], root), squares + np.square(root)
 
-    def _precisions(self) -> Array:
-        from .passes import precisions
+    def clade_products(self, whitened: Array) -> tuple[Array, Array]:
+        """For each node, the whitened indicator of its cells: its products with these columns, and with itself."""
+        from .passes import clade_products
 
-        return precisions(self.tree.children, self.weights)
+        order = np.r_[self.tree.places[:, 1], self.tree.places[-1, 0]]
+        return clade_products(self.tree.children, self.weights, self.of_root, whitened[order])
 
     def diagonal(self) -> Array:
-        """Of the precision matrix, where the root's state is unknown."""
-        return self._precisions()[: self.tree.n_cells]
+        """Of the precision matrix."""
+        from .passes import precisions
+
+        return precisions(self.tree.children, self.weights, self.of_root)[: self.tree.n_cells]
 
     def pair_sums(self, values: Array) -> Array:
-        """For each column, the sum over pairs of cells of their two values times their squared precision."""
-        from .passes import pair_sums
+        """For each column, the sum over pairs of cells of their two values times their squared precision.
 
-        of_merges = self._precisions()[self.tree.n_cells :]
+        The root's contrast is left out, since fitting the mean takes it up.
+        """
+        from .passes import pair_sums, precisions
+
+        of_merges = precisions(self.tree.children, self.weights, 0.0)[self.tree.n_cells :]
         return pair_sums(self.tree.places, self.weights, of_merges, np.array(values, "f8", order="C"))

@@ -14,8 +14,7 @@ from .tree import Tree
 
 N_MEMORIES = 9  # With fewer, interpolating between them makes false peaks in large trees.
 LONGEST_MEMORY = 5  # heights of the tree. Longer ones look alike.
-SHORTEST_MEMORY = 1 / 50  # heights of the tree, where many relatives have no time between them
-MAX_ODDS = 50  # of inherited variance to noise. Cells without time between them need some noise.
+MAX_ODDS = 50  # of inherited variance to noise, between closest relatives. More is not seen in cells.
 FAINT = 10  # In n cells, a share of 10 / n can just be detected. The grid is linear below it, and geometric above.
 MAX_LOWERING = (
     1.02  # A sum of squares is lowered by this factor at most, or a few very close sisters would make findings.
@@ -61,7 +60,7 @@ class Grid:
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> "Grid":
         height, nearest = max(tree.height for tree in trees), np.concatenate([tree.nearest for tree in trees])
-        shortest = np.clip(np.median(nearest) / 2, SHORTEST_MEMORY * height, height)
+        shortest = min(np.median(nearest) / 2, height)
         last = np.log1p(MAX_ODDS * len(nearest) / FAINT)
         memories = np.geomspace(shortest, LONGEST_MEMORY * height, N_MEMORIES)
         return cls(memories, np.linspace(0, last, int(last) + 2), nearest)

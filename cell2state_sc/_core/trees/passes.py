@@ -78,13 +78,13 @@ def products(children: Array, slots: Array, weights: Array, design: Array, value
 
 
 @njit(nogil=True)
-def precisions(children: Array, weights: Array) -> Array:
+def precisions(children: Array, weights: Array, of_root: float) -> Array:
     """For each node, the sum of squares that a unit of its summary adds to all contrasts.
 
     For the cells, that is the diagonal of the precision matrix.
     """
     n_cells = len(children) + 1
-    found = np.zeros(2 * n_cells - 1)
+    found = np.full(2 * n_cells - 1, of_root**2)
     for k in range(len(children) - 1, -1, -1):
         for side in range(2):
             found[children[k, side]] = weights[k, side] ** 2 * found[n_cells + k] + weights[k, 2 + side] ** 2
@@ -106,3 +106,37 @@ def pair_sums(places: Array, weights: Array, of_nodes: Array, values: Array) -> 
             found[j] += of_pair * left[j] * right[j]
             left[j] = a * a * left[j] + b * b * right[j]
     return found
+
+
+@njit(nogil=True)
+def clade_products(children: Array, weights: Array, of_root: float, contrasts: Array) -> tuple[Array, Array]:
+    """For each node, the whitened indicator of its cells: its products with the `contrasts`, and with itself.
+
+    The `contrasts` have a row for each merge, and a last one for the root.
+    """
+    n_cells, n_columns = contrasts.shape
+    n_nodes = 2 * n_cells - 1
+    outside, outside_squares = np.zeros((n_nodes, n_columns)), np.zeros(n_nodes)  # for a summary of 1 in the node
+    outside_squares[-1] = of_root**2
+    for j in range(n_columns):
+        outside[-1, j] = of_root * contrasts[-1, j]
+    for k in range(n_cells - 2, -1, -1):
+        for side in range(2):
+            node, child, kept, shown = n_cells + k, children[k, side], weights[k, side], weights[k, 2 + side]
+            outside_squares[child] = kept**2 * outside_squares[node] + shown**2
+            for j in range(n_columns):
+                outside[child, j] = kept * outside[node, j] + shown * contrasts[k, j]
+
+    summary, inside, inside_squares = np.ones(n_nodes), np.zeros((n_nodes, n_columns)), np.zeros(n_nodes)
+    for k in range(n_cells - 1):
+        node, left, right = n_cells + k, children[k, 0], children[k, 1]
+        summary[node] = weights[k, 0] * summary[left] + weights[k, 1] * summary[right]
+        contrast = weights[k, 2] * summary[left] + weights[k, 3] * summary[right]
+        inside_squares[node] = inside_squares[left] + inside_squares[right] + contrast**2
+        for j in range(n_columns):
+            inside[node, j] = inside[left, j] + inside[right, j] + contrast * contrasts[k, j]
+    for node in range(n_nodes):
+        inside_squares[node] += summary[node] ** 2 * outside_squares[node]
+        for j in range(n_columns):
+            inside[node, j] += summary[node] * outside[node, j]
+    return inside, inside_squares

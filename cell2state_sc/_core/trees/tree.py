@@ -1,6 +1,6 @@
 """A lineage tree as a series of merges, and what can be read from its shape alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +9,9 @@ from ..compute.arrays import Array
 
 # Branches beyond this range count little toward a cell's growth. A shorter one is noisy, and a longer one follows old
 # growth. Guessed times are noisier, so they need more.
-TIMED_RANGE = 0.25  # of the tree's height
+TIMED_RANGE = 0.18  # of the tree's height
 GUESSED_RANGE = 2.0  # in the logarithm of a clade's cells
+LEAST_TIP = 0.12  # of the tree's height, about as in a tree with guessed times
 UNEVEN = 0.1  # of the tree's height. If the cells' depths differ by more, that would drown the differences in growth.
 
 
@@ -61,6 +62,11 @@ class Tree:
         parent[self.children] = np.arange(self.n_cells, n_nodes)[:, None]
         cell = np.r_[np.where(np.isin(self.cells, rows), self.cells, -1), np.full(len(self.children), -1)]
         return Tree.of((n_nodes - 1 - parent)[::-1], self.lengths[::-1], cell[::-1])
+
+    def with_least_tips(self) -> "Tree":
+        """With some time between any two cells. Else sisters whose counts tie by chance would be strong evidence."""
+        tips = self.lengths[: self.n_cells].clip(LEAST_TIP * self.height)
+        return replace(self, lengths=np.r_[tips, self.lengths[self.n_cells :]])
 
     @property
     def n_cells(self) -> int:

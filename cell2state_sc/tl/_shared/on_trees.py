@@ -87,7 +87,7 @@ class Study:
         covariates = [nuisance.with_numbered_categories(each.iloc[own]) for each in covariates]
         columns = [nuisance.of_cells(each, "cells of a tree")[0] for each in covariates]
         columns += [nuisance.of_numbers(each)[0] for each in depths.to_numpy()[own].T]
-        design = Design.of(tree, np.hstack(columns), whole.growth[has_value] if of_growth else None)
+        design = Design.of(tree.with_least_tips(), np.hstack(columns), whole.growth[has_value] if of_growth else None)
         return design if design is not None and design.freedom >= MIN_FREEDOM else None
 
     def _designs(self, rows: Array, detected: Array, of_growth: bool) -> list[Design]:
