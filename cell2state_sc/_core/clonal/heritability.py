@@ -1,4 +1,4 @@
-"""The share of a feature's variance that clone mates have in common, and its test. docs/algorithm.md has the formulas.
+"""The share of a feature's variance that clone mates have in common, and its test. docs/maths.md has the formulas.
 
 The nuisance is a mean for each class of similar cells, and slopes on covariates. The statistic is r' A r, with the
 residuals r and the matrix A of `Mates`. Residuals would be dense and are never formed: one sparse pass over the cells

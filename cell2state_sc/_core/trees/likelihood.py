@@ -1,4 +1,4 @@
-"""The restricted likelihood of each feature on a grid of shares and memories. docs/algorithm.md has the formulas."""
+"""The restricted likelihood of each feature on a grid of shares and memories. docs/maths.md has the formulas."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
