@@ -4,50 +4,38 @@ import os
 import sys
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from report import interval, publish
 from scipy.stats import bootstrap, pearsonr
-from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
-from studies import BIDDY, LARRY, barcoded_larry, biddy, subsets, without_barcodes
+from studies import LARRY, barcoded_larry, subsets, without_barcodes
 
 import cell2state_sc as c2s
 
 BENCHMARK = Path(os.environ.get("CELL2STATE_DATA", ""), "larry_day2_benchmark.csv")
 PUBLISHED = {"smoothed_clonal": "Smoothed clonal fate", "fateid": "FateID", "pba": "PBA", "wot": "Waddington-OT"}
-BASELINES = {
-    "embedding": "Its embedding alone",
-    "linear": "Linear",
-    "neighbors": "Nearest neighbours",
-    "mlp": "Perceptron",
-    "constant": "Constant",
-}
+BASELINES = {"linear": "Linear", "neighbors": "Nearest neighbours", "mlp": "Perceptron"}
 
 
-def compare(adata: AnnData, outcome: str, metric: str, fits: dict[str, dict], **options: Any) -> dict[str, str]:
+def compare(adata: AnnData, outcome: str, metric: str, fits: dict[str, dict]) -> dict[str, str]:
     """The first fit's held-out score, the others' by their embedding alone, and then the baselines'."""
     scores, baselines = {}, {}
     for i, (name, arguments) in enumerate(fits.items()):
         c2s.tl.cell2state(adata, "clone", "day", **arguments)
-        table = c2s.tl.evaluate(adata, outcome, n_comps=8, mlp=not i, **options)
+        table = c2s.tl.evaluate(adata, outcome, n_comps=8, mlp=not i)
         for row in table[(table["sample"] == "out") & (table["metric"] == metric)].itertuples():
             if row.method == ("embedding" if i else "cell2state"):
                 scores[name] = interval(row.score, row.low, row.high)
-            elif not i and (row.method != "constant" or metric != "r2"):
+            elif not i and row.method in BASELINES:
                 baselines[BASELINES[row.method]] = interval(row.score, row.low, row.high)
     return scores | baselines
 
 
 def rings() -> pd.DataFrame:
-    fits: dict[str, dict] = {
-        "cell2state, default": {},
-        "Paper flavor, Fourier": {"flavor": "paper"},
-        "Paper flavor, exact kernel": {"flavor": "paper", "features": "exact"},
-    }
+    fits: dict[str, dict] = {"cell2state": {}, "Paper flavor": {"flavor": "paper"}}
     adata, columns = c2s.datasets.simulate("rings", n_clones=800), {}
     noise = 0.5 * np.random.default_rng(0).normal(size=(adata.n_obs, 18))
     for name, X in (("2 dimensions", adata.X), ("With 18 of noise", np.hstack([adata.X, noise]))):
@@ -57,31 +45,14 @@ def rings() -> pd.DataFrame:
 
 
 def real() -> pd.DataFrame:
-    def both(arguments: dict) -> dict[str, dict]:
-        return {"cell2state, default": arguments, "Paper flavor": arguments | {"flavor": "paper"}}
-
-    larry = barcoded_larry()
-    columns = {
-        "LARRY, all fates": compare(larry, "cell_type", "r2", both(LARRY)),
-        "LARRY, neutrophil or monocyte": compare(
-            larry, "cell_type", "r2", both(LARRY), categories=["Neutrophil", "Monocyte"]
-        ),
-        "Biddy, G2M score": compare(biddy(), "G2M", "r2", both(BIDDY)),
+    larry = barcoded_larry(), LARRY
+    studies = {name: (*study, "cell_type") for name, study in subsets().items()}
+    studies |= {
+        f"LARRY, {name}": (*larry, name.replace("fates", "cell_type")) for name in ("fates", "survival", "growth")
     }
-    return pd.DataFrame(columns)
-
-
-def few_clones() -> pd.DataFrame:
-    fits = {name: (adata, {"cell2state, default": arguments}) for name, (adata, arguments) in subsets().items()}
-    return pd.DataFrame({name: compare(adata, "cell_type", "r2", fit) for name, (adata, fit) in fits.items()})
-
-
-def survival() -> pd.DataFrame:
-    larry, fit = barcoded_larry(), {"cell2state, default": LARRY}
     columns = {
-        "Survival, AUROC": compare(larry, "survival", "auroc", fit),
-        "Survival, R²": compare(larry, "survival", "r2", fit),
-        "Growth, R²": compare(larry, "growth", "r2", fit),
+        name: compare(adata, outcome, "r2", {"cell2state": arguments})
+        for name, (adata, arguments, outcome) in studies.items()
     }
     return pd.DataFrame(columns)
 
@@ -104,7 +75,7 @@ def published() -> pd.DataFrame:
         limits = bootstrap((clones,), correlation, n_resamples=1000, method="percentile", rng=0).confidence_interval
         return interval(correlation(clones), *limits)
 
-    methods = {"cell2state, default": ours} | {name: test[column].to_numpy() for column, name in PUBLISHED.items()}
+    methods = {"cell2state": ours} | {name: test[column].to_numpy() for column, name in PUBLISHED.items()}
     return pd.DataFrame({"Correlation": {name: with_interval(values) for name, values in methods.items()}})
 
 
@@ -113,7 +84,7 @@ def clones_needed() -> pd.DataFrame:
     c2s.tl.cell2state(larry, "clone", "day", **LARRY)
     observed = c2s.get.clones(larry, "cell_type").query("linked").iloc[:, 4:]
     rng, rows = np.random.default_rng(0), {}
-    for n_clones in (10, 20, 50, 100, 200, 500, 1000):
+    for n_clones in (10, 20, 50, 200, 1000):
         runs = []
         for _ in range(20):
             others = observed.index[rng.permutation(len(observed))[n_clones:]]
@@ -138,33 +109,8 @@ def clones_needed() -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Linked clones")
 
 
-def pilot() -> pd.DataFrame:
-    """The late cells of the other clones stay in the object, without their barcode."""
-    larry, rng = c2s.datasets.larry(), np.random.default_rng(0)
-    early, late = (larry.obs[days].dropna(subset="clone") for days in (larry.obs["day"] < 6, larry.obs["day"] == 6))
-    shares = pd.crosstab(late["clone"].astype(str), late["cell_type"].astype(str), normalize="index")
-    clone = early["clone"].astype(str)
-    linked, pcs = shares.index.intersection(clone), pd.DataFrame(larry.obsm["X_pca"], larry.obs_names)
-    scores: dict[str, list] = {"cell2state, default": [], "Ridge regression": []}
-    for _ in range(20):
-        seen = rng.choice(linked, 20, replace=False)
-        train, test = clone[clone.isin(seen)], clone[clone.isin(linked.difference(seen))]
-        adata = without_barcodes(larry, larry.obs["clone"].cat.categories.difference(seen))
-        c2s.tl.cell2state(adata, "clone", "day")
-        c2s.tl.predict(adata, "cell_type")
-        ours = c2s.get.prediction(adata, "cell_type").reindex(test.index, columns=shares.columns, fill_value=0)
-        means = pcs.loc[train.index].groupby(train).mean()  # so that its penalty is tuned on whole clones
-        ridge = RidgeCV(np.logspace(0, 6, 25)).fit(means, shares.loc[means.index]).predict(pcs.loc[test.index])
-        weights = 1 / test.map(test.value_counts())
-        for name, predicted in zip(scores, (ours, ridge), strict=True):
-            scores[name].append(
-                r2_score(shares.loc[test], predicted, sample_weight=weights, multioutput="variance_weighted")
-            )
-    return pd.Series({name: interval(np.median(r2), min(r2), max(r2)) for name, r2 in scores.items()}).to_frame("R²")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # Fits without signal say so.
-    tables = {table.__name__: table for table in (few_clones, pilot, clones_needed, published, survival, real, rings)}
+    tables = {table.__name__: table for table in (real, clones_needed, published, rings)}
     for name in sys.argv[1:] or [name for name in tables if name != "published" or BENCHMARK.exists()]:
         publish("accuracy.md", name, tables[name]())

@@ -1,15 +1,10 @@
-"""What each step costs at a million cells, and where the fit's time goes: `python benchmarks/steps.py`."""
+"""What each step costs at a million cells: `python benchmarks/steps.py`."""
 
-import cProfile
 import io
-import pstats
-import subprocess
-import sys
 import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -76,21 +71,12 @@ def steps(large: AnnData) -> pd.DataFrame:
             "The same, with 10,000 cells in one clone": lambda: fit(giant),
             "`tl.cell2state`": lambda: fit(large),
             "`tl.descendant_inertia`": lambda: c2s.tl.descendant_inertia(large),
-            "`tl.mutual_information`": lambda: c2s.tl.mutual_information(large),
-            "`tl.clusters`": lambda: c2s.tl.clusters(large),
             "`tl.predict`": lambda: c2s.tl.predict(large, "fate"),
             "`tl.project`": lambda: c2s.tl.project(new, large, use_rep="X_pca"),
             "`tl.vertex_fates`": lambda: c2s.tl.vertex_fates(large, "fate"),
-            "`tl.clone_bias`": lambda: c2s.tl.clone_bias(large, "clone", "fate"),
             "`tl.fate_coupling`": lambda: c2s.tl.fate_coupling(large, "clone", "fate"),
-            "`tl.evaluate` of projected cells": lambda: c2s.tl.evaluate(new, "fate"),
             "`pl.polytope`": drawn(c2s.pl.polytope),
-            "`pl.descendants`": drawn(c2s.pl.descendants, "pca"),
             "`pl.prediction`": drawn(c2s.pl.prediction, "fate", "pca"),
-            "`pl.flow`": drawn(c2s.pl.flow, "fate"),
-            "`pl.spectrum`": drawn(c2s.pl.spectrum),
-            "`pl.clones`": drawn(c2s.pl.clones, "clone", "day"),
-            "`pl.inertia`": drawn(c2s.pl.inertia),
         }.items()
     }
     counts = with_genes(small)
@@ -104,37 +90,9 @@ def steps(large: AnnData) -> pd.DataFrame:
         start = time.perf_counter()
         tool(pilot, "fate")
         rows[f"`tl.{tool.__name__}`, 1,000 clones"] = {"Time (s)": f"{time.perf_counter() - start:.0f}"}
-    imports = ("import anndata", "import cell2state_sc")  # in turns, since the machine's speed drifts
-    times = [
-        [seconds(partial(subprocess.run, [sys.executable, "-c", line], check=True)) for line in imports]
-        for _ in range(4)
-    ]
-    rows |= {
-        f"`{line}`": {"Time (s)": f"{best:.2f}"} for line, best in zip(imports, np.min(times, axis=0), strict=True)
-    }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Step")
-
-
-def passes(large: AnnData) -> pd.DataFrame:
-    """The fit's stages."""
-    profile = cProfile.Profile()
-    profile.runcall(fit, large)
-    stats = pstats.Stats(profile).stats  # type: ignore[attr-defined]
-
-    def spent(file: str, function: str) -> float:
-        return sum(row[3] for (path, _, name), row in stats.items() if name == function and path.endswith(file))
-
-    stages = {
-        "Tuning and fitting the maps": spent("auto.py", "fit_maps"),
-        "Embedding and support of every cell": spent("fit.py", "_embed_all") + spent("fit.py", "held_out_rows"),
-        "Growth": spent("predictor.py", "cross_fit") + spent("fit.py", "_growth"),
-    }
-    stages["Labels and vertices"] = spent("_cell2state.py", "cell2state") - sum(stages.values())
-    return pd.DataFrame({"Time (s)": {name: f"{t:.2f}" for name, t in stages.items()}}).rename_axis("Stage")
 
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*(unlike the reference|The label|replaces the fit|own training cells)")
-    million = cells(1_000_000)
-    publish("speed.md", "steps", steps(million))
-    publish("speed.md", "passes", passes(million))
+    publish("speed.md", "steps", steps(cells(1_000_000)))

@@ -20,9 +20,6 @@ def biddy() -> AnnData:
     adata = c2s.datasets.biddy()
     sc.pp.normalize_total(adata)
     sc.pp.log1p(adata)
-    genes = [gene for gene in c2s.datasets.gene_sets("cell_cycle_mouse")["G2M"] if gene in adata.var_names]
-    sc.tl.score_genes(adata, genes)
-    adata.obs["G2M"] = adata.obs["score"]
     sc.pp.pca(adata)
     return adata
 

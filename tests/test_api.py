@@ -77,8 +77,8 @@ def test_importing_loads_nothing_heavy():
     assert not heavy & set(loaded)
 
 
-def test_the_gallery_has_each_plots_example():
-    gallery = (Path(__file__).parents[1] / "docs" / "gallery.md").read_text("utf-8")
-    for name in c2s.pl.__all__:
-        examples = doctest.DocTestParser().get_examples(getattr(c2s.pl, name).__doc__)
-        assert "".join(example.source for example in examples) in gallery, "Run benchmarks/gallery.py."
+@pytest.mark.parametrize("name", c2s.pl.__all__)
+def test_the_gallery_has_each_plot(name):
+    docs = Path(__file__).parents[1] / "docs"
+    assert re.search(rf"c2s\.pl\.{name}\(.*\n```\n\n.*gallery/{name}\.png", (docs / "gallery.md").read_text("utf-8"))
+    assert (docs / "gallery" / f"{name}.png").exists(), "Run benchmarks/gallery.py."

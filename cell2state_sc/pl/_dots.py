@@ -14,7 +14,7 @@ ONE_LINE = 0.125  # inches: a gene's name, and a little air
 def grid_panel(ax: Axes | None, rows: list[str], columns: list[str], row_height: float = ONE_LINE) -> Axes:
     """The user's axes, or new ones that are tall enough."""
     names = 0.04 * min(24, max(map(len, columns), default=0))
-    return panels(ax, 1, (max(COLUMN, 1.4 + 0.13 * len(columns)), max(1.9, 0.5 + names + row_height * len(rows))))[0]
+    return panels(ax, 1, (max(COLUMN, 1.4 + 0.13 * len(columns)), names + max(1.9, 0.5 + row_height * len(rows))))[0]
 
 
 def dot_grid(
