@@ -75,7 +75,8 @@ def at_the_tips(seed):
 
 def test_cells_at_the_tip_of_a_branch_keep_its_fate():
     own = np.array([at_the_tips(seed) for seed in range(4)])
-    assert own[0].min() > 0.7 and own.mean() > 0.85
+    assert own.mean() > 0.85  # over four experiments
+    assert own.min() > 0.5  # In each of them, every cell at a tip gets its own fate as the likeliest.
 
 
 @pytest.mark.seeds

@@ -17,7 +17,7 @@ FIDELITY = 0.55
 
 @pytest.fixture(autouse=True)
 def few_draws(monkeypatch):
-    monkeypatch.setattr(power, "n_draws", lambda n_clones: 6)
+    monkeypatch.setattr(power, "MAX_DRAWS", 6)
 
 
 @pytest.fixture(scope="module")

@@ -214,7 +214,7 @@ def test_a_group_in_one_patient_has_no_interval_and_no_test(patients):
 
 
 def test_power_says_that_it_plans_in_clones(patients, monkeypatch):
-    monkeypatch.setattr("cell2state_sc._core.assess.power.n_draws", lambda n_clones: 2)
+    monkeypatch.setattr("cell2state_sc._core.assess.power.MAX_DRAWS", 3)
     with pytest.warns(UserWarning, match="plans in clones, not in subjects"):
         assert "not in subjects" in c2s.tl.power(patients, "fate", n_clones=40)["note"].item()
 

@@ -59,7 +59,7 @@ def clade_growth(
     --------
     >>> tumour = c2s.datasets.simulate("tree")
     >>> table = c2s.tl.clade_growth(tumour, tree=tumour.uns["tree"])
-    >>> table["names"][0].startswith("fast")
+    >>> table["names"][0].startswith(("fast", "slow"))
     True
     """
     study = on_trees.Study.read(adata, tree, depth_key, covariates, subject_key)

@@ -170,5 +170,5 @@ def _clone_means(values: Measured, units: Units) -> tuple[sp.csc_array, Array]:
     """Clones x features of mean values, and each clone's mean log number of detected genes."""
     detected = np.zeros((len(units.rows), 2))
     cells, blocks = zip(*values.chunks(units.rows, detected), strict=True)
-    averaging = units.averaging[:, np.concatenate(cells)]
+    averaging = units.averaging[:, np.concatenate(cells)].tocsr()
     return sp.csc_array(averaging @ sp.vstack(blocks, format="csr")), units.clone_means(np.log1p(detected))

@@ -9,7 +9,7 @@ from anndata import AnnData
 from .. import _log
 from .._adapter import nuisance
 from .._adapter.clones import Clones
-from .._adapter.columns import Labels, column
+from .._adapter.columns import Labels, check_object, column
 from .._adapter.outcomes import is_numeric
 from .._adapter.placeholders import warn_of_odd
 from .._core.clonal.heritability import crossed, inherited, refined
@@ -106,6 +106,7 @@ def heritability(
     >>> bool(table["low"][0] > 0.2)
     True
     """
+    check_object(adata)
     choice = features.Choice(keys, gene_sets, modality, layer)
     if (clone_key is None) == (tree is None) or hasattr(clone_key, "successors"):
         raise ValueError("Pass either a `clone_key` or `tree=...`, which for a TreeData object is `tdata.obst`.")

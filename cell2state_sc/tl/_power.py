@@ -105,9 +105,9 @@ def power(
     anchors = [max(MIN_CLONES, largest // 3), largest] if sizes[-1] > largest else []
     drawn: dict[int, list] = {size: [] for size in (*sizes, *anchors) if size <= largest}
     seed = int(rng.integers(2**31))  # Each size has draws of its own, whichever other sizes are asked for.
-    jobs = [(size, i) for size in drawn for i in range(core.n_draws(size))]
-    for size, i in _log.progress(jobs, len(jobs), "experiments"):
-        drawn[size].append(core.draw(pilot, size, fit.record.settings, np.random.default_rng([seed, size, i])))
+    for size, draws in _log.progress(drawn.items(), len(drawn), "sizes"):
+        while not core.is_enough(size, draws, n_pilot):
+            draws.append(core.draw(pilot, size, fit.record.settings, np.random.default_rng([seed, size, len(draws)])))
     found = {size: core.summarise(size, np.array(draws), n_pilot) for size, draws in drawn.items()}
 
     # With few descendants the noise is itself uncertain, and what was reached is a bound too.

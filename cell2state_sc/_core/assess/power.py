@@ -15,7 +15,9 @@ from .scores import held_out_metrics, resampled_metrics
 
 DRAWN_SHARE = 0.8  # of the pilot at most, so that clones are left to score on
 ONE_SIDED_CRITICAL = -ndtri(SIGNIFICANT)  # 1.645
-MAX_Z = 8  # Larger z-scores are clipped, because the power is already 1 at this value.
+MAX_Z = 8  # A z-score is clipped here, since larger ones would only inflate the spread between draws.
+DRAWN_CLONES, MIN_DRAWS, MAX_DRAWS = 1600, 3, 24  # For each size, experiments are drawn up to this many clones in all.
+SURE = 0.999  # At this power, further draws would change no plan.
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,12 @@ class Plan:
     high: float
 
 
-def n_draws(n_clones: int) -> int:
-    """Small experiments are cheap, and differ most."""
-    return int(np.clip(1600 // n_clones, 4, 24))
+def is_enough(n_clones: int, draws: list[tuple[float, float, float]], n_pilot: int) -> bool:
+    """Small experiments are cheap and differ most, so they are drawn more often, unless the power is plainly 1."""
+    most = int(np.clip(DRAWN_CLONES // n_clones, MIN_DRAWS, MAX_DRAWS))
+    if len(draws) < max(MIN_DRAWS, most // 4):
+        return False
+    return len(draws) == most or summarise(n_clones, np.array(draws), n_pilot).power > SURE
 
 
 def draw(pilot: Experiment, n_clones: int, settings: Settings, rng: np.random.Generator) -> tuple[float, float, float]:

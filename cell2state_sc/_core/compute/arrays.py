@@ -71,7 +71,9 @@ def weighted_draw(X: Array, weights: Array, size: int, rng: np.random.Generator)
 
 def with_width(matrix: Array, width: int) -> Array:
     """The first `width` columns, filled up with zeros."""
-    return np.pad(matrix[:, :width], ((0, 0), (0, max(0, width - matrix.shape[1]))))
+    found = np.zeros((len(matrix), width), matrix.dtype)
+    found[:, : matrix.shape[1]] = matrix[:, :width]
+    return found
 
 
 def even_sample(weights: Array, size: int) -> tuple[Array, Array]:

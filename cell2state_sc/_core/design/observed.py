@@ -104,6 +104,8 @@ class Observed:
     @cached_property
     def basis(self) -> Array:
         """Clones x rank: the covariates, centred within strata and orthonormal under the weights."""
+        if not self.units.covariates.size:
+            return np.zeros((len(self.weights), 0))
         scaled = self.units.covariates.astype("f8") / np.abs(self.units.covariates).max(0, initial=0).clip(1e-30)
         centred = scaled - self.stratum_means(scaled)
         values, vectors = np.linalg.eigh(centred.T * self.weights @ centred)

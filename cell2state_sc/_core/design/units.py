@@ -135,9 +135,9 @@ class Units:
         return weights
 
     @cached_property
-    def averaging(self) -> sp.csr_array:
+    def averaging(self) -> sp.csc_array:
         """The sparse matrix, clones x early cells, that averages over each clone's cells."""
-        return indicator(self.clone, self.n_clones, (1 / self.n_cells[self.clone]).astype("f4")).tocsr()
+        return indicator(self.clone, self.n_clones, (1 / self.n_cells[self.clone]).astype("f4"))
 
     def clone_means(self, values: Array) -> Array:
         """From a row for each early cell to one for each clone."""

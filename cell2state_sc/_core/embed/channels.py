@@ -40,6 +40,8 @@ class Sample:
 
     def weighted(self, factor: Array) -> "Sample":
         """With a factor on each clone's weight, and without the clones whose factor is 0."""
+        if (factor == 1).all():  # This keeps what the channels have cached.
+            return self
         kept = factor > 0
         channels = [channel.weighted(factor).select(kept) for channel in self.channels]
         return Sample(self.X[kept[self.clone]], channels, self.linked[kept])

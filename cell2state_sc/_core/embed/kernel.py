@@ -75,8 +75,8 @@ def negative_distances(Z: Array, points: Array) -> Array:
     """-|z - point|^2 for every pair, as one matrix product."""
 
     def extended(A: Array, norm_column: int) -> Array:
-        out = np.ones((len(A), A.shape[1] + 2), A.dtype)
-        out[:, :-2] = A
+        out = np.empty((len(A), A.shape[1] + 2), A.dtype)
+        out[:, :-2], out[:, -2:] = A, 1
         out[:, norm_column] = -0.5 * np.einsum("ij,ij->i", A, A)
         return out
 

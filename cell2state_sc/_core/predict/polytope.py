@@ -34,9 +34,9 @@ def barycentric(points: Array, vertices: Array) -> Array:
 
 
 def onto_simplex(coordinates: Array) -> Array:
-    descending = np.sort(coordinates, axis=1)[:, ::-1]
-    shift = ((descending.cumsum(1) - 1) / np.arange(1, coordinates.shape[1] + 1)).max(1, keepdims=True)
-    return (coordinates - shift).clip(0)
+    descending = np.sort(coordinates, axis=1)[:, ::-1].T.copy()  # Sums along short rows would be slow.
+    shift = ((descending.cumsum(0) - 1) / np.arange(1, len(descending) + 1)[:, None]).max(0)
+    return (coordinates - shift[:, None]).clip(0)
 
 
 def _place(embedding: Array, vertices: Array, gaps: Array | float = np.inf) -> tuple[Array, Array, Array, Array]:
