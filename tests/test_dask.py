@@ -46,6 +46,7 @@ def test_block_size_changes_rounding_at_most(raw, fitted, small_blocks):
     )
 
 
+@pytest.mark.seeds
 def test_a_cluster_gives_the_same_and_sends_back_little(monkeypatch):
     adata, received = planted.states(12_000, dims=100, growth=6), []
     # Port 0 is any free one: even without a dashboard Dask takes 8787, which another cluster may hold.
