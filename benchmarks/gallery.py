@@ -2,6 +2,7 @@
 
 import re
 
+import pandas as pd
 import scanpy as sc
 from matplotlib import pyplot as plt
 from report import DOCS
@@ -9,7 +10,7 @@ from report import DOCS
 import cell2state_sc as c2s
 
 sc.settings.autoshow = False
-names = {"c2s": c2s, "sc": sc}
+names = {"c2s": c2s, "pd": pd, "sc": sc}
 page = (DOCS / "gallery.md").read_text("utf-8")
 for code, picture in re.findall(r"```py\n(.*?)```\s*(?:!\[.*?\]\((.*?)\))?", page, re.DOTALL):
     exec(code, names)

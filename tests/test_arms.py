@@ -234,3 +234,9 @@ def test_large_clones_that_vanish_by_chance_do_not_hide_resistance():
         scores.append(genes_of(table, "resist")["scores"].mean())
     # The score at which Benjamini and Hochberg's rule finds the resistance genes among all, at 5%.
     assert np.mean(scores) > norm.isf(0.05 * screens.N_MARKERS / adata.n_vars)
+
+
+def test_a_predictions_name_is_told_from_its_outcome(fitted):
+    c2s.tl.predict(fitted, "growth", key_added="fitness")
+    with pytest.raises(ValueError, match="names a prediction. Pass its outcome: 'growth'"):
+        c2s.tl.vertex_fates(fitted, "fitness")

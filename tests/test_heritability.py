@@ -111,12 +111,14 @@ def of_keys(adata, keys=("score", "fate"), **options):
     return c2s.tl.heritability(adata, "clone", keys=list(keys), **options).set_index("names")
 
 
+@pytest.mark.seeds
 def test_intervals_cover_the_planted_share():
     tables = pd.concat([of_keys(scores(150, seed)) for seed in range(30)])
     assert ((tables["low"] < 0.3) & (tables["high"] > 0.3)).mean() > 0.88
     np.testing.assert_allclose(tables.groupby("names")["heritability"].mean(), 0.3, atol=0.02)
 
 
+@pytest.mark.seeds
 def test_the_scores_are_standard_without_inheritance_in_many_small_replicates():
     tables = pd.concat([of_keys(scores(80, seed, 0, n_subjects=10), replicate_key="mouse") for seed in range(50)])
     assert -0.45 < tables["scores"].mean() < 0.15 and 0.75 < tables["scores"].std() < 1.15

@@ -43,6 +43,7 @@ def test_the_chance_of_a_mouse_is_no_finding(as_cells):
     assert np.sum(false, axis=0).max() <= 1
 
 
+@pytest.mark.seeds
 def test_a_mouse_s_bias_in_fate_is_no_finding_once_it_is_named():
     false = []
     for seed in range(5):

@@ -67,6 +67,7 @@ def embryo(seed):
     return planted.pack(early, np.arange(185), fates, late)
 
 
+@pytest.mark.seeds
 def test_a_small_lineage_of_many_tissues_keeps_its_vertices():
     agreement, sizes = [], []
     for seed in range(5):

@@ -183,6 +183,12 @@ class Stored:
         self, question: Question, futures: Futures, minimum: int = MIN_CLONES, *, all_occur: bool = True
     ) -> Target:
         """What was observed in answer to the question, of at least `minimum` clones."""
+        asked = self.record.predictions.get(question.outcome)
+        is_outcome = question.outcome in ("growth", "survival", self.params["bulk_key"], *self.adata.obs.columns)
+        if asked and not is_outcome and question.outcome not in self.adata.var_names:
+            arms = {"condition": asked.condition, "control": asked.control}
+            options = "".join(f", {name}={arm!r}" for name, arm in arms.items() if arm is not None)
+            raise ValueError(f"{question.outcome!r} names a prediction. Pass its outcome: {asked.outcome!r}{options}.")
         # The embedding will not do for states: it places barcoded cells by other maps.
         blocks = self._representation if self.has_representation else None
         cells = Unbarcoded(self.adata, self.clones, self.params["time_key"], self.is_source, self.is_target, blocks)

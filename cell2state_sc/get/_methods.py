@@ -181,7 +181,7 @@ def _samples(fit: Stored) -> str:
     return (
         f"Clones were split over samples{column} ({counts}). "
         "Tests of states, genes and predictions added the variance between the samples of an arm, by a jackknife with "
-        "Satterthwaite's degrees of freedom. The fit's own test holds for these samples alone."
+        "Satterthwaite's degrees of freedom. Each R², and the fit's own test, holds for these samples alone."
     )
 
 

@@ -17,14 +17,14 @@ def evidence_rows(fit: Stored, outcome: str) -> dict[str, str]:
     """The label of each row of `get.evidence`, but for predictions of other outcomes."""
     parts = TEST_LABELS | ({"fit:state": "shares of the arms"} if fit.params["bulk_key"] else {})
     rows = {name: parts.get(name, name.replace("fit:growth:", "growth in ", 1)) for name in fit.evidence.tests}
-    if fit.futures.samples is not None:  # Only predictions stand against the samples' differences.
-        rows = {name: f"{label} (these samples)" for name, label in rows.items()}
     for name, prediction in fit.record.predictions.items():
         if prediction.test and prediction.outcome == outcome:
             is_default = name.startswith(outcome) and prediction.condition is not None
             label = words(outcome) + in_arms(prediction, "vs") if is_default else words(name)
             label += " (its own model)" * (label in rows.values())
             rows[f"outcome:{name}" if name in rows else name] = label
+    if fit.futures.samples is not None:  # Each R² was learned and scored in the same mice.
+        rows = {name: f"{label} (these samples)" for name, label in rows.items()}
     return rows
 
 

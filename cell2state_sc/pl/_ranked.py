@@ -38,7 +38,7 @@ def draw_rows(
     style = {"marker": "o", "linestyle": "", "markersize": 0.55 * type_size(ax), "clip_on": False, "zorder": 3}
     for chosen, color, face, label in (
         (is_found, BLUE, BLUE, SOLID),
-        (is_tested & ~is_found, MIDDLE, "white", "not significant"),
+        (is_tested & ~is_found, MIDDLE, "white", "adjusted p ≥ 0.05"),
         (~is_tested & np.isfinite(values), MIDDLE, MIDDLE, "no test"),
     ):
         if chosen.any():
