@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..embed.settings import Settings
-from ..infer.estimate import CRITICAL, SIGNIFICANT
+from ..infer.estimate import SIGNIFICANT
+from ..infer.variance import Variance
 from ..predict.predictor import cross_fit
 from .evaluation import Experiment
 from .scores import held_out_metrics, resampled_metrics
@@ -61,7 +62,8 @@ def summarise(n_clones: int, draws: Array, n_pilot: int) -> Plan:
     z, r2, errors = draws.T
     overlap = n_clones / n_pilot
     power = ndtr((z.mean() - ONE_SIDED_CRITICAL) / np.sqrt(z.var(ddof=1) + overlap))
-    margin = CRITICAL * np.sqrt(np.nanvar(r2, ddof=1) + np.nanmean(np.square(errors)))
+    variance = Variance(np.nanvar(r2, ddof=1), len(r2) - 1) + Variance(np.nanmean(np.square(errors)))
+    margin = float(stdtrit(variance.freedom, 1 - SIGNIFICANT / 2) * np.sqrt(variance.value))
     mean = float(np.nanmean(r2))
     return Plan(n_clones, float(z.mean()), float(power), mean, mean - margin, min(mean + margin, 1))
 
