@@ -6,7 +6,6 @@ from pathlib import Path
 os.environ.update({f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")})
 if "numba" not in sys.modules:  # With `-n 0` a plugin may have loaded it, and it then refuses a change.
     os.environ["NUMBA_NUM_THREADS"] = "1"
-    os.environ.setdefault("NUMBA_OPT", "0")  # On these small data, compiling takes longer than running.
 os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
 
 import matplotlib

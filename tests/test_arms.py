@@ -237,6 +237,6 @@ def test_large_clones_that_vanish_by_chance_do_not_hide_resistance():
 
 
 def test_a_predictions_name_is_told_from_its_outcome(fitted):
-    c2s.tl.predict(fitted, "growth", key_added="fitness")
-    with pytest.raises(ValueError, match="names a prediction. Pass its outcome: 'growth'"):
-        c2s.tl.vertex_fates(fitted, "fitness")
+    c2s.tl.predict(fitted, "fate", key_added="future")
+    with pytest.raises(ValueError, match="names a prediction. Pass its outcome: 'fate'"):
+        c2s.tl.vertex_fates(fitted, "future")
