@@ -17,7 +17,7 @@ class Replicates:
         """For the weighted mean of the trees' `estimates`. They and the `weights` are trees x features."""
         shares = weights / weights.sum(0).clip(1e-300)
         cluster = np.arange(len(shares)) if self.subject is None else self.subject
-        totals, shares = (group_sums(each, cluster, cluster.max() + 1) for each in (shares * estimates, shares))
+        totals, shares = (group_sums(each, cluster, int(cluster.max()) + 1) for each in (shares * estimates, shares))
         with np.errstate(divide="ignore"):  # A feature may vary in no tree.
             spread = Sandwich.of(totals, shares).spread
         if self.subject is not None:
