@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class _Nodes:
     parent: Array
     lengths: Array | None
 
-    @property
+    @cached_property
     def leaves(self) -> Array:
         return np.setdiff1d(np.arange(len(self.parent)), self.parent[1:])
 

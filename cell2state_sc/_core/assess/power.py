@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..embed.settings import Settings
-from ..infer.estimate import SIGNIFICANT
+from ..infer.estimate import SIGNIFICANT, Estimate
 from ..infer.variance import Variance
 from ..predict.predictor import cross_fit
 from .evaluation import Experiment
@@ -63,9 +63,9 @@ def summarise(n_clones: int, draws: Array, n_pilot: int) -> Plan:
     overlap = n_clones / n_pilot
     power = ndtr((z.mean() - ONE_SIDED_CRITICAL) / np.sqrt(z.var(ddof=1) + overlap))
     variance = Variance(np.nanvar(r2, ddof=1), len(r2) - 1) + Variance(np.nanmean(np.square(errors)))
-    margin = float(stdtrit(variance.freedom, 1 - SIGNIFICANT / 2) * np.sqrt(variance.value))
-    mean = float(np.nanmean(r2))
-    return Plan(n_clones, float(z.mean()), float(power), mean, mean - margin, min(mean + margin, 1))
+    found = Estimate.student(np.nanmean(r2), variance.value, variance.freedom)
+    low, high = float(found.low), min(float(found.high), 1)
+    return Plan(n_clones, float(z.mean()), float(power), float(found.effect), low, high)
 
 
 def _along_curve(n_clones: int, known: int, r2: float, limit: float) -> float:

@@ -16,10 +16,10 @@ from ..compute.arrays import Array, group_sums, indicator
 from ..compute.threads import thread_map
 from ..design.observed import Observed
 from ..design.units import Units
+from ..infer.estimate import MIN_TRIMMED_Z
 from .mates import Mates, squares, with_entries
 from .values import Values
 
-MIN_TRIMMED_Z = 1.645  # The trimmed statistic must exceed this z-score, which is a one-sided p-value of 0.05.
 N_GROUPS = 64  # Groups of clones. The variance between this many gives a standard error to within a tenth.
 CELLS_PER_CLASS = 25  # Minimum average size of a class, since each class costs a degree of freedom.
 # `CLASS_VALUES` limits classes x features, since several such tables are held in memory.

@@ -32,7 +32,7 @@ class Values:
         """Yield all cells x `width` features at a time. Values are stored by cell, so each pass fills many blocks."""
         per_block = max(self.entries_per_cell, 1) / self.n_features * width * n_cells
         n_held = width * max(int(HELD_ENTRIES / per_block), MIN_HELD)
-        batches = [np.arange(n_cells)[batch] for batch in slices(n_cells, self._batch_cells)]
+        batches = np.split(np.arange(n_cells), range(self._batch_cells, n_cells, self._batch_cells))
         for part in slices(self.n_features, n_held):
             held = sp.vstack([self.take(cells)[:, part] for cells in batches], format="csr").tocsc()
             yield from (held[:, block] for block in slices(held.shape[1], width))

@@ -8,13 +8,12 @@ from scipy.special import softmax
 
 from ..compute.arrays import Array
 from ..design.observed import MAX_LEVERAGE
-from ..infer.estimate import SIGNIFICANT, Estimate
+from ..infer.estimate import MIN_TRIMMED_Z, SIGNIFICANT, Estimate
 from ..infer.variance import Variance
 from .covariance import Covariance
 from .likelihood import Design, Grid, Regression, Residuals, by_point, dispersion
 from .replicates import Replicates
 
-MIN_REMAINING = 1.645  # standard errors, for a one-sided p-value of 0.05
 ONE_CHANGE = "not significant without the change on one branch"
 ONE_BRANCH = "nearly all of the difference in growth lies on one branch"
 
@@ -47,7 +46,7 @@ class Growth:
 
         # No one branch makes a finding: if its change is set aside, a sign of the effect must remain.
         rest = effect - np.where(effect > 0, shifts[1], shifts[0])
-        needs_branch = rest * np.sign(effect) < MIN_REMAINING * np.sqrt(variance)
+        needs_branch = rest * np.sign(effect) < MIN_TRIMMED_Z * np.sqrt(variance)
         without = Estimate(*np.where(needs_branch, levels.estimate(rest).stacked, found.stacked))
         notes = np.where(needs_branch & (found.pvalue < SIGNIFICANT), ONE_CHANGE, "")
         found = Estimate.spanning([found, without]).withheld(n_contrasts < 2)

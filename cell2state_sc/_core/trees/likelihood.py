@@ -16,9 +16,8 @@ N_MEMORIES = 9  # With fewer, interpolating between them makes false peaks in la
 LONGEST_MEMORY = 5  # heights of the tree. Longer ones look alike.
 MAX_ODDS = 50  # of inherited variance to noise, between closest relatives. More is not seen in cells.
 FAINT = 10  # In n cells, a share of 10 / n can just be detected. The grid is linear below it, and geometric above.
-MAX_LOWERING = (
-    1.02  # A sum of squares is lowered by this factor at most, or a few very close sisters would make findings.
-)
+# A sum of squares is lowered by this factor at most, or a few very close sisters would make findings.
+MAX_LOWERING = 1.02
 ROUNDING = 1e-9  # of a sum of squares. A feature that the covariates leave less of does not vary.
 
 

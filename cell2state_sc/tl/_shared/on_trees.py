@@ -77,13 +77,14 @@ class Study:
 
     def _design(self, whole: Tree, covariates: list[pd.Series], depths: pd.DataFrame, of_growth: bool) -> Design | None:
         """Of those of its cells that have a row in the `covariates` and `depths`, or None if they can show nothing."""
-        has_value = depths.index.get_indexer(whole.cells) >= 0
+        places = depths.index.get_indexer(whole.cells)
+        has_value = places >= 0
         if has_value.sum() <= MIN_FREEDOM:
             return None
         tree = whole if has_value.all() else whole.of_cells(whole.cells[has_value])
         if not tree.has_clades:
             return None
-        own = depths.index.get_indexer(tree.cells)
+        own = places[has_value]
         covariates = [nuisance.with_numbered_categories(each.iloc[own]) for each in covariates]
         columns = [nuisance.of_cells(each, "cells of a tree")[0] for each in covariates]
         columns += [nuisance.of_numbers(each)[0] for each in depths.to_numpy()[own].T]
