@@ -54,14 +54,14 @@ def test_slopes_are_those_of_scikit_learn(seed, ridge):
     features, observed = experiment(seed, 1, 0, [1])
     regression, clone = Ridge(features, observed), observed.units.clone
     expected = linear_model.Ridge(ridge).fit(features, observed.values[clone], observed.weights[clone]).coef_.T
-    np.testing.assert_allclose(regression.slopes(regression.observed.residuals, np.array([ridge])), expected, atol=1e-4)
+    np.testing.assert_allclose(regression.slopes(regression.observed.residuals, ridge), expected, atol=1e-4)
 
 
 @given(seeds, n_strata, n_covariates, ridges)
 def test_slopes_are_fitted_together_with_the_nuisance(seed, n_strata, n_covariates, ridge):
     features, observed = experiment(seed, n_strata, n_covariates, [1, 2, 7])
     regression, before = Ridge(features.astype("f4"), observed), features.copy()
-    ours = regression.slopes(regression.observed.residuals, np.array([ridge, 9 * ridge]), np.array([0.75, 0.25]))
+    ours = regression.mean_slopes(regression.observed.residuals, np.array([ridge, 9 * ridge]), np.array([0.75, 0.25]))
     expected = 0.75 * by_cells(features, observed, ridge)[0] + 0.25 * by_cells(features, observed, 9 * ridge)[0]
     np.testing.assert_allclose(ours, expected, atol=1e-4)
     np.testing.assert_array_equal(features, before)

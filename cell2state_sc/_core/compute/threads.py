@@ -57,18 +57,14 @@ def single_blas_thread() -> Iterator[None]:
 
 def thread_map(job: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Results in order. Few are pending at a time, which bounds memory and lets an interrupt through."""
-
-    def alone(item: T) -> R:
-        with _blas().limit(limits=1):  # MKL keeps a limit for each thread.
-            return job(item)
-
     with single_blas_thread():
         # Off the main thread OpenBLAS may refuse the limit, and then it has the cores.
         n_threads = n_cores() if all(lib["num_threads"] == 1 for lib in _blas().info()) else 1
-        with ThreadPoolExecutor(n_threads) as pool:
+        # MKL keeps a limit for each thread.
+        with ThreadPoolExecutor(n_threads, initializer=lambda: _blas().limit(limits=1)) as pool:
             pending: deque[Future[R]] = deque()
             for item in items:
-                pending.append(pool.submit(alone, item))
+                pending.append(pool.submit(job, item))
                 if len(pending) > 2 * n_threads:
                     yield pending.popleft().result()
             while pending:

@@ -17,9 +17,9 @@ from .evidence import Evidence
 from .heldout import Agreement, Test
 from .kernel import N_LANDMARKS, KernelMap
 from .maps import Maps
-from .member import Member, fit_member, make_features
+from .member import FEW_CELLS, Member, fit_member, make_features
 from .settings import Settings
-from .tuning import Widths
+from .tuning import Choice
 
 N_FOURIER = 512  # Random features need about four for each landmark.
 AUTO_BASIS = 16  # Further components of the descendants are mostly noise.
@@ -28,7 +28,7 @@ MAP_CELLS = 24_000  # A map of 128 features has then stopped gaining.
 MERGING_CELLS = 4000  # some thirty for each feature of the merged map
 # Repeats times linked clones. Two repeats hide the folds from a neighbour graph, and eight outweigh the seed.
 REPEATED_CLONES, MIN_REPEATS, MAX_REPEATS = 1500, 2, 8
-# The p-value that the first fold assignment must reach. At most 1% of fits without signal then borrow their widths.
+# The p-value that the first fold assignment must reach. At most 1% of fits without signal then reuse its choices.
 CLEAR_SIGNAL = 0.01
 RARE_SHARE = 0.2  # Where fewer clones are drawn, their rows are lost among those from the full map.
 CHEAP_FEATURES = 512  # With more, each map takes seconds.
@@ -110,23 +110,26 @@ def _predicted(sample: Sample, members: list[Member], held_out: list[Array]) -> 
 def _fit_members(
     sample: Sample, held_out: list[Array], n_folds: int, fit: Callable[..., Member], rng: np.random.Generator
 ) -> list[Member]:
-    """A map for each mask. If the first fold assignment finds a clear signal, many further ones reuse its widths.
+    """A map for each mask. If the first fold assignment finds a clear signal, the further ones reuse its choices.
 
-    Those widths were chosen with the clones that the further maps hold out. Without a signal, they would be fitted to
+    Those widths and ridges were chosen with the clones that the further maps hold out. Without a signal, they would be fitted to
     noise that then passes the test, so each map chooses its own.
     """
     generators = rng.spawn(len(held_out))
 
-    def fitted(numbers: range, known: list[Widths | None]) -> list[Member]:
-        fitting = thread_map(lambda i: fit(sample, held_out[i], known=known[i % n_folds], rng=generators[i]), numbers)
-        return list(_log.progress(fitting, len(numbers), "maps"))
+    def fitted(numbers: range, known: list[list[Choice]] | None = None) -> list[Member]:
+        def one(i: int) -> Member:
+            return fit(sample, held_out[i], known=known[i % n_folds] if known else None, rng=generators[i])
 
-    unknown: list[Widths | None] = [None] * n_folds
-    if len(held_out) <= MIN_REPEATS * n_folds:
-        return fitted(range(len(held_out)), unknown)
-    first = fitted(range(n_folds), unknown)
+        # Without a search, a small map is all short calls, and threads would only wait for each other.
+        mapped = map if known and len(sample.X) <= FEW_CELLS else thread_map
+        return list(_log.progress(mapped(one, numbers), len(numbers), "maps"))
+
+    first = fitted(range(n_folds))
+    if len(held_out) == n_folds:
+        return first
     is_clear = _tests(sample, _predicted(sample, first, held_out), 0)["fit"].decisive < CLEAR_SIGNAL
-    return first + fitted(range(n_folds, len(held_out)), [each.widths for each in first] if is_clear else unknown)
+    return first + fitted(range(n_folds, len(held_out)), [each.choices for each in first] if is_clear else None)
 
 
 @single_blas_thread()  # Rounding, too, is then the same on any number of cores.
@@ -173,10 +176,10 @@ def fit_maps(
 
     all_folds = np.full((len(folds), whole.units.n_clones), -1, "i1")
     all_folds[:, drawn] = folds
-    typical_ridge = float(np.median([member.ridge for member in members]))
+    typical_ridge = float(np.median([member.choices[-1].ridges[0] for member in members]))
     chosen = replace(
         settings,
-        gamma=float(np.median([member.widths.last for member in members])),
+        gamma=float(np.median([member.choices[-1].gamma for member in members])),
         n_features=max(2, len(merged.points)),
         n_basis=max(2, sample.channels[0].values.shape[1]),
         ridge=given.ridge or (typical_ridge, DESCENDANT_RIDGE),

@@ -85,7 +85,7 @@ def negative_distances(Z: Array, points: Array) -> Array:
 
 def gaussian(Z: Array, points: Array) -> Array:
     exponent = negative_distances(Z, points)
-    np.maximum(exponent, -40, out=exponent)  # Denormal numbers would slow every later product.
+    exponent.clip(-40, 0, out=exponent)  # Denormal numbers would slow every later product.
     return np.exp(exponent, out=exponent)
 
 
@@ -112,7 +112,7 @@ def fourier(center: Array, metric: Array, n_features: int, rng: np.random.Genera
 
 
 def mean_squared_distance(Z: Array) -> float:
-    """Between two rows, with the farthest 1% reined in. 1 if the rows coincide."""
-    squares = np.square(Z - np.median(Z[:: 1 + len(Z) // 256], axis=0), dtype="f8").sum(1)
+    """Between two of these centred rows, with the farthest 1% reined in. 1 if all are zero."""
+    squares = np.square(Z, dtype="f8").sum(1)
     farthest = int(0.99 * (len(squares) - 1))
     return 2 * float(squares.clip(max=np.partition(squares, farthest)[farthest]).mean()) or 1.0

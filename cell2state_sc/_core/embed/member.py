@@ -10,7 +10,7 @@ from .channels import Sample
 from .kernel import N_LANDMARKS, KernelMap, fourier, nystroem
 from .operator import regress, solve
 from .settings import Settings
-from .tuning import Widths, tune
+from .tuning import Choice, Tuner
 
 TUNING_CELLS = 3200  # A metric gains little from more, and each map draws its own.
 TUNING_LANDMARKS = 64  # They span 50 linear directions, and cost a quarter of twice as many.
@@ -23,8 +23,7 @@ class Member:
     directions: Array  # targets x components
     rows: Array  # of all cells in the sample
     gains: Array  # by how much each component lowers the loss of the held-out clones
-    widths: Widths
-    ridge: float
+    choices: list[Choice]  # for each metric that it went through
 
 
 def make_features(
@@ -54,26 +53,26 @@ def fit_member(
     center: Array,
     axes: Array,
     settings: Settings,
-    known: Widths | None,
+    known: list[Choice] | None,
     rng: np.random.Generator,
 ) -> Member:
     """`settings` has the kind and the number of features filled in."""
     seen = sample.weighted(~held_out)
     tuning = seen.weighted(draw_clones(seen.channels[0].units.n_cells, seen.linked, TUNING_CELLS, rng))
     landmarks = weighted_draw(seen.X, seen.cell_weights, max(settings.n_features or 0, N_LANDMARKS), rng)
-    best, widths = tune(tuning, center, axes, landmarks[:TUNING_LANDMARKS], settings, known, rng)
+    tuner = Tuner(tuning, center, axes, landmarks[:TUNING_LANDMARKS], rng)
+    best, choices = tuner.search(settings) if known is None else tuner.follow(known)
 
     is_final = len(seen.X) <= FEW_CELLS and (settings.features, settings.n_features) == ("nystroem", N_LANDMARKS)
     features = best.features if is_final else make_features(settings, center, best.features.metric, landmarks, rng)
     F = features(sample.X)
     regressions = best.regressions if is_final else regress(F[~held_out[sample.clone]], seen)
-    operator = solve(regressions, best.ridges, settings.n_comps, rng)
+    operator = solve(regressions, best.choice.ridges, settings.n_comps, rng)
     rows = (F @ operator.weights.astype("f4") - operator.offset).astype("f4")
     return Member(
         map=features.then(operator.weights, operator.offset),
         directions=operator.directions.astype("f4"),
         rows=rows,
         gains=_gains(sample, held_out, rows, operator.directions),
-        widths=widths,
-        ridge=best.ridges[0],
+        choices=choices,
     )

@@ -29,7 +29,7 @@ def _slopes(regression: Ridge, ridge: float, rng: np.random.Generator) -> Array:
     signs = regression.observed.units.signs(1 + N_FLIPS, rng)
     signs[:, 0] = 1
     copies = (signs[:, :, None] * Y[:, None, :]).reshape(len(Y), (1 + N_FLIPS) * Y.shape[1])
-    slopes = regression.slopes(copies.astype("f4"), np.array([ridge]))
+    slopes = regression.slopes(copies, ridge)
     return slopes.reshape(len(slopes), 1 + N_FLIPS, -1).transpose(1, 0, 2)
 
 
@@ -40,9 +40,8 @@ def solve(regressions: list[Ridge], ridges: list[float], n_comps: int, rng: np.r
     """
     slopes = np.concatenate([_slopes(*pair, rng) for pair in zip(regressions, ridges, strict=True)], axis=2)
     widest = max(regressions, key=lambda regression: regression.observed.weights.sum())
-    root = widest.vectors * np.sqrt(widest.values / widest.observed.weights.sum())  # C = root @ root.T
-    scaled = root.T @ slopes.astype("f8")
-    spread = scaled.transpose(0, 2, 1) @ scaled  # (1 + flips) x targets x targets
+    covariance = widest.gram / widest.observed.weights.sum()
+    spread = slopes.transpose(0, 2, 1) @ (covariance @ slopes)  # (1 + flips) x targets x targets
 
     variance, directions = descending_eigh(spread[0])
     along = np.sum(spread[1:].mean(0) @ directions * directions, axis=0)

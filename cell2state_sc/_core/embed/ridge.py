@@ -35,10 +35,23 @@ class Ridge:
         self._roots = np.sqrt(self.observed.cell_weights).astype("f4")[:, None]
         scaled *= self._roots
         self._scaled = scaled
-        values, vectors = np.linalg.eigh((scaled.T @ scaled).astype("f8"))
-
-        self.values, self.vectors = values.clip(0).astype("f4"), vectors.astype("f4")  # s, V
+        self.gram = (scaled.T @ scaled).astype("f8")  # G
         self._adjusted, self._weights = adjusted, weights[:, None]
+
+    @cached_property
+    def _eigen(self) -> tuple[Array, Array]:
+        values, vectors = np.linalg.eigh(self.gram)
+        return values.clip(0).astype("f4"), vectors.astype("f4")
+
+    @property
+    def values(self) -> Array:
+        """s, ascending."""
+        return self._eigen[0]
+
+    @property
+    def vectors(self) -> Array:
+        """V."""
+        return self._eigen[1]
 
     @cached_property
     def _means(self) -> Array:
@@ -54,16 +67,25 @@ class Ridge:
     def _squares(self) -> Array:
         return self._weighted * self._means
 
+    def _floored(self, ridges: Array | float) -> Array:
+        return np.maximum(ridges, 1e-7 * np.trace(self.gram) + 1e-30)  # the rounding error of float32 sums
+
     def _inverse(self, ridges: Array) -> Array:
         """Ridges x features."""
-        floor = 1e-7 * self.values[-1] + 1e-30  # the rounding error of float32 sums
-        return (1 / (self.values + np.maximum(ridges, floor)[:, None])).astype("f4")
+        return (1 / (self.values + self._floored(ridges)[:, None])).astype("f4")
 
-    def slopes(self, Y: Array, ridges: Array, shares: Array | None = None) -> Array:
-        """Features x columns of `Y`: the mean solution over `ridges`, with these `shares`."""
+    def _cross(self, Y: Array) -> Array:
+        """A'WY."""
+        return self._adjusted.T @ (self._weights * Y.astype("f4"))
+
+    def slopes(self, Y: Array, ridge: float) -> Array:
+        """Features x columns of `Y`. One ridge needs no eigendecomposition, which is the dearest step of a small fit."""
+        return np.linalg.solve(self.gram + self._floored(ridge) * np.eye(len(self.gram)), self._cross(Y))
+
+    def mean_slopes(self, Y: Array, ridges: Array, shares: Array) -> Array:
+        """The mean of the slopes for `ridges`, with these `shares`."""
         inverse = np.average(self._inverse(ridges), 0, shares)
-        cross = self._adjusted.T @ (self._weights * Y.astype("f4"))
-        return self.vectors * inverse @ (self.vectors.T @ cross)
+        return self.vectors * inverse @ (self.vectors.T @ self._cross(Y))
 
     def _leverage(self, inverse: Array) -> Array:
         """Ridges x clones."""

@@ -23,22 +23,21 @@ N_GRADIENTS = 8  # components that shape the metric
 
 
 @dataclass(frozen=True)
-class Trial:
-    """A kernel, with gamma in units of 1 / mean squared distance, and each channel's regression and best ridge."""
+class Choice:
+    """What is chosen for one metric."""
 
-    score: float
-    gamma: float
-    features: KernelMap
-    regressions: list[Ridge]
-    ridges: list[float]
+    gamma: float  # in units of 1 / mean squared distance
+    ridges: list[float]  # for each channel
 
 
 @dataclass(frozen=True)
-class Widths:
-    """The gammas that a map chose before its metric was stretched, and after."""
+class Trial:
+    """A kernel, and each channel's regression on its features."""
 
-    first: float
-    last: float
+    features: KernelMap
+    regressions: list[Ridge]
+    choice: Choice
+    score: float = np.nan  # missing if the choice was given
 
 
 def _best_ridge(regression: Ridge, ridges: Array) -> tuple[float, float]:
@@ -53,50 +52,62 @@ def _best(trials: list[Trial]) -> Trial:
     return max(trials, key=lambda trial: trial.score)
 
 
-def tune(
-    sample: Sample,
-    center: Array,
-    metric: Array,
-    landmarks: Array,
-    settings: Settings,
-    known: Widths | None,
-    rng: np.random.Generator,
-) -> tuple[Trial, Widths]:
-    """Fit, stretch the metric along the fit's gradients, and repeat while that pays; then walk to the best width.
+class Tuner:
+    """Tries kernels on one sample. It keeps the current metric, which starts as `axes`."""
 
-    With `known` widths, no others are tried.
-    """
-    ridges = RIDGES if settings.ridge is None else np.array([max(settings.ridge[0], 1e-6)])
-    centred = (sample.X - center).astype("f4")
+    def __init__(self, sample: Sample, center: Array, axes: Array, landmarks: Array, rng: np.random.Generator) -> None:
+        self.sample, self.center, self.landmarks, self.rng = sample, center, landmarks, rng
+        self.centred = (sample.X - center).astype("f4")
+        self.metric = self._normalised(axes)
 
-    def normalised(metric: Array) -> Array:
-        return metric / np.float32(np.sqrt(mean_squared_distance(centred @ metric)))
+    def _normalised(self, metric: Array) -> Array:
+        return metric / np.float32(np.sqrt(mean_squared_distance(self.centred @ metric)))
 
-    def attempt(metric: Array, gamma: float) -> Trial:
-        features = nystroem(center, metric * np.float32(np.sqrt(gamma)), landmarks)
-        regressions = regress(features(sample.X), sample)
+    def _stretch(self, trial: Trial) -> None:
+        operator = solve(trial.regressions, trial.choice.ridges, N_GRADIENTS, self.rng)
+        self.metric = self._normalised(self.metric @ stretch(self.sample.X, trial.features, operator))
+
+    def _regress(self, gamma: float) -> tuple[KernelMap, list[Ridge]]:
+        features = nystroem(self.center, self.metric * np.float32(np.sqrt(gamma)), self.landmarks)
+        return features, regress(features(self.sample.X), self.sample)
+
+    def _attempt(self, gamma: float, ridges: Array) -> Trial:
+        features, regressions = self._regress(gamma)
         scores, chosen = zip(*(_best_ridge(regression, ridges) for regression in regressions), strict=True)
-        return Trial(sum(scores), gamma, features, regressions, list(chosen))
+        return Trial(features, regressions, Choice(gamma, list(chosen)), sum(scores))
 
-    metric = normalised(metric)
-    trials = [attempt(metric, gamma) for gamma in ((known.first,) if known else FIRST_GAMMAS)]
-    first = _best(trials).gamma
-    gammas: tuple[float, ...] = (known.last,) if known else STRETCHED_GAMMAS
-    for _ in range(MAX_UPDATES if sample.linked.sum() >= CLONES_FOR_MORE_UPDATES else 1):
-        earlier = _best(trials)
-        operator = solve(earlier.regressions, earlier.ridges, N_GRADIENTS, rng)
-        metric = normalised(metric @ stretch(sample.X, earlier.features, operator))
-        trials = [attempt(metric, gamma) for gamma in gammas]
-        if _best(trials).score < MIN_IMPROVEMENT * earlier.score:
-            break
-        gammas = (_best(trials).gamma,)
-    if settings.gamma is not None and not known:
-        trials = [attempt(metric, settings.gamma)]
+    def search(self, settings: Settings) -> tuple[Trial, list[Choice]]:
+        """Fit, stretch the metric along the fit's gradients, and repeat while that pays; then walk to the best width.
 
-    while True:
-        best = _best(trials)
-        neighbours = {best.gamma / 4, best.gamma * 4} & set(GAMMAS)
-        untried = neighbours - {trial.gamma for trial in trials}
-        if not untried or known or settings.gamma is not None:
-            return best, Widths(first, best.gamma)
-        trials.append(attempt(metric, min(untried)))
+        Returns the last fit, and the choice for each metric on the way.
+        """
+        ridges = RIDGES if settings.ridge is None else np.array([max(settings.ridge[0], 1e-6)])
+        trials = [self._attempt(gamma, ridges) for gamma in FIRST_GAMMAS]
+        gammas: tuple[float, ...] = STRETCHED_GAMMAS
+        choices = []
+        for _ in range(MAX_UPDATES if self.sample.linked.sum() >= CLONES_FOR_MORE_UPDATES else 1):
+            earlier = _best(trials)
+            choices.append(earlier.choice)
+            self._stretch(earlier)
+            trials = [self._attempt(gamma, ridges) for gamma in gammas]
+            if _best(trials).score < MIN_IMPROVEMENT * earlier.score:
+                break
+            gammas = (_best(trials).choice.gamma,)
+        if settings.gamma is not None:
+            trials = [self._attempt(settings.gamma, ridges)]
+
+        while True:
+            best = _best(trials)
+            neighbours = {best.choice.gamma / 4, best.choice.gamma * 4} & set(GAMMAS)
+            untried = neighbours - {trial.choice.gamma for trial in trials}
+            if not untried or settings.gamma is not None:
+                return best, [*choices, best.choice]
+            trials.append(self._attempt(min(untried), ridges))
+
+    def follow(self, choices: list[Choice]) -> tuple[Trial, list[Choice]]:
+        """Like `search`, with the choices of an earlier one. The metric is still learned from this sample alone."""
+        trial = Trial(*self._regress(choices[0].gamma), choices[0])
+        for choice in choices[1:]:
+            self._stretch(trial)
+            trial = Trial(*self._regress(choice.gamma), choice)
+        return trial, choices

@@ -49,7 +49,7 @@ class Learner:
         choices = np.repeat(self.choices, Y.shape[1] // len(self.choices))
         slopes = np.empty((len(self.regression.values), Y.shape[1]), "f4")
         for i, votes in enumerate(self.votes):
-            slopes[:, choices == i] = self.regression.slopes(Y[:, choices == i], self.ridges, votes)
+            slopes[:, choices == i] = self.regression.mean_slopes(Y[:, choices == i], self.ridges, votes)
         return np.vstack([-self.regression.center @ slopes, slopes])
 
 
