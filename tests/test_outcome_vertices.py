@@ -36,8 +36,15 @@ def test_the_vertices_are_the_states_that_differ_in_the_outcome(whole, asked):
     assert counts.idxmax().nunique() == 3 and (counts.max(axis=1) / counts.sum(axis=1)).min() > 0.9
     n_resistant = np.sum(asked.obs["state"][planted.early(asked)] == screens.RESISTANT)
     assert counts[screens.RESISTANT].max() > 0.85 * n_resistant
-    assert c2s.get.summary(asked)["steadiness"].min() > 0.7
     assert "predicted survival" in c2s.get.methods(asked)
+
+
+def test_the_vertices_of_an_outcome_are_found_again_without_a_fold(whole):
+    """The largest is half of the ordinary cells, cut out of one cloud, so it is less steady than the planted two."""
+    fits = [planted.quick_fit(whole.copy(), condition_key="arm", rng=seed) for seed in range(5)]
+    asked = [c2s.tl.vertices(fit, outcome="survival", copy=True) for fit in fits]
+    ordinary, *distinct = np.median([c2s.get.summary(each)["steadiness"].dropna() for each in asked], axis=0)
+    assert ordinary > 0.5 and len(distinct) == 2 and min(distinct) > 0.7
 
 
 def test_a_saved_fit_projects_onto_them(asked, tmp_path):

@@ -58,6 +58,9 @@ def single_blas_thread() -> Iterator[None]:
 def thread_map(job: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Results in order. Few are pending at a time, which bounds memory and lets an interrupt through."""
     with single_blas_thread():
+        if isinstance(items, list) and len(items) == 1:  # Starting a thread may take longer than a small job.
+            yield job(items[0])
+            return
         # Off the main thread OpenBLAS may refuse the limit, and then it has the cores.
         n_threads = n_cores() if all(lib["num_threads"] == 1 for lib in _blas().info()) else 1
         # MKL keeps a limit for each thread.

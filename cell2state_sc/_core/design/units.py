@@ -244,7 +244,7 @@ class Units:
 
     def signs(self, count: int, rng: np.random.Generator) -> Array:
         """Clones x count: a wild bootstrap, which gives each unit a random sign."""
-        return rng.choice([-1.0, 1.0], (self.n_units, count))[self.unit]
+        return (2.0 * rng.integers(2, size=(self.n_units, count)) - 1)[self.unit]
 
     def resamples(self, count: int, rng: np.random.Generator, dtype: Any = "f4") -> Array:
         """Count x clones: a Bayesian bootstrap, which gives each unit a random factor."""

@@ -68,8 +68,8 @@ def _shared(
     cells, weights = even_sample(sample.cell_weights, MERGING_CELLS)
     X, shares = sample.X[cells], weights / weights.sum()
     metrics = np.hstack([member.map.metric for member in members]) / np.sqrt(len(members))
-    left, lengths, _ = np.linalg.svd(metrics, full_matrices=False)
-    metric = (left * lengths)[:, : members[0].map.metric.shape[1]].astype("f4")
+    values, vectors = descending_eigh(metrics.astype("f8") @ metrics.T)
+    metric = (vectors * np.sqrt(values))[:, : members[0].map.metric.shape[1]].astype("f4")
     landmarks = weighted_draw(X, weights, settings.n_features or 0, rng)
     features = make_features(settings, members[0].map.center, metric, landmarks, rng)
 
@@ -112,7 +112,7 @@ def _fit_members(
 ) -> list[Member]:
     """A map for each mask. If the first fold assignment finds a clear signal, the further ones reuse its choices.
 
-    Those widths and ridges were chosen with the clones that the further maps hold out. Without a signal, they would be fitted to
+    Those were made with the clones that the further maps hold out. Without a signal, they would be fitted to
     noise that then passes the test, so each map chooses its own.
     """
     generators = rng.spawn(len(held_out))

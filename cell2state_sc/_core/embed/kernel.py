@@ -96,7 +96,7 @@ def nystroem(center: Array, metric: Array, landmarks: Array) -> KernelMap:
     dtype = metric.dtype
     points = (landmarks - center).astype(dtype) @ metric
     among = gaussian(points.astype("f8"), points.astype("f8"))
-    among[np.diag_indices_from(among)] += 1e-4 if dtype == np.float32 else 1e-9  # landmarks may coincide
+    among += (1e-4 if dtype == np.float32 else 1e-9) * np.eye(len(among))  # Landmarks may coincide.
     inverse_root, _ = dtrtri(np.linalg.cholesky(among), lower=True)
     whitening = np.ascontiguousarray(inverse_root.T, dtype)
     return KernelMap(center, metric, points, np.empty(0, dtype), whitening, np.zeros(len(points), dtype))

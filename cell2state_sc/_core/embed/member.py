@@ -60,8 +60,8 @@ def fit_member(
     seen = sample.weighted(~held_out)
     tuning = seen.weighted(draw_clones(seen.channels[0].units.n_cells, seen.linked, TUNING_CELLS, rng))
     landmarks = weighted_draw(seen.X, seen.cell_weights, max(settings.n_features or 0, N_LANDMARKS), rng)
-    tuner = Tuner(tuning, center, axes, landmarks[:TUNING_LANDMARKS], rng)
-    best, choices = tuner.search(settings) if known is None else tuner.follow(known)
+    tuner = Tuner(tuning, center, axes, landmarks[:TUNING_LANDMARKS], settings, rng)
+    best, choices = tuner.search() if known is None else tuner.follow(known)
 
     is_final = len(seen.X) <= FEW_CELLS and (settings.features, settings.n_features) == ("nystroem", N_LANDMARKS)
     features = best.features if is_final else make_features(settings, center, best.features.metric, landmarks, rng)

@@ -15,7 +15,9 @@ ALIGNED = (1.5, 6.0)  # Below the first alignment the matrix is full, above the 
 
 def _gradient_products(Z: Array, kernel: Array, points: Array, weights: Array) -> Array:
     """The summed outer product of the gradients of kernel @ weights, up to a constant."""
-    gradients = np.vstack([kernel @ (points * w[:, None]) - Z * (kernel @ w)[:, None] for w in weights.T])
+    gradients = kernel @ (weights.T[:, :, None] * points)  # components x cells x dimensions
+    gradients -= (kernel @ weights).T[:, :, None] * Z
+    gradients = gradients.reshape(-1, Z.shape[1])
     return (gradients.T @ gradients).astype("f8")
 
 

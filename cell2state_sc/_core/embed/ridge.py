@@ -79,7 +79,7 @@ class Ridge:
         return self._adjusted.T @ (self._weights * Y.astype("f4"))
 
     def slopes(self, Y: Array, ridge: float) -> Array:
-        """Features x columns of `Y`. One ridge needs no eigendecomposition, which is the dearest step of a small fit."""
+        """Features x columns of `Y`. One ridge needs no eigendecomposition, the slowest step of a small fit."""
         return np.linalg.solve(self.gram + self._floored(ridge) * np.eye(len(self.gram)), self._cross(Y))
 
     def mean_slopes(self, Y: Array, ridges: Array, shares: Array) -> Array:

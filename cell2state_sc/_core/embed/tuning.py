@@ -32,12 +32,12 @@ class Choice:
 
 @dataclass(frozen=True)
 class Trial:
-    """A kernel, and each channel's regression on its features."""
+    """A kernel, with each channel's regression on its features."""
 
+    score: float
+    choice: Choice
     features: KernelMap
     regressions: list[Ridge]
-    choice: Choice
-    score: float = np.nan  # missing if the choice was given
 
 
 def _best_ridge(regression: Ridge, ridges: Array) -> tuple[float, float]:
@@ -55,59 +55,64 @@ def _best(trials: list[Trial]) -> Trial:
 class Tuner:
     """Tries kernels on one sample. It keeps the current metric, which starts as `axes`."""
 
-    def __init__(self, sample: Sample, center: Array, axes: Array, landmarks: Array, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sample: Sample, center: Array, axes: Array, landmarks: Array, settings: Settings, rng: np.random.Generator
+    ) -> None:
         self.sample, self.center, self.landmarks, self.rng = sample, center, landmarks, rng
+        self.fixed_gamma = settings.gamma
+        self.ridges = RIDGES if settings.ridge is None else np.array([max(settings.ridge[0], 1e-6)])
         self.centred = (sample.X - center).astype("f4")
         self.metric = self._normalised(axes)
 
     def _normalised(self, metric: Array) -> Array:
         return metric / np.float32(np.sqrt(mean_squared_distance(self.centred @ metric)))
 
-    def _stretch(self, trial: Trial) -> None:
-        operator = solve(trial.regressions, trial.choice.ridges, N_GRADIENTS, self.rng)
-        self.metric = self._normalised(self.metric @ stretch(self.sample.X, trial.features, operator))
+    def _stretch(self, features: KernelMap, regressions: list[Ridge], ridges: list[float]) -> None:
+        operator = solve(regressions, ridges, N_GRADIENTS, self.rng)
+        self.metric = self._normalised(self.metric @ stretch(self.sample.X, features, operator))
 
     def _regress(self, gamma: float) -> tuple[KernelMap, list[Ridge]]:
         features = nystroem(self.center, self.metric * np.float32(np.sqrt(gamma)), self.landmarks)
         return features, regress(features(self.sample.X), self.sample)
 
-    def _attempt(self, gamma: float, ridges: Array) -> Trial:
+    def _attempt(self, gamma: float) -> Trial:
         features, regressions = self._regress(gamma)
-        scores, chosen = zip(*(_best_ridge(regression, ridges) for regression in regressions), strict=True)
-        return Trial(features, regressions, Choice(gamma, list(chosen)), sum(scores))
+        scores, chosen = zip(*(_best_ridge(regression, self.ridges) for regression in regressions), strict=True)
+        return Trial(sum(scores), Choice(gamma, list(chosen)), features, regressions)
 
-    def search(self, settings: Settings) -> tuple[Trial, list[Choice]]:
+    def search(self) -> tuple[Trial, list[Choice]]:
         """Fit, stretch the metric along the fit's gradients, and repeat while that pays; then walk to the best width.
 
         Returns the last fit, and the choice for each metric on the way.
         """
-        ridges = RIDGES if settings.ridge is None else np.array([max(settings.ridge[0], 1e-6)])
-        trials = [self._attempt(gamma, ridges) for gamma in FIRST_GAMMAS]
+        trials = [self._attempt(gamma) for gamma in FIRST_GAMMAS]
         gammas: tuple[float, ...] = STRETCHED_GAMMAS
         choices = []
         for _ in range(MAX_UPDATES if self.sample.linked.sum() >= CLONES_FOR_MORE_UPDATES else 1):
             earlier = _best(trials)
             choices.append(earlier.choice)
-            self._stretch(earlier)
-            trials = [self._attempt(gamma, ridges) for gamma in gammas]
+            self._stretch(earlier.features, earlier.regressions, earlier.choice.ridges)
+            trials = [self._attempt(gamma) for gamma in gammas]
             if _best(trials).score < MIN_IMPROVEMENT * earlier.score:
                 break
             gammas = (_best(trials).choice.gamma,)
-        if settings.gamma is not None:
-            trials = [self._attempt(settings.gamma, ridges)]
+        if self.fixed_gamma is not None:
+            trials = [self._attempt(self.fixed_gamma)]
 
         while True:
             best = _best(trials)
             neighbours = {best.choice.gamma / 4, best.choice.gamma * 4} & set(GAMMAS)
             untried = neighbours - {trial.choice.gamma for trial in trials}
-            if not untried or settings.gamma is not None:
+            if not untried or self.fixed_gamma is not None:
                 return best, [*choices, best.choice]
-            trials.append(self._attempt(min(untried), ridges))
+            trials.append(self._attempt(min(untried)))
 
     def follow(self, choices: list[Choice]) -> tuple[Trial, list[Choice]]:
-        """Like `search`, with the choices of an earlier one. The metric is still learned from this sample alone."""
-        trial = Trial(*self._regress(choices[0].gamma), choices[0])
-        for choice in choices[1:]:
-            self._stretch(trial)
-            trial = Trial(*self._regress(choice.gamma), choice)
-        return trial, choices
+        """Like `search`, with the choices of an earlier one, but for the last ridges.
+
+        Those scale the map, and the mean of many maps is steadier if each chooses its own.
+        """
+        for choice in choices[:-1]:
+            self._stretch(*self._regress(choice.gamma), choice.ridges)
+        last = self._attempt(choices[-1].gamma)
+        return last, [*choices[:-1], last.choice]

@@ -54,8 +54,7 @@ def _place(embedding: Array, vertices: Array, gaps: Array | float = np.inf) -> t
         beyond = coordinates > gaps
         apart[rows] = np.where(beyond.sum(1) == 1, beyond.argmax(1), -1)
 
-    chunks = list(slices(len(embedding), 2**14))
-    list(thread_map(place, chunks) if len(chunks) > 1 else map(place, chunks))
+    list(thread_map(place, list(slices(len(embedding), 2**14))))
     return membership, own, nearness, apart
 
 

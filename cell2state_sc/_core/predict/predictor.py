@@ -68,15 +68,17 @@ def _predict(block: Array, rows: Array, fold: Array, predictors: list[Predictor]
     full = predictors[-1]
     out = np.empty((len(block), 1 if full.draws is None else 2, len(full.stack.mean)), "f4")
     order = np.argsort(fold, kind="stable")
-    for cells in np.split(order, np.flatnonzero(np.diff(fold[order])) + 1):
-        predictor = predictors[fold[cells[0]]]
-        for chunk in slices(len(cells), CHUNK_ROWS):
-            some = cells[chunk]
-            parts = full.features(block[some], rows[some])
-            index = predictor.index(parts)
-            out[some, 0] = predictor.stack.link(index).T
-            if full.draws is not None:
-                out[some, 1] = full.errors(parts, index).T
+    for chunk in slices(len(order), CHUNK_ROWS):
+        cells = order[chunk]
+        parts = full.features(block[cells], rows[cells])
+        index = np.empty((out.shape[2], len(cells)), "f4")  # columns x cells
+        edges = [0, *np.flatnonzero(np.diff(fold[cells])) + 1, len(cells)]
+        for own in map(slice, edges, edges[1:]):
+            predictor = predictors[fold[cells[own.start]]]
+            index[:, own] = predictor.index([part[own] for part in parts])
+            out[cells[own], 0] = predictor.stack.link(index[:, own]).T
+        if full.draws is not None:
+            out[cells, 1] = full.errors(parts, index).T
     return out
 
 
