@@ -68,7 +68,7 @@ def clone_sizes(
     """Draw the largest clones' shares over the times or samples, with a panel for each replicate.
 
     The largest clones are those that reach the highest share anywhere. All others together are grey. Samples with the
-    same value are added up. With several replicates the colours stand for other clones in each, and have no legend.
+    same value are added up. With several replicates the colours stand for other clones in each, and are not named.
     A sample with fewer than 50 counts is pale, and says how many it has. The axis ends below 100% for small clones.
 
     Parameters
@@ -130,6 +130,8 @@ def clone_sizes(
             panel.set_ylabel(f"{found.unit} (%)" if _is_leftmost(panel) or ax is not None else "")
             if len(axes) == 1 and len(own.names) <= MAX_IN_LEGEND:
                 legend(panel, handles[::-1], ["other clones", *own.names[::-1]], legend_loc, handlelength=0.8)
+            elif panel is axes[-1] and handles:
+                legend(panel, handles[-1:], ["other clones"], legend_loc, handlelength=0.8)
         _fade_small(panel, x, np.where(own.totals < few, own.totals, np.nan), are_joined=kind == "bands")
         position.name(panel, _axis_share(len(axes), widest))
         panel.set_xlabel(plain(words(groupby)))

@@ -23,8 +23,6 @@ def evidence_rows(fit: Stored, outcome: str) -> dict[str, str]:
             label = words(outcome) + in_arms(prediction, "vs") if is_default else words(name)
             label += " (its own model)" * (label in rows.values())
             rows[f"outcome:{name}" if name in rows else name] = label
-    if fit.futures.samples is not None:  # Each R² was learned and scored in the same mice.
-        rows = {name: f"{label} (these samples)" for name, label in rows.items()}
     return rows
 
 
@@ -40,9 +38,15 @@ def evidence_bars(ax: Axes, fit: Stored, table: pd.DataFrame, outcome: str) -> N
         ax.annotate(p_equals(pvalue), (end, i), (2, 0), **style)
     ax.axvline(0, color=DARK, linewidth=0.6)
     low, high = min(0, table[["r2", "low"]].min(axis=None)), max(0.05, ends.max())
-    interval = "\n(95% interval)" * bool(table["low"].notna().any())
-    ax.set(xlim=(1.1 * low, high + 0.75 * (high - low)), xlabel=f"R² on held-out {_units(table)}{interval}")
+    # With several mice in an arm, each R² was learned and scored in the same ones.
+    label = f"R² on held-out {_units(table)}" + "\nof these samples" * (fit.futures.samples is not None)
+    label += "\n(95% interval)" * bool(table["low"].notna().any())
+    ax.set_xlabel(label + "\ngrey: not significant" * (LIGHT_GREY in colors))
+    ax.set_xlim(1.1 * low, high + 0.75 * (high - low))  # with room for the p-values
     ax.locator_params(axis="x", nbins=4)
+    left, right = ax.get_xlim()
+    ax.set_xticks([tick for tick in ax.get_xticks() if left <= tick <= min(right, 1)])
+    ax.spines["bottom"].set_bounds(left, min(right, 1))
     name_rows(ax, list(rows.values()), share=0.45, height=0.75)
 
 

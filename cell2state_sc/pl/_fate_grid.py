@@ -9,6 +9,7 @@ from ._figure import Axes, letters, type_size
 from ._text import words, wrapped
 
 HALF = 0.42  # of a column's width, the rest being the gap to the next
+BESIDE = 1.09 * HALF  # from a column's middle to a mark in that gap, which no bar reaches
 
 
 def group_names(table: pd.DataFrame) -> tuple[pd.Series, str]:

@@ -6,7 +6,7 @@ import pandas as pd
 from .._adapter.columns import text
 from .._core.compute.arrays import Array
 from .._core.infer.estimate import SIGNIFICANT
-from ._fate_grid import HALF, caption, group_names, measure_names, number, quantity
+from ._fate_grid import BESIDE, HALF, caption, group_names, measure_names, number, quantity
 from ._figure import COLUMN, DARK, PAGE, Axes, panels, room, set_title, type_size
 from ._guides import mark_missing, name_columns, name_rows
 from ._tables import SOLID
@@ -175,7 +175,7 @@ def _effects(
         style = {"facecolors": faces[rows], "edgecolors": edges[rows], "linewidths": 0.08 * size, "clip_on": False}
         ax.scatter(place(x, effect)[rows], y[rows], areas * size**2, marker=marker, zorder=3, **style)
     missing = np.where(is_all, table["pvalue_adj"].isna(), ~known & in_rows)
-    mark_missing(ax, x[missing] + 1.09 * HALF, y[missing])
+    mark_missing(ax, x[missing] + BESIDE, y[missing])
 
     overall = table[is_all]
     counted, title = (pd.Series(), "early state") if in_rows or overall.empty else group_names(overall)

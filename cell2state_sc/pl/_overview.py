@@ -124,6 +124,8 @@ def _fates(fit: Stored, questions: list[Question]) -> pd.DataFrame:
     may_count = bool(fit.params["subject_key"] or (fit.params["replicate_key"] and asked.control is not None))
     options = vars(replace(asked, condition=arms or None))
     table = tl.vertex_fates(fit.adata, **options, per_subject=may_count, key=fit.keys.key)
+    if not table.loc[table["group"] == "center", "n_clones"].any():
+        table = table[table["group"] != "center"]
     return table[table["subject"].isna()] if may_count and "n_subjects" not in table else table
 
 
@@ -154,6 +156,8 @@ def _on_layout(ax: Axes, fit: Stored, points: np.ndarray) -> None:
     backdrop(ax, points)
     scatter(ax, points[rows], coloring)
     name_groups(ax, points[rows], coloring, "auto")
+    if not fit.is_source.all():
+        ax.text(0.5, 0, "pale grey: other times", transform=ax.transAxes, ha="center", va="top", fontsize="small")
 
 
 def _lettered(rows: list[Row]) -> list[Axes]:
@@ -166,6 +170,8 @@ def _lettered(rows: list[Row]) -> list[Axes]:
         for part, (title, _, draw) in zip(parts, panels, strict=True):
             axes.append(ax := prepared(part.add_subplot()))
             draw(ax)
+            if ax.get_xlabel() in ("fate", "arm", "fate, arm", "early state"):  # It would read as a second title.
+                ax.set_xlabel("")
             set_title(ax, title)
             part.text(0.01, 0.99, "abcde"[len(axes) - 1], va="top", weight="bold", fontsize=9)
     return axes

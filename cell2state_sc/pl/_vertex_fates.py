@@ -5,7 +5,7 @@ from .._core.compute.arrays import Array
 from .._core.infer.estimate import SIGNIFICANT
 from .._docs import shared_docs
 from .._store.colors import default_palette, default_vertex_palette
-from ._fate_grid import HALF, caption, group_names, measure_names, number, quantity, ruler
+from ._fate_grid import BESIDE, HALF, caption, group_names, measure_names, number, quantity, ruler
 from ._figure import COLUMN, DARK, Axes, Plot, Title, finish, panels, room, type_size
 from ._forest import EFFECT_COLUMNS, forests
 from ._guides import mark_missing, name_columns, name_rows
@@ -134,9 +134,9 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
             clip_on=False,
             zorder=3,
         )
-    _mark_effects(ax, table, x + 0.88 * HALF, y)
+    _mark_effects(ax, table, x + BESIDE, y)
     missing = ~known | table["pvalue_adj"].isna().to_numpy()
-    mark_missing(ax, x[missing] + 0.88 * HALF, y[missing])
+    mark_missing(ax, x[missing] + BESIDE, y[missing])
 
     name_rows(ax, [str(name) for name in rows], height=0.58)
     name_columns(ax, [str(name) for name in columns], width=0.45 if max(map(len, rows)) > 14 else 0.65, top=True)
@@ -148,6 +148,7 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
         first = np.unique(y, return_index=True)[1]
         _name_row_scales(ax, start[first], end[first])
     marks = "95% intervals" + "; dots: subjects" * bool(len(dots)) + "; ×: no test" * bool(missing.any())
+    marks += "; pale: not significant" * bool((faces[~missing, 3] < 1).any())
     below = caption(ax, [quantity(table), marks, f"▲ above, ▼ below the rest, {SOLID}"])
     if not has_row_scales:
         _number_columns(below, ticks[0], len(columns), width, 0.9 * type_size(ax))
