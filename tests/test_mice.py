@@ -1,5 +1,7 @@
 """One pool of clones in several mice: states, genes and predictions must stand against the mice's differences."""
 
+from types import SimpleNamespace
+
 import mice
 import numpy as np
 import pandas as pd
@@ -8,6 +10,10 @@ from mice import ARMS
 from scipy import stats
 
 import cell2state_sc as c2s
+from cell2state_sc._core.design.observed import Observed
+from cell2state_sc._core.design.units import Units
+from cell2state_sc._core.infer.model import Model
+from cell2state_sc._core.infer.samples import with_samples
 
 pytestmark = [
     pytest.mark.usefixtures("one_fold_assignment"),
@@ -209,3 +215,20 @@ def test_strays_in_two_deep_mice_do_not_make_them_one():
     reads = adata.uns["reads"]
     c2s.pp.add_bulk(adata, reads, samples={name: name.split("_")[0] for name in reads})
     assert adata.obsm["bulk"].shape[1] == 6
+
+
+def test_a_round_that_lacks_a_reading_does_not_shift_the_others():
+    units = Units.single(np.zeros(4, int), np.empty((4, 0)))
+    futures = SimpleNamespace(units=units, samples=SimpleNamespace(block=np.zeros(1, int)))
+    rounds = SimpleNamespace(shares=np.ones((1, 1)), kind=np.zeros(1, int))
+
+    def readings(*pairs):
+        return [
+            Model((Observed(np.full((4, 1), value), np.ones(4), units),), doubt=doubt) for doubt, value in pairs
+        ], []
+
+    whole = readings(("a", 10.0), ("b", 20.0), ("c", 30.0), ("c", 40.0))
+    models, _ = with_samples(
+        whole, [readings(("a", 11.0), ("c", 32.0), ("c", 43.0))], futures, rounds, np.zeros((4, 1))
+    )
+    assert [model.arms[0].left_out.changes.mean() for model in models] == [1, 0, 2, 3]

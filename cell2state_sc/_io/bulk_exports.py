@@ -116,13 +116,9 @@ def _is_counted(export: Export, chain: str | None, sample: str | None, is_only_t
     """For each row, whether it adds to the chain's total."""
     if chain is None or not (export.chains != "").any():
         return export.is_confident
-    if (export.chains == chain).any():
-        return export.is_confident & ((export.chains == chain) | (export.chains == ""))
-    lacks = f"no {chain!r}, but {listed(sorted(set(export.chains) - {''}))}"
-    if is_only_table:
-        raise ValueError(f"`chain`: the table has {lacks}.")
-    _log.warn(f"The sample {sample!r} has {lacks}.")
-    return np.zeros(len(export.chains), bool)
+    export.check_chain(chain, None if is_only_table else sample)
+    is_chain = export.chains == chain
+    return export.is_confident & (is_chain | (export.chains == "")) & is_chain.any()
 
 
 def _sample_columns(export: Export, barcodes: pd.Series) -> list[pd.Series]:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from .. import _log
 from .._adapter.columns import BLANKS, NO_BARCODE, Labels, listed
 from .._core.compute.arrays import Array
 from .headers import among, bare
@@ -110,6 +111,15 @@ class Export:
         """The column of lineages, if it holds for all tables. Each run numbers its own from 1."""
         found = _first_filled(self.find(self.program.lineage))
         return found if found is not None and (is_only_table or not is_numbered(found)) else None
+
+    def check_chain(self, chain: str, sample: str | None) -> None:
+        """A table without the chain is an error. Only if it is one `sample` among several, it is a warning."""
+        if (self.chains == chain).any():
+            return
+        lacks = f"has no {chain!r}, but {listed(sorted(set(self.chains) - {''}))}"
+        if sample is None:
+            raise ValueError(f"`chain`: the table {lacks}.")
+        _log.warn(f"The sample {sample!r} {lacks}, so it gives no clones.")
 
 
 def _is_junction(name: str) -> bool:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from .. import _log
 from .._adapter.columns import listed
 from .._core.compute.arrays import Array
 from . import loci
@@ -47,7 +46,7 @@ def _kept(
     if is_junction or chain is not None:
         is_kept &= export.is_productive
     if chain is not None and (chains != "").any():
-        _require_chain(chains, chain, sample)
+        export.check_chain(chain, sample)
         is_kept &= chains == chain
     elif chain is not None and export is not whole:  # The headers identified the chain.
         chains = np.full(len(values), chain, object)
@@ -68,12 +67,3 @@ def barcodes(
         return [_kept(whole, values, chain, sample)[0] for values in named], None
     values, chains = _kept(whole, next(iter(named), None), chain, sample)
     return [values], chains
-
-
-def _require_chain(chains: Array, chain: str, sample: str | None) -> None:
-    if (chains == chain).any():
-        return
-    lacks = f"has no {chain!r}, but {listed(sorted(set(chains) - {''}))}"
-    if sample is None:
-        raise ValueError(f"`chain`: the table {lacks}.")
-    _log.warn(f"The sample {sample!r} {lacks}, so its cells get no clone.")

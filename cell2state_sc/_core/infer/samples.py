@@ -30,14 +30,19 @@ def with_samples(whole: Readings, parts: list[Readings], futures: Futures, round
             found.append(replace(observed, left_out=LeftOut(changes, weights, shares, block, rounds.kind, states)))
         return tuple(found)
 
-    models = []
-    for i, model in enumerate(whole[0]):  # If a round lacks the last reading, that reading is taken as unchanged.
-        others = [part[0][i] if i < len(part[0]) else model for part in parts]
-        arms = [each.arms for each in others]
+    models, of_rounds = [], [_by_doubt(part[0]) for part in parts]
+    for doubt, model in _by_doubt(whole[0]).items():  # A reading that a round lacks is taken as unchanged.
+        arms = [own.get(doubt, model).arms for own in of_rounds]
         if model.link is LOGIT:
             arms = [tuple(map(_in_balance_of, model.arms, own)) for own in arms]
         models.append(replace(model, arms=joined(model.arms, list(arms))))
     return models, [joined(arms, [part[1][i] for part in parts]) for i, arms in enumerate(whole[1])]
+
+
+def _by_doubt(models: list[Model]) -> dict[tuple[str, int], Model]:
+    """Key each model by its doubt and, since two can share one, by how many with that doubt come before it."""
+    doubts = [model.doubt for model in models]
+    return {(model.doubt, doubts[:i].count(model.doubt)): model for i, model in enumerate(models)}
 
 
 def _in_balance_of(whole: Observed, part: Observed) -> Observed:
