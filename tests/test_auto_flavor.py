@@ -1,6 +1,7 @@
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from unittest.mock import patch
 
 import anndata as ad
 import numpy as np
@@ -97,6 +98,21 @@ def test_no_signal_warns_and_names_no_vertices(no_signal):
     with pytest.warns(UserWarning, match="may be noise"):
         c2s.tl.vertices(adata, n_vertices=3)
     assert adata.obsm["cell2state_membership"].shape[1] == 3
+
+
+@pytest.mark.filterwarnings("ignore:.*does not predict")
+@pytest.mark.parametrize("has_signal", [True, False])
+def test_only_a_clear_signal_lets_later_maps_borrow_their_tuning(has_signal):
+    adata = planted.states(60)
+    with patch.object(tuning.Tuner, "search", autospec=True, side_effect=tuning.Tuner.search) as search:
+        planted.fit(adata if has_signal else planted.shuffled(adata))
+    assert search.call_count == (5 if has_signal else 5 * 8)  # five folds, and eight repeats
+
+
+def test_a_far_outlier_does_not_break_the_fit():
+    adata = planted.states(150)
+    adata.obsm["X_pca"][0] = 1e6
+    assert planted.pvalue(planted.fit(adata)) < 1e-6
 
 
 def test_rows_have_not_seen_their_own_descendants():

@@ -54,6 +54,22 @@ def test_libraries_of_one_mouse_are_its_sample_once_declared_and_refused_until_t
         mice.expansion(split)
 
 
+def test_an_input_pool_is_not_given_the_bottleneck_of_its_mice():
+    """Few cells of a clone engraft. The first ten clones grow twentyfold, and a control mouse is as noisy as any."""
+
+    def experiment(seed, is_pool):
+        rng = np.random.default_rng(seed)
+        size, fold = np.r_[np.ones(10), rng.lognormal(0, 1, 990)], np.r_[np.full(10, 20), np.ones(990)]
+        cells = [size if is_pool else rng.poisson(0.5 * size), *rng.poisson(0.5 * size * fold, (4, 1000))]
+        counts = [rng.multinomial(300_000, each / each.sum()) for each in cells]
+        names = ["DMSO_0_0", *(f"drug_{mouse}_0" for mouse in range(4))]
+        return hits(mice.expansion(pd.DataFrame(counts, names).T.rename(index="bc{}".format)))
+
+    of_pool, of_mouse = (np.array([experiment(seed, is_pool) for seed in range(4)]) for is_pool in (True, False))
+    assert of_pool[:, :10].mean() > 0.8
+    assert of_pool[:, 10:].sum() + of_mouse[:, 10:].sum() <= 4
+
+
 def test_a_shallow_mouse_does_not_make_the_others_alike():
     counts = mice.barcodes(0, unit="molecules", between=0)
     counts.iloc[:, 0] = np.random.default_rng(0).binomial(counts.iloc[:, 0], 0.04)

@@ -180,6 +180,13 @@ def test_clone_sizes_has_one_scale_true_times_and_marks_a_tiny_sample():
     assert np.ptp(axes[1].collections[0].get_paths()[0].vertices[:, 0]) == pytest.approx(59 + 0.2 * (2 + 48))
 
 
+def test_clone_sizes_says_where_its_axis_is_cut():
+    table = of_cells(m1=[20] * 30, m2=[20] * 30)
+    cut, whole = (c2s.pl.clone_sizes(table, "day", n_clones=n, show=False) for n in (2, 20))
+    assert cut.get_ylim()[1] < 10 and cut.get_ylabel() == "cells (%), axis cut"
+    assert whole.get_ylim()[1] == 100 and whole.get_ylabel() == "cells (%)"
+
+
 def test_labels_get_bars_of_their_shares_and_a_heat_map():
     table = of_cells(m1=[60, 30, 10], m2=[0, 50, 150])
     bars = c2s.pl.clone_sizes(table, "day", n_clones=2, show=False).containers

@@ -171,3 +171,14 @@ def test_overview_shows_replicates_only_where_it_counts_them():
     expected = table.loc[table["condition"] == "non-responder", "effect"]
     np.testing.assert_allclose(values[is_open(marks(ax)[0])], expected, atol=1e-9)
     assert len(values) == len(table) > len(expected) > 10
+
+
+@pytest.mark.parametrize(("n_cells", "is_drawn"), [(3, False), (60, True)])
+def test_overview_leaves_out_a_center_of_few_clones(fitted, n_cells, is_drawn):
+    labels = fitted.obs["cell2state_vertex"].copy()
+    labels[labels == "center"] = "V1"
+    labels.iloc[:n_cells] = "center"
+    fitted.obs["cell2state_vertex"] = labels
+    ax = panel_of_fates(fitted, "growth")
+    assert any("center" in label.get_text() for label in ax.get_yticklabels()) == is_drawn
+    assert ax.child_axes[0].get_xlabel().startswith("late size")

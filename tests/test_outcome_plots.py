@@ -211,7 +211,7 @@ def test_vertex_fates_calls_a_change_in_the_users_own_column_no_log_ratio(screen
         return " ".join(names([c2s.pl.vertex_fates(table, show=False).child_axes[0].xaxis.label])[0].split())
 
     adata = screen.copy()
-    assert label(adata).startswith(f"log ratio of {ratio} against DMSO")
+    assert label(adata).startswith(f"natural log ratio of {ratio} against DMSO")
     adata.obs[outcome] = adata.obsm["X_pca"][:, 0]
     assert label(adata).startswith(f"change in {outcome} against DMSO")
 

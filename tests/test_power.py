@@ -2,7 +2,7 @@ import numpy as np
 import planted
 import pytest
 import screens
-from scipy.stats import norm
+from scipy.stats import norm, t
 
 import cell2state_sc as c2s
 from cell2state_sc._adapter.question import Question
@@ -103,3 +103,14 @@ def test_a_drawn_experiment_may_lack_an_arm():
     adata = screens.fit(screens.screen(400, screens.hazards() | {"harsh": np.full(3, 0.04)}))
     table = c2s.tl.power(adata, "survival", condition="DMSO", n_clones=12)
     assert table[["power", "r2"]].notna().all(axis=None)
+
+
+@pytest.mark.parametrize(("z", "stops"), [(3.5, False), (8, True)])
+def test_draws_that_agree_by_chance_do_not_end_the_drawing(z, stops):
+    draws = [(z + step, 0.2, 0.01) for step in (-0.1, 0, 0.1)]
+    assert power.is_enough(150, draws, 1500) == stops
+
+
+def test_the_range_of_r2_allows_for_few_draws():
+    plan = power.summarise(100, np.array([(5, r2, 0) for r2 in (0.1, 0.2, 0.3)]), 1000)
+    assert (plan.low, plan.high) == pytest.approx(t.interval(0.95, 2, 0.2, 0.1))

@@ -295,6 +295,15 @@ def test_a_cell_next_to_the_root_makes_no_finding():
     assert share_found(table) < 0.06 and table["pvals"].min() > 1e-4
 
 
+def test_each_cell_s_growth_is_written_on_request(graph):
+    names, rng = leaves(graph), np.random.default_rng(0)
+    cells = ad.AnnData(obs=pd.DataFrame({"x": rng.normal(size=601)}, ["no leaf", *names[::-1]]))
+    c2s.tl.clade_growth(cells, tree=graph, depth_key="time", keys="x")
+    assert list(cells.obs) == ["x"]
+    c2s.tl.clade_growth(cells, tree=graph, depth_key="time", keys="x", key_added="growth")
+    np.testing.assert_allclose(cells.obs["growth"][["no leaf", *names]], [np.nan, *growth_of(graph)], atol=1e-9)
+
+
 def test_a_few_chosen_genes_are_warned_of(tumour):
     with pytest.warns(UserWarning, match="only 20 genes"):
         c2s.tl.heritability(tumour[:, :20], tree=tumour.uns["tree"])
@@ -309,7 +318,7 @@ def test_doubtful_trees_are_warned_of(forest):
         mixed = c2s.tl.heritability(cells, tree=texts, keys="x")
     pd.testing.assert_frame_equal(mixed, c2s.tl.heritability(cells, tree=forest[:2], keys="x"))
     cells.obs_names = [name + "-1" * (i >= 300) for i, name in enumerate(cells.obs_names)]
-    with pytest.warns(UserWarning, match="Only 300 of the 400 leaves"):
+    with pytest.warns(UserWarning, match="Only 300 of the 400 leaves.*unmatched cells like '[^']*-1'"):
         c2s.tl.heritability(cells, tree=forest[:2], keys="x")
 
 
@@ -473,6 +482,8 @@ def test_the_plot_draws_its_table(tumour):
     drawn = np.concatenate([line.get_xydata() for line in ax.lines if line.get_marker() == "o"])
     np.testing.assert_allclose(np.sort(drawn[:, 0]), table.set_index("names")["effect"][["slow_1", "fast_1"]])
     assert ax.get_xlim()[0] < drawn[:, 0].min() < 0
+    label = c2s.pl.clade_growth(table.assign(pvals_adj=table.index / 1000), n_genes=3, show=False).get_ylabel()
+    assert label == "shown: 3 of the\n50 significant"
 
 
 @pytest.mark.ecosystem

@@ -41,7 +41,10 @@ class Question:
             raise ValueError("`control` is the arm that `condition` is compared with. Pass `condition` too.")
         if arms is None:
             if self.condition is not None:
-                raise ValueError("`condition` names an arm, and the fit has none. Fit with `condition_key`.")
+                raise ValueError(
+                    "`condition` names an arm, and the fit has none. To ask about the fit's target time, leave out "
+                    "`condition` and `control`. For drugs, fit with `condition_key`."
+                )
             return [0]
         if self.condition is None and len(arms.names) == 1:
             return [0]

@@ -69,7 +69,8 @@ def _cells(trees: list[_Nodes], obs_names: pd.Index) -> list[Array]:
     leaves = [pd.Index([nodes.names[leaf] for leaf in nodes.leaves], dtype=object).map(str) for nodes in trees]
     rows = [obs_names.get_indexer(each) for each in leaves]
     names, matched = leaves[0].append(leaves[1:]), np.concatenate(rows) >= 0
-    examples = f"The leaves are named like {listed(names[~matched][:2])}, and the cells like {listed(obs_names[:2])}."
+    leaves_alone, cells_alone = listed(names[~matched][:2]), listed(obs_names[~obs_names.isin(names)][:2])
+    examples = f"Unmatched leaves are named like {leaves_alone}, and unmatched cells like {cells_alone}."
     if not matched.any():
         raise ValueError(f"No leaf of `tree` is in adata.obs_names. {examples}")
     if len(twice := names[matched & names.duplicated()].unique()):

@@ -126,8 +126,10 @@ def clone_sizes(
             shares = np.vstack([own.shares, 100 - own.shares.sum(0)])
             handles = _bars(panel, x, shares, colors) if kind == "bars" else _bands(panel, x, shares, colors)
             top = max(each.sum(0).max(initial=0) for each in sound)
-            panel.set_ylim(0, 1.3 * top if 0 < top < SMALL_BANDS else 100)
-            panel.set_ylabel(f"{found.unit} (%)" if _is_leftmost(panel) or ax is not None else "")
+            is_cut = bool(0 < top < SMALL_BANDS)
+            panel.set_ylim(0, 1.3 * top if is_cut else 100)
+            label = f"{found.unit} (%)" + ", axis cut" * is_cut
+            panel.set_ylabel(label if _is_leftmost(panel) or ax is not None else "")
             if len(axes) == 1 and len(own.names) <= MAX_IN_LEGEND:
                 legend(panel, handles[::-1], ["other clones", *own.names[::-1]], legend_loc, handlelength=0.8)
             elif panel is axes[-1] and handles:

@@ -84,7 +84,7 @@ def expansion(
         panel.set(
             xlabel=_axis_name(panel, table["control"].iloc[0]), ylabel=_axis_name(panel, table["condition"].iloc[0])
         )
-        found = f"{np.sum(kind[own] == 2):,} grew, {np.sum(kind[own] == 1):,} shrank"
+        found = f"significant: {np.sum(kind[own] == 2):,} grew, {np.sum(kind[own] == 1):,} shrank"
         found = found if table["pvalue_adj"][own].notna().any() else "too few clones to test"
         heading = [wrapped(name, letters(panel, 0.7), 1), found]
         panel.set_title("\n".join(filter(None, heading)), fontsize=type_size(panel), pad=4)

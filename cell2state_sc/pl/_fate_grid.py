@@ -10,6 +10,7 @@ from ._text import words, wrapped
 
 HALF = 0.42  # of a column's width, the rest being the gap to the next
 BESIDE = 1.09 * HALF  # from a column's middle to a mark in that gap, which no bar reaches
+LATE_SIZE = "late size of a clone (tested given early size)"
 
 
 def group_names(table: pd.DataFrame) -> tuple[pd.Series, str]:
@@ -18,7 +19,8 @@ def group_names(table: pd.DataFrame) -> tuple[pd.Series, str]:
     if counts.groupby(names).nunique().max(axis=None) > 1:
         return names, "early state"
     numbers = ["/".join(f"{count:,.0f}" for count in row) for row in counts.to_numpy()]
-    return names + " (" + numbers + ")", f"early state ({'/'.join(counts.columns.str.removeprefix('n_'))})"
+    gap = "\n" if counts.shape[1] > 1 else " "  # On one line it would be taller than a few rows.
+    return names + " (" + numbers + ")", f"early state{gap}({'/'.join(counts.columns.str.removeprefix('n_'))})"
 
 
 def measure_names(table: pd.DataFrame) -> tuple[pd.Series, str]:
@@ -40,16 +42,12 @@ def quantity(table: pd.DataFrame, *, of_effect: bool = False) -> str:
         name += f" in {table['condition'].iloc[0]}"
     is_ratio = table.attrs.get("is_of_clones", name in OF_CLONES)  # A table read from a file has only the name.
     if len(controls := table.get("control", pd.Series()).dropna()):
-        change = "log ratio of" if is_ratio else "change in"
+        change = "natural log ratio of" if is_ratio else "change in"
         name = "amounts" if is_ratio and name == "survival" else name
         return f"{change} {name} against {controls.iloc[0]}" + ", minus that of the other cells" * of_effect
-    if not of_effect:
-        return f"observed {name}"
-    return (
-        "log ratio of growth to the other cells"
-        if is_ratio and name == "growth"
-        else f"difference in {name} from the other cells"
-    )
+    if is_ratio and name == "growth":
+        return "natural log ratio of growth to the other cells" if of_effect else LATE_SIZE
+    return f"difference in {name} from the other cells" if of_effect else f"observed {name}"
 
 
 def ruler(ax: Axes, side: str) -> Axes:

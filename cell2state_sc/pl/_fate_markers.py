@@ -96,7 +96,7 @@ def draw(
 ) -> None:
     in_arms = _arms(table, shared=True).iloc[0]
     table = table.assign(group=_columns(table))
-    groups, tested = list(table["group"].unique()), table["pvals"].notna().any()
+    groups, empty = list(table["group"].unique()), _none_found(table, pval_cutoff)
     table = table[table["names"].isin(genes)]
     if genes and len(groups) == 1:
         _bars(ax, table.set_index("names").loc[genes], words(groups[0]) + in_arms)
@@ -113,13 +113,20 @@ def draw(
         titles=("−log10\nadjusted p", unit.replace(" change", "\nchange")),
         largest=min(LARGEST, np.ceil(evidence.max())),
         scale={"cmap": DIVERGING} | limits(changes, vmin, vmax, around_zero(changes, 90, 1)),
-        empty=f"No gene is higher at an adjusted p-value below {pval_cutoff:g}"
-        if tested
-        else "No gene could be tested",
+        empty=empty,
         legend_loc=legend_loc,
     )
     notes = [in_arms.strip(), "×: no test" if evidence.isna().any() else ""]
     ax.set_xlabel(wrapped("; ".join(filter(None, notes)), letters(ax, 0.7), ARM_LINES), fontsize=0.9 * type_size(ax))
+
+
+def _none_found(table: pd.DataFrame, pval_cutoff: float) -> str:
+    if table["pvals"].isna().all():
+        return "No gene could be tested"
+    return (
+        f"No gene is higher at an adjusted p-value below {pval_cutoff:g}. Few clones or subjects show only strong "
+        "genes: try `gene_sets` in `tl.fate_markers`."
+    )
 
 
 def _change(table: pd.DataFrame) -> tuple[str, str]:

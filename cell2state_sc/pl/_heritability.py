@@ -50,7 +50,7 @@ def heritability(
     check_table(table, HERITABILITY_COLUMNS, "heritability(adata, clone_key)")
     rows = top_rows(table, "heritability", n_genes, var_names)
     right = min(1, 1.08 * np.fmax(rows["high"].max(), 0.05))
-    ax = draw_rows(rows, "heritability", (0, right), legend_loc, ax)
+    ax = draw_rows(rows, table, "heritability", (0, right), legend_loc, ax)
     relatives = "closest relatives" if "memory" in table else "clone mates"
     ax.set_xlabel(f"share of variance in common\nbetween {relatives} (95% interval)")
     return finish("heritability", [ax], title, show, return_fig)

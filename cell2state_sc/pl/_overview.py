@@ -9,6 +9,7 @@ from anndata import AnnData
 from .. import get, tl
 from .._adapter.expression import Expression
 from .._adapter.question import Question
+from .._core.design.units import MIN_CLONES
 from .._core.infer.estimate import SIGNIFICANT
 from .._docs import shared_docs
 from .._store.colors import vertex_palette
@@ -44,6 +45,7 @@ def overview(
     layout, :func:`~cell2state_sc.pl.vertex_fates` and, if ``adata`` has unscaled expression,
     :func:`~cell2state_sc.pl.fate_markers`. Run :func:`~cell2state_sc.tl.predict` first, and the first panel has the
     outcome's own test too. Of a fit without signal the figure says so, and it draws no vertices, even forced ones.
+    The center's fates are left out if it has under ten clones.
     Where subjects are counted, each is a dot among the fates. If each lies in one of two compared arms, that panel
     shows the effect of each vertex in each subject, and the difference between the arms.
 
@@ -124,7 +126,7 @@ def _fates(fit: Stored, questions: list[Question]) -> pd.DataFrame:
     may_count = bool(fit.params["subject_key"] or (fit.params["replicate_key"] and asked.control is not None))
     options = vars(replace(asked, condition=arms or None))
     table = tl.vertex_fates(fit.adata, **options, per_subject=may_count, key=fit.keys.key)
-    if not table.loc[table["group"] == "center", "n_clones"].any():
+    if table.loc[table["group"] == "center", "n_clones"].max() < MIN_CLONES:  # Its interval would set the scale.
         table = table[table["group"] != "center"]
     return table[table["subject"].isna()] if may_count and "n_subjects" not in table else table
 

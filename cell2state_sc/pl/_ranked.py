@@ -28,8 +28,14 @@ def top_rows(table: pd.DataFrame, value: str, n_genes: int, var_names: str | Seq
 
 
 def draw_rows(
-    rows: pd.DataFrame, value: str, limits: tuple[float, float], legend_loc: str | None, ax: Axes | None
+    rows: pd.DataFrame,
+    table: pd.DataFrame,
+    value: str,
+    limits: tuple[float, float],
+    legend_loc: str | None,
+    ax: Axes | None,
 ) -> Axes:
+    """The `rows` are chosen from the `table`."""
     height = 1 + 0.13 * len(rows)  # inches
     (ax,) = panels(ax, 1, (COLUMN, height))
     place, values = np.arange(len(rows)), rows[value].to_numpy()
@@ -48,6 +54,8 @@ def draw_rows(
     mark_missing(ax, np.full(is_missing.sum(), limits[0] + 0.03 * np.ptp(limits)), place[is_missing])
     name_rows(ax, list(rows["names"].astype(str)), height=1 - 1 / height)
     ax.set_xlim(limits)
+    if (n_found := np.sum(table["pvals_adj"] < SIGNIFICANT)) > is_found.sum():
+        ax.set_ylabel(f"shown: {is_found.sum()} of the\n{n_found:,} significant")
     handles, labels = ax.get_legend_handles_labels()
     legend(ax, handles, labels, legend_loc, ABOVE, handlelength=0.8)
     return ax

@@ -148,8 +148,8 @@ def draw(ax: Axes, table: pd.DataFrame, colors: dict[str, str]) -> None:
         first = np.unique(y, return_index=True)[1]
         _name_row_scales(ax, start[first], end[first])
     marks = "95% intervals" + "; dots: subjects" * bool(len(dots)) + "; ×: no test" * bool(missing.any())
-    marks += "; pale: not significant" * bool((faces[~missing, 3] < 1).any())
-    below = caption(ax, [quantity(table), marks, f"▲ above, ▼ below the rest, {SOLID}"])
+    marks += "; pale: neither ▲ nor ▼" * bool((faces[~missing, 3] < 1).any())
+    below = caption(ax, [quantity(table), f"▲ above, ▼ below the rest, {SOLID}", marks])
     if not has_row_scales:
         _number_columns(below, ticks[0], len(columns), width, 0.9 * type_size(ax))
 

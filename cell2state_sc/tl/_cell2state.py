@@ -235,7 +235,10 @@ def cell2state(
 
 def _check_bulk(time_key: str | None, source: Any, flavor: str, **of_late_cells: Any) -> None:
     if given := [f"`{name}`" for name, value in of_late_cells.items() if value is not None]:
-        raise ValueError(f"With `bulk_key`, the counts and their samples are the future. Leave out {given[0]}.")
+        raise ValueError(
+            f"With `bulk_key`, the counts and their samples are the future. Leave out {given[0]}: arms and mice are "
+            "named in `pp.add_bulk`."
+        )
     if source is not None and time_key is None:
         raise ValueError("`source` chooses among the times in `time_key`. Pass that too.")
     if not FLAVORS[flavor].takes_arms:

@@ -1,11 +1,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._core.compute.arrays import Array
 from .._docs import shared_docs
 from .._io.gene_sets import GeneSets
+from .._store.keys import check_name
+from .._store.write import Update
 from ._shared import features, on_trees
 
 
@@ -21,8 +25,9 @@ def clade_growth(
     gene_sets: GeneSets | None = None,
     modality: str | AnnData | None = None,
     layer: str | None = None,
+    key_added: str | None = None,
 ) -> pd.DataFrame:
-    """Find the genes, scores or states that go with the fast-growing clades of a lineage tree. Nothing is written.
+    """Find the genes, scores or states that go with the fast-growing clades of a lineage tree.
 
     A cell's growth is how densely the tree branches around it. Relatives share both growth and expression, and the
     test allows for that. A gene that marks fast clades need not cause their growth. See :doc:`/trees`.
@@ -42,6 +47,9 @@ def clade_growth(
         Columns of ``obs`` to take out, such as the tissue or the batch. Whole numbers count as categories, of which
         there may be 50 in a tree. The number of detected genes is always taken out.
     {features}
+    key_added
+        A column of ``obs`` to write each cell's growth to, in standard deviations within its tree. Without it nothing
+        is written.
 
     Returns
     -------
@@ -62,6 +70,19 @@ def clade_growth(
     >>> table["names"][0].startswith(("fast", "slow"))
     True
     """
+    if key_added is not None:
+        check_name("key_added", key_added)
     study = on_trees.Study.read(adata, tree, depth_key, covariates, subject_key)
     table = study.table(features.Choice(keys, gene_sets, modality, layer), of_growth=True)
+    if key_added is not None:
+        Update(obs={key_added: _standardised_growth(study)}).apply(adata, copy=False)
     return table.sort_values("pvals", kind="stable", ignore_index=True)
+
+
+def _standardised_growth(study: on_trees.Study) -> Array:
+    """For each cell. It is missing outside the trees, and in a tree whose cells all grow alike."""
+    growth = np.full(study.adata.n_obs, np.nan)
+    for tree in study.trees:
+        if tree.has_clades and (spread := tree.growth.std()) > 1e-9:  # more than rounding
+            growth[tree.cells] = (tree.growth - tree.growth.mean()) / spread
+    return growth

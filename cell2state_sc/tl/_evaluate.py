@@ -76,7 +76,7 @@ def evaluate(
         ``cell2state``, which is what ``tl.predict`` does; ``embedding``, a linear read-out of the embedding alone;
         ``linear`` (the same read-out), ``neighbors`` and ``mlp`` on the representation; and ``constant``, the mean.
     ``n_comps``, ``gamma``
-        The width of the embedding, and of its kernel. Missing for baselines.
+        The width of the embedding, and of its kernel. Missing for baselines. Report the largest ``n_comps``.
         ``gamma`` is also missing where it is set as in the fit.
     ``sample``
         ``in`` for the clones that were fitted, ``out`` for the others. Judge by ``out``.

@@ -20,7 +20,7 @@ from ._shared.notes import note_doubts, note_open_limits
 NUMERIC_COLUMNS = ("n_condition", "n_control", "share_condition", "share_control", "effect", "low", "high")
 SOMEWHAT_ALIKE = 1.4  # times, in squared distance. Libraries that are less alike understate the noise by under a fifth.
 NO_REPEATS = "each side is one sample, so this stands against the spread of the other clones"
-BORROWED = "one side is one sample, and is taken to be at least as noisy as the other"
+BORROWED = "one side is one sample, so its noise is inferred, with caution. A second one would show it"
 
 
 def expansion(

@@ -76,7 +76,10 @@ def vertex_fates(
     """
     fit = Stored(adata, key)
     if per_subject and not (fit.params["subject_key"] or fit.params["replicate_key"]):
-        raise ValueError("`per_subject` needs subjects. Fit with `subject_key` or `replicate_key`.")
+        raise ValueError(
+            "`per_subject` needs subjects with clones of their own: fit with `subject_key` or `replicate_key`. Leave "
+            "it out for mice that share a pool of clones."
+        )
     conditions = [None] if condition is None else list(dict.fromkeys(as_list(condition))) or [None]
     futures = fit.adjusted()
     targets = [fit.target(Question(outcome, categories, arm, control), futures) for arm in conditions]

@@ -8,16 +8,16 @@ from scipy.special import ndtr, ndtri
 from ..compute.arrays import Array
 from ..compute.blocks import Blocks
 from ..embed.settings import Settings
-from ..infer.estimate import SIGNIFICANT, Estimate
+from ..infer.estimate import ONE_SIDED_CRITICAL, Estimate
 from ..infer.variance import Variance
 from ..predict.predictor import cross_fit
 from .evaluation import Experiment
 from .scores import held_out_metrics, resampled_metrics
 
 DRAWN_SHARE = 0.8  # of the pilot at most, so that clones are left to score on
-ONE_SIDED_CRITICAL = -ndtri(SIGNIFICANT)  # 1.645
 MAX_Z = 8  # A z-score is clipped here, since larger ones would only inflate the spread between draws.
-DRAWN_CLONES, MIN_DRAWS, MAX_DRAWS = 1600, 3, 24  # For each size, experiments are drawn up to this many clones in all.
+DRAWN_CLONES = 1600  # For each size, the drawn experiments hold about this many clones in all,
+MIN_DRAWS, MAX_DRAWS = 3, 24  # as far as these limits on their number allow.
 SURE = 0.999  # At this power, further draws would change no plan.
 
 
@@ -36,7 +36,14 @@ def is_enough(n_clones: int, draws: list[tuple[float, float, float]], n_pilot: i
     most = int(np.clip(DRAWN_CLONES // n_clones, MIN_DRAWS, MAX_DRAWS))
     if len(draws) < max(MIN_DRAWS, most // 4):
         return False
-    return len(draws) == most or summarise(n_clones, np.array(draws), n_pilot).power > SURE
+    z = np.array(draws)[:, 0]
+    variance = max(z.var(ddof=1), 1)  # A few z-scores can agree by chance, and their variance is about 1 or more.
+    return len(draws) == most or _power(z.mean(), variance + n_clones / n_pilot) > SURE
+
+
+def _power(z: float, variance: float) -> float:
+    """The chance that a z-score with this mean and variance is significant."""
+    return float(ndtr((z - ONE_SIDED_CRITICAL) / np.sqrt(variance)))
 
 
 def draw(pilot: Experiment, n_clones: int, settings: Settings, rng: np.random.Generator) -> tuple[float, float, float]:
@@ -61,11 +68,11 @@ def summarise(n_clones: int, draws: Array, n_pilot: int) -> Plan:
     """Draws from one pilot overlap, and so vary less than new experiments would. That share is added back."""
     z, r2, errors = draws.T
     overlap = n_clones / n_pilot
-    power = ndtr((z.mean() - ONE_SIDED_CRITICAL) / np.sqrt(z.var(ddof=1) + overlap))
+    power = _power(z.mean(), z.var(ddof=1) + overlap)
     variance = Variance(np.nanvar(r2, ddof=1), len(r2) - 1) + Variance(np.nanmean(np.square(errors)))
     found = Estimate.student(np.nanmean(r2), variance.value, variance.freedom)
     low, high = float(found.low), min(float(found.high), 1)
-    return Plan(n_clones, float(z.mean()), float(power), float(found.effect), low, high)
+    return Plan(n_clones, float(z.mean()), power, float(found.effect), low, high)
 
 
 def _along_curve(n_clones: int, known: int, r2: float, limit: float) -> float:
@@ -84,7 +91,7 @@ def extrapolate(n_clones: int, smaller: Plan, largest: Plan, ceiling: float) -> 
     growth = n_clones / largest.n_clones
     z = largest.z * np.sqrt(growth)
     # The pilot's sampling error in z is scaled up by the same factor.
-    power = max(largest.power, ndtr((z - ONE_SIDED_CRITICAL) / np.sqrt(1 + growth)))
+    power = max(largest.power, _power(z, 1 + growth))
 
     largest = replace(largest, r2=max(largest.r2, smaller.r2))  # More clones do no harm; a dip is noise.
     limit = largest.r2
@@ -93,4 +100,4 @@ def extrapolate(n_clones: int, smaller: Plan, largest: Plan, ceiling: float) -> 
         limit = 1 / max(1 / largest.r2 - slope / largest.n_clones, 1 / max(ceiling, largest.r2), 0.5 / largest.r2)
     r2 = _along_curve(n_clones, largest.n_clones, largest.r2, limit)
     high = _along_curve(n_clones, largest.n_clones, largest.high, ceiling)
-    return Plan(n_clones, float(z), float(power), r2, largest.low, max(high, r2))
+    return Plan(n_clones, float(z), power, r2, largest.low, max(high, r2))

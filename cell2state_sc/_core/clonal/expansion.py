@@ -119,7 +119,8 @@ def _supported(side: Side, other: Side) -> Side:
 def _with_noise(after: Side, before: Side, are_cells: bool) -> tuple[Side, Side]:
     """Give both sides a noise model. A side with a single sample borrows that of the other side.
 
-    Unless the counts are cells, its noise is raised to what the typical scatter between the two sides implies.
+    Unless the counts are cells, its noise is raised to what the typical scatter between the two sides implies. It
+    borrows no narrower bottleneck than that scatter allows, as an input pool has not passed through the mice's.
     """
     if after.is_repeated and before.is_repeated:
         return _supported(after, before), _supported(before, after)
@@ -137,7 +138,9 @@ def _with_noise(after: Side, before: Side, are_cells: bool) -> tuple[Side, Side]
             return side
         known, n = other.noise, len(other.depths)
         # `between` averages the two sides' noise, and either side may account for all of its linear term.
-        molecule_share = max(2 * between.molecule_share * factor - known.molecule_share / n, known.molecule_share)
+        total = 2 * between.molecule_share * factor
+        borrowed = known.molecule_share if are_cells else min(known.molecule_share, total)
+        molecule_share = max(total - known.molecule_share / n, borrowed)
         dispersion = max(between.dispersion, known.dispersion)
         return replace(side, noise=Noise(molecule_share, dispersion, min(known.freedom, between.freedom)))
 

@@ -210,10 +210,9 @@ def inherited(
     # No single clone may drive a finding. The full statistic is tested only if it stays significant with the largest
     # group winsorised to the second largest. Otherwise the winsorised statistic is tested.
     trimmed = np.minimum(shared, np.sort(shared, axis=0)[-2]).sum(0)
-    is_plain = (
-        trimmed > MIN_TRIMMED_Z * deviation
-        # Correlation within wells lengthens the null's tail, so with wells the winsorised statistic is always tested.
-    ) & ~mates.in_one_place.n_mates.any()
+    # Correlation within wells lengthens the null's tail, so with wells the winsorised statistic is always tested.
+    has_wells = mates.in_one_place.n_mates.any()
+    is_plain = (trimmed > MIN_TRIMMED_Z * deviation) & ~has_wells
     tested = np.where(is_plain, share * whole, np.minimum(trimmed, share * whole))
     scores = tested / deviation
     pvalues = gammaincc(shapes, (shapes + tested / deviations * np.sqrt(shapes)).clip(0)).max(0)

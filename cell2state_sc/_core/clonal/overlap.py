@@ -44,8 +44,8 @@ def overlap(counts: sp.csr_array) -> tuple[Array, Array]:
     both[both == 0] = np.nan
     index = 2 * cross / both
 
-    # Delta method for the sampling noise of the row sample. One of its counts moves the index by 2 (q - index p') /
-    # both.
+    # Delta method for the sampling noise of the row sample.
+    # One of its counts moves the index by 2 (q - index p') / both.
     own_squares = (totals**2 * cubes - 2 * totals * squares + 1) / (totals - 1) ** 2
     spread = by_square - 2 * index * by_pairs + index**2 * own_squares[:, None] - (cross - index * own[:, None]) ** 2
     variance = 4 * spread.clip(0) / both**2 / totals[:, None]

@@ -85,7 +85,8 @@ def negative_distances(Z: Array, points: Array) -> Array:
 
 def gaussian(Z: Array, points: Array) -> Array:
     exponent = negative_distances(Z, points)
-    exponent.clip(-40, 0, out=exponent)  # Denormal numbers would slow every later product.
+    # Denormal numbers would slow every later product, and rounding can make an outlier's exponent overflow.
+    exponent.clip(-40, 0, out=exponent)
     return np.exp(exponent, out=exponent)
 
 

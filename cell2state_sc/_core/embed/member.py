@@ -14,7 +14,7 @@ from .tuning import Choice, Tuner
 
 TUNING_CELLS = 3200  # A metric gains little from more, and each map draws its own.
 TUNING_LANDMARKS = 64  # They span 50 linear directions, and cost a quarter of twice as many.
-FEW_CELLS = 1000  # A map of fewer gains nothing from more landmarks than that.
+FEW_CELLS = 1000  # A map of fewer gains nothing from more landmarks than that, and little from threads.
 
 
 @dataclass(frozen=True)

@@ -37,21 +37,24 @@ class Ridge:
         self._scaled = scaled
         self.gram = (scaled.T @ scaled).astype("f8")  # G
         self._adjusted, self._weights = adjusted, weights[:, None]
+        self._decomposition: tuple[Array, Array] | None = None
 
-    @cached_property
     def _eigen(self) -> tuple[Array, Array]:
-        values, vectors = np.linalg.eigh(self.gram)
-        return values.clip(0).astype("f4"), vectors.astype("f4")
+        """Not a `cached_property`, as on Python 3.11 all threads would wait for its one lock."""
+        if self._decomposition is None:
+            values, vectors = np.linalg.eigh(self.gram)
+            self._decomposition = values.clip(0).astype("f4"), vectors.astype("f4")
+        return self._decomposition
 
     @property
     def values(self) -> Array:
         """s, ascending."""
-        return self._eigen[0]
+        return self._eigen()[0]
 
     @property
     def vectors(self) -> Array:
         """V."""
-        return self._eigen[1]
+        return self._eigen()[1]
 
     @cached_property
     def _means(self) -> Array:

@@ -11,8 +11,8 @@ from ..compute.arrays import Array
 SIGNIFICANT = 0.05
 # The two-sided critical value of the standard normal distribution, 1.96.
 CRITICAL = float(-ndtri(SIGNIFICANT / 2))
-# Without its most influential clone or branch, a finding must keep this z-score, which is a one-sided p-value of 0.05.
-MIN_TRIMMED_Z = 1.645
+ONE_SIDED_CRITICAL = float(-ndtri(SIGNIFICANT))  # 1.645
+MIN_TRIMMED_Z = ONE_SIDED_CRITICAL  # Without its most influential clone or branch, a finding must keep this z-score.
 NEARLY_NORMAL = 1e8  # Above these degrees of freedom, the t distribution is treated as normal.
 MIN_TESTED = 5  # Minimum number of clones with a fate, or in a group. With fewer, one clone decides the test.
 

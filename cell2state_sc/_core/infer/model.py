@@ -121,8 +121,7 @@ def effects(
         return [test(x).times(1 / span) for test in tests]
 
     chunks = list(slices(X.shape[1], max(8, TEST_CHUNK_VALUES // X.shape[0])))
-    found = thread_map(of_chunk, chunks) if len(chunks) > 1 else map(of_chunk, chunks)
-    return [Estimate.joined(parts) for parts in zip(*found, strict=True)]
+    return [Estimate.joined(parts) for parts in zip(*thread_map(of_chunk, chunks), strict=True)]
 
 
 def _from_0_to_1(X: sp.csc_array, dtype: str) -> tuple[Array, Array]:
