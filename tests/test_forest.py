@@ -132,7 +132,7 @@ def test_is_legible_in_print(table, monkeypatch):
 def test_bars_count_subjects():
     table = made(12)[:3].drop(columns=["subject"])
     for given, name, title in (
-        (table, "V1 (1,200/12)", "early state (clones/subjects)"),
+        (table, "V1 (1,200/12)", "early state\n(clones/subjects)"),
         (table.drop(columns="n_subjects"), "V1 (1,200)", "early state (clones)"),
     ):
         ax = c2s.pl.vertex_fates(given, show=False)
