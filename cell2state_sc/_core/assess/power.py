@@ -18,6 +18,7 @@ DRAWN_SHARE = 0.8  # of the pilot at most, so that clones are left to score on
 MAX_Z = 8  # A z-score is clipped here, since larger ones would only inflate the spread between draws.
 DRAWN_CLONES = 1600  # For each size, the drawn experiments hold about this many clones in all,
 MIN_DRAWS, MAX_DRAWS = 3, 24  # as far as these limits on their number allow.
+PRIOR_DRAWS = 4  # A few z-scores can agree by chance, so their variance is shrunk toward 1 as by this many more.
 SURE = 0.999  # At this power, further draws would change no plan.
 
 
@@ -36,9 +37,7 @@ def is_enough(n_clones: int, draws: list[tuple[float, float, float]], n_pilot: i
     most = int(np.clip(DRAWN_CLONES // n_clones, MIN_DRAWS, MAX_DRAWS))
     if len(draws) < max(MIN_DRAWS, most // 4):
         return False
-    z = np.array(draws)[:, 0]
-    variance = max(z.var(ddof=1), 1)  # A few z-scores can agree by chance, and their variance is about 1 or more.
-    return len(draws) == most or _power(z.mean(), variance + n_clones / n_pilot) > SURE
+    return len(draws) == most or summarise(n_clones, np.array(draws), n_pilot).power > SURE
 
 
 def _power(z: float, variance: float) -> float:
@@ -68,7 +67,8 @@ def summarise(n_clones: int, draws: Array, n_pilot: int) -> Plan:
     """Draws from one pilot overlap, and so vary less than new experiments would. That share is added back."""
     z, r2, errors = draws.T
     overlap = n_clones / n_pilot
-    power = _power(z.mean(), z.var(ddof=1) + overlap)
+    spread = (len(z) * z.var() + PRIOR_DRAWS) / (len(z) - 1 + PRIOR_DRAWS)
+    power = _power(z.mean(), spread + overlap)
     variance = Variance(np.nanvar(r2, ddof=1), len(r2) - 1) + Variance(np.nanmean(np.square(errors)))
     found = Estimate.student(np.nanmean(r2), variance.value, variance.freedom)
     low, high = float(found.low), min(float(found.high), 1)
