@@ -36,7 +36,9 @@ def test_signature_and_docstring(name):
     assert not re.search(r"^ *\{\w+\}$", PUBLIC[name].__doc__, re.MULTILINE), "`@shared_docs` is missing"
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.umap] * (name == "tl.umap")) for name in PUBLIC]
+)
 def test_example(name, simulated, request):
     """An example starts from the fitted `adata` that the API page describes."""
     names = {"adata": simulated, "c2s": c2s, "sc": sc}
@@ -47,9 +49,9 @@ def test_example(name, simulated, request):
     assert attempted and not failed
 
 
+@pytest.mark.umap
 @pytest.mark.filterwarnings("ignore:.*(Tensorflow|not fully connected)")
 def test_umap_keeps_states_together_and_leaves_the_users_alone(fitted):
-    """It follows the examples so that one worker compiles UMAP for both, which is slow."""
     fitted.obsm["X_umap"] = np.ones((fitted.n_obs, 2))
     c2s.tl.umap(fitted)
     early, layout, state = planted.early(fitted), fitted.obsm["X_cell2state_umap"], fitted.obs["state"]

@@ -173,7 +173,7 @@ def test_bad_arms_get_a_message_that_names_the_cause(paired, fitted, tool):
         for outcome in ("survival", "fate"):
             with pytest.raises(ValueError, match=message):
                 tool(paired, outcome, **options)
-    with pytest.raises(ValueError, match="Fit with `condition_key`"):
+    with pytest.raises(ValueError, match="leave out `condition` and `control`.*fit with `condition_key`"):
         tool(fitted, "fate", condition=DRUG)
 
 
