@@ -69,10 +69,13 @@ def _cells(trees: list[_Nodes], obs_names: pd.Index) -> list[Array]:
     leaves = [pd.Index([nodes.names[leaf] for leaf in nodes.leaves], dtype=object).map(str) for nodes in trees]
     rows = [obs_names.get_indexer(each) for each in leaves]
     names, matched = leaves[0].append(leaves[1:]), np.concatenate(rows) >= 0
-    leaves_alone, cells_alone = listed(names[~matched][:2]), listed(obs_names[~obs_names.isin(names)][:2])
-    examples = f"Unmatched leaves are named like {leaves_alone}, and unmatched cells like {cells_alone}."
+
+    def examples() -> str:
+        leaves_alone, cells_alone = listed(names[~matched][:2]), listed(obs_names[~obs_names.isin(names)][:2])
+        return f"Unmatched leaves are named like {leaves_alone}, and unmatched cells like {cells_alone}."
+
     if not matched.any():
-        raise ValueError(f"No leaf of `tree` is in adata.obs_names. {examples}")
+        raise ValueError(f"No leaf of `tree` is in adata.obs_names. {examples()}")
     if len(twice := names[matched & names.duplicated()].unique()):
         raise ValueError(
             f"`tree`: a leaf stands twice, in one tree or in two: {listed(twice, 3)}. A cell has one place. Pass one "
@@ -81,7 +84,7 @@ def _cells(trees: list[_Nodes], obs_names: pd.Index) -> list[Array]:
     counts = f"{matched.sum():,} of the {len(names):,} leaves are among the {len(obs_names):,} cells."
     _log.info(f"    {counts}")
     if matched.sum() < (1 - UNMATCHED) * min(len(names), len(obs_names)):
-        _log.warn(f"Only {counts} Check that adata.obs_names are the leaves' names. {examples}")
+        _log.warn(f"Only {counts} Check that adata.obs_names are the leaves' names. {examples()}")
     found = [np.full(len(nodes.parent), -1) for nodes in trees]
     for cell, nodes, own in zip(found, trees, rows, strict=True):
         cell[nodes.leaves] = own
